@@ -1,0 +1,1 @@
+"""Adapters from Temporal to the library."""

@@ -1,0 +1,1 @@
+"""Turnout as a library: everything but Temporal and the HTTP front door."""

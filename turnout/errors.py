@@ -1,0 +1,57 @@
+"""The one error family. Every message is written for the user: it names the cause and holds no secret."""
+
+
+class TurnoutError(Exception):
+    """A failure that trying again will not mend, unless it is `Unavailable`."""
+
+
+class Invalid(TurnoutError):
+    """The input is wrong."""
+
+
+class Malformed(Invalid):
+    """The input cannot even be parsed."""
+
+
+class TooLarge(Invalid):
+    """The input is past a stated limit."""
+
+
+class Unauthenticated(TurnoutError):
+    """Credentials or a signature are missing or wrong."""
+
+
+class Forbidden(TurnoutError):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(TurnoutError):
+    """No such thing in the caller's workspace."""
+
+
+class Conflict(TurnoutError):
+    """The thing is not in a state that allows this."""
+
+
+class NotConfigured(TurnoutError):
+    """A setting, connection or program is missing."""
+
+
+class Refused(TurnoutError):
+    """An outside service said no, and would say it again."""
+
+
+class OverBudget(TurnoutError):
+    """A run reached one of its caps."""
+
+
+class Unavailable(TurnoutError):
+    """A passing failure: a timeout, a lost connection, a 5xx."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RateLimited(Unavailable):
+    """One of Turnout's own rate limits was reached."""

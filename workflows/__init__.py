@@ -1,0 +1,1 @@
+"""Deterministic Temporal code."""

@@ -1,0 +1,331 @@
+"""Any OpenAI-compatible chat model."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing
+from typing import Any, Literal, TypeVar
+
+import httpx2
+import openai
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, ValidationError
+
+from turnout.clients.addresses import require_public
+from turnout.errors import Invalid, Refused, TurnoutError, Unavailable
+
+T = TypeVar("T", bound=BaseModel)
+
+CHARACTERS_PER_TOKEN = 4
+MAX_OBJECTS_IN_REPLY = 100
+_JSON_MODES = ("json_schema", "json_object", "plain")
+_OBJECT_START = re.compile(r"""\{\s*+["'}]""")
+_NO_QUOTA = re.compile(r"insufficient_quota|credit balance")
+_WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
+_UNKNOWN_MODEL = re.compile(r"model_not_found|model not exist|invalid model|not a valid model")
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input token count")
+
+
+class Message(BaseModel):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Completion(BaseModel):
+    """A reasoning model that spent the whole cap on thinking gives no text, `truncated`, and a bill."""
+
+    text: str
+    input_tokens: int
+    output_tokens: int
+    truncated: bool
+
+
+class _Said(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    said: _Said | None = Field(None, validation_alias=AliasChoices("message", "delta"))
+    finish_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+
+
+class _Piece(BaseModel):
+    """A whole reply, or one chunk of a stream. The library's own types are not validated."""
+
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+    @property
+    def said(self) -> _Said | None:
+        return self.choices[0].said if self.choices else None
+
+    @property
+    def finish_reason(self) -> str | None:
+        return self.choices[0].finish_reason if self.choices else None
+
+
+class _BadRequest(Refused):
+    """Refused for no cause that we know, which may be the JSON mode: servers share no code for that."""
+
+
+class _OpenAI(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        # The library's own would add the organisation, project and headers of the OPENAI_* variables.
+        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "turnout"}
+
+
+class ModelClient:
+    """Costly to make, so keep it. `timeout` bounds a whole call, streamed or not."""
+
+    def __init__(
+        self,
+        *,
+        base_url: str,
+        api_key: str | None,
+        timeout: float,
+        max_tokens_field: Literal["max_completion_tokens", "max_tokens"],
+        allow_private: bool,
+    ) -> None:
+        self._base_url = base_url.strip()
+        self._server = f"The model server at {_host(self._base_url)}"
+        self._api_key = (api_key or "").strip()
+        if not (self._api_key.isascii() and self._api_key.isprintable()):
+            raise Invalid("The model's API key holds a character that no key has. Copy it again.")
+        self._timeout = timeout
+        self._max_tokens_field = max_tokens_field
+        self._allow_private = allow_private
+        self._json_modes: dict[tuple[str, type[BaseModel]], int] = {}
+        self._openai = _OpenAI(
+            base_url=self._base_url,
+            api_key=self._api_key or "unused",  # None would mean OPENAI_API_KEY
+            admin_api_key="",
+            timeout=timeout,
+            max_retries=0,
+            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+        )
+
+    async def complete(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        *,
+        max_tokens: int,
+        schema: type[BaseModel] | None = None,
+        on_token: Callable[[str], Awaitable[None]] | None = None,
+    ) -> Completion:
+        """`schema` only asks for JSON: bill the reply, then give its text to `parse_reply`."""
+        request: dict[str, Any] = {
+            "model": model,
+            "messages": [message.model_dump() for message in messages],
+            self._max_tokens_field: max_tokens,
+        }
+        if on_token:
+            request |= {"stream": True, "stream_options": {"include_usage": True}}
+        try:
+            async with asyncio.timeout(self._timeout) as deadline:
+                if not self._allow_private:
+                    await asyncio.to_thread(require_public, self._base_url)
+                if schema:
+                    return await self._ask_for_json(request, schema, on_token)
+                return await self._ask(request, on_token)
+        except TimeoutError:
+            if deadline.expired():
+                raise self._too_slow() from None
+            raise
+
+    async def close(self) -> None:
+        await self._openai.close()
+
+    async def _ask_for_json(
+        self,
+        request: dict[str, Any],
+        schema: type[BaseModel],
+        on_token: Callable[[str], Awaitable[None]] | None,
+    ) -> Completion:
+        """Try each JSON mode, starting from the one that worked last time."""
+        mode = self._json_modes.get((request["model"], schema), 0)
+        while True:
+            try:
+                completion = await self._ask(_in_json_mode(request, schema, _JSON_MODES[mode]), on_token)
+            except _BadRequest:
+                mode += 1
+                if mode == len(_JSON_MODES):
+                    raise
+            else:
+                self._json_modes[request["model"], schema] = mode
+                return completion
+
+    async def _ask(
+        self, request: dict[str, Any], on_token: Callable[[str], Awaitable[None]] | None
+    ) -> Completion:
+        parts, usage, truncated = [], _Usage(), False
+        async with aclosing(self._pieces(request)) as pieces:
+            async for piece in pieces:
+                usage = piece.usage or usage
+                truncated |= piece.finish_reason == "length"
+                if piece.said and (part := piece.said.content or piece.said.refusal):
+                    parts.append(part)
+                    if on_token:
+                        await on_token(part)
+        text = "".join(parts)
+        prompt = "".join(message["content"] for message in request["messages"])
+        return Completion(
+            text=text,
+            input_tokens=usage.prompt_tokens or _estimate_tokens(prompt),
+            output_tokens=usage.completion_tokens
+            or (request[self._max_tokens_field] if truncated else _estimate_tokens(text)),
+            truncated=truncated,
+        )
+
+    async def _pieces(self, request: dict[str, Any]) -> AsyncGenerator[_Piece]:
+        # The library's errors can quote the key, so none is kept as a cause.
+        try:
+            async with self._openai.chat.completions.with_streaming_response.create(
+                **request, extra_headers={} if self._api_key else {"Authorization": openai.omit}
+            ) as response:
+                if "text/event-stream" not in response.headers.get("Content-Type", ""):
+                    yield self._whole(await response.read(), request["model"])
+                    return
+                finished = False
+                async with openai.AsyncStream(
+                    cast_to=object, response=response.http_response, client=self._openai
+                ) as chunks:
+                    async for chunk in chunks:
+                        piece = _Piece.model_validate(chunk)
+                        finished |= bool(piece.finish_reason)
+                        yield piece
+                if not finished:
+                    raise Unavailable(f"{self._server} broke off its reply.")
+        except openai.APIStatusError as error:
+            wait = error.response.headers.get("Retry-After", "")
+            raise self._failure(error.status_code, error.body, request["model"], wait) from None
+        except (openai.APITimeoutError, httpx2.TimeoutException):
+            raise self._too_slow() from None
+        except (openai.APIConnectionError, httpx2.RequestError):
+            raise Unavailable(f"{self._server} could not be reached, or dropped the connection.") from None
+        except openai.APIError as error:
+            raise self._failure(200, error.body, request["model"]) from None
+        except (ValueError, RecursionError):
+            raise Unavailable(f"{self._server} broke off or garbled its reply.") from None
+
+    def _whole(self, body: bytes, model: str) -> _Piece:
+        try:
+            piece = _Piece.model_validate_json(body)
+        except ValidationError:
+            piece = _Piece()
+        if piece.error:
+            raise self._failure(200, piece.error, model)
+        if piece.said is None:
+            raise Unavailable(
+                f"{self._server} answered, but not with a chat completion. "
+                "Check the base URL, which usually ends in /v1."
+            )
+        return piece
+
+    def _failure(self, status: int, body: object, model: str, retry_after: str = "") -> TurnoutError:
+        """Gateways also report failures inside a reply or stream whose status is 200."""
+        clues = str(body).lower()
+        detail = str(body.get("message", body) if isinstance(body, dict) else body or "no reason given")
+        if self._api_key:
+            detail = detail.replace(self._api_key, "[key]")
+        detail = " ".join(detail.split())[:300]
+
+        if status == 402 or _NO_QUOTA.search(clues):
+            return Refused(f"{self._server} says that the account has no quota left. Check its billing.")
+        if status in (408, 409, 429) or status >= 500:
+            trouble = "is limiting our rate" if status == 429 else "failed"
+            wait = float(retry_after) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", retry_after) else None
+            return Unavailable(f"{self._server} {trouble} (HTTP {status}): {detail}", retry_after=wait)
+        if status == 401 or _WRONG_KEY.search(clues):
+            if not self._api_key:
+                return Refused(f"{self._server} needs an API key, and none is set.")
+            return Refused(f"{self._server} refused the API key. It is wrong, expired or revoked.")
+        if _UNKNOWN_MODEL.search(clues) or (status == 404 and model.lower() in clues):
+            return Refused(f"{self._server} has no model {model!r}, or this key may not use it.")
+        if status == 413 or _TOO_LONG.search(clues):
+            return Refused(f"The prompt is too long for the context window of {model!r}: {detail}")
+        if status == 200:
+            return Unavailable(f"{self._server} failed while it answered: {detail}")
+        if status < 400:
+            return Refused(f"{self._server} redirects elsewhere. Set the base URL to the final address.")
+        if status in (404, 405):
+            return Refused(
+                f"{self._server} has no chat completions at this base URL, which usually ends in /v1."
+            )
+        kind = _BadRequest if status in (400, 422) else Refused
+        return kind(f"{self._server} refused the request (HTTP {status}): {detail}")
+
+    def _too_slow(self) -> Unavailable:
+        return Unavailable(f"{self._server} did not finish its answer within {self._timeout:g} s.")
+
+
+def _host(base_url: str) -> str:
+    try:
+        url = httpx2.URL(base_url)
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise Invalid("The model's base URL must look like https://api.openai.com/v1.")
+    return url.netloc.decode()
+
+
+def _estimate_tokens(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+def _in_json_mode(request: dict[str, Any], schema: type[BaseModel], mode: str) -> dict[str, Any]:
+    shape = schema.model_json_schema()
+    if mode == "json_schema":
+        return request | {"response_format": {"type": mode, mode: {"name": "reply", "schema": shape}}}
+    # Many chat templates allow one system message only, and only at the start.
+    instruction = f"Reply with one JSON object that fits this JSON Schema: {json.dumps(shape)}"
+    messages = request["messages"]
+    if messages and messages[0]["role"] == "system":
+        instruction, messages = f"{messages[0]['content']}\n\n{instruction}", messages[1:]
+    request = request | {"messages": [{"role": "system", "content": instruction}, *messages]}
+    return request if mode == "plain" else request | {"response_format": {"type": mode}}
+
+
+def parse_reply(text: str, schema: type[T]) -> T:
+    """Find the JSON object in a reply. The message of `Invalid` is meant to be shown to the model."""
+    if text.lstrip().startswith("<think>"):
+        text = text.partition("</think>")[2]
+    # Prose may quote other objects, but the answer tends to be the longest.
+    found = sorted(_json_objects(text), key=lambda candidate: -candidate[0])
+    problems = []
+    for _, value in found:
+        if isinstance(value, str):
+            problems.append(value)
+        elif value or not problems:
+            try:
+                return schema.model_validate(value)
+            except ValidationError as error:
+                faults = [f"{'.'.join(map(str, e['loc'])) or 'object'}: {e['msg']}" for e in error.errors()]
+                problems.append(f"The JSON object does not fit the schema ({'; '.join(faults[:10])}).")
+    problem = problems[0] if problems else "The reply holds no JSON object."
+    fields = ", ".join(field.alias or name for name, field in schema.model_fields.items())
+    raise Invalid(f"{problem} Reply with one JSON object, with the keys: {fields}.")
+
+
+def _json_objects(text: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    """Each outermost object's length, with its value or with what is wrong with it."""
+    decoder = json.JSONDecoder(strict=False)  # models put real line breaks in strings
+    end = 0
+    for _ in range(MAX_OBJECTS_IN_REPLY):
+        if not (start := _OBJECT_START.search(text, end)):
+            return
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            value, end = f"The JSON is not valid ({error}).", error.pos
+        except (ValueError, RecursionError):
+            value, end = "The JSON is nested too deeply or holds too long a number.", len(text)
+        yield end - start.start(), value

@@ -1,0 +1,68 @@
+"""Finds the programs that Turnout runs, installing them from conda-forge when the machine has none."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import AsyncFileLock
+from platformdirs import user_cache_path
+
+from turnout.errors import NotConfigured
+
+TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18}
+
+
+async def find_program(name: str, *, package: str) -> Path:
+    """The program on PATH, else the one in that conda-forge package."""
+    if on_path := shutil.which(name):
+        return Path(on_path).absolute()
+    program = await install_package(package, cache=cache_folder()) / name
+    if not program.is_file():
+        raise NotConfigured(
+            f"The package {package} has no program {name}. Install {name} and put it on PATH."
+        )
+    return program
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TURNOUT_CACHE_DIR") or user_cache_path("turnout")).expanduser().absolute()
+
+
+async def install_package(package: str, *, cache: Path) -> Path:
+    """Installs the package unless the cache has it, and returns the folder of its programs."""
+    major = TESTED_MAJORS.get(package)
+    prefix = cache / "programs" / (f"{package}-{major}" if major else package)
+    # Packages have their prefix written into them, so a finished one is marked, not moved into place.
+    finished = prefix / ".finished"
+    if not finished.exists():
+        try:
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            async with AsyncFileLock(f"{prefix}.lock"):
+                if not finished.exists():
+                    sys.stderr.write(f"Installing {package} from conda-forge into {prefix} (only once)...\n")
+                    await _install_afresh(f"{package} {major}.*" if major else package, prefix)
+                    finished.touch()
+        except Exception as error:  # rattler's errors share no base class
+            raise NotConfigured(
+                f"Could not install {package} from conda-forge: {str(error).strip().rstrip('.')}. "
+                f"Check the network and that {cache} can be written (TURNOUT_CACHE_DIR moves it), "
+                "or install the program yourself and put it on PATH."
+            ) from error
+    return prefix / "bin"
+
+
+async def _install_afresh(requirement: str, prefix: Path) -> None:
+    import rattler  # slow to import, and needed once per machine
+
+    if prefix.exists():
+        shutil.rmtree(prefix)
+    downloads = prefix / ".downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        [requirement],
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+    shutil.rmtree(downloads)

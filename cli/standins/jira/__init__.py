@@ -1,0 +1,4 @@
+from cli.standins.jira.records import Attachment, Comment, Issue, Link, Project, Transition, Webhook
+from cli.standins.jira.server import JiraStandIn
+
+__all__ = ["Attachment", "Comment", "Issue", "JiraStandIn", "Link", "Project", "Transition", "Webhook"]

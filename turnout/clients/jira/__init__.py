@@ -1,0 +1,4 @@
+from turnout.clients.jira.client import JiraClient
+from turnout.clients.jira.models import JiraAttachment, JiraComment, JiraIssue, JiraProject, JiraUser
+
+__all__ = ["JiraAttachment", "JiraClient", "JiraComment", "JiraIssue", "JiraProject", "JiraUser"]

@@ -1,0 +1,68 @@
+"""Jira wiki markup in which other people's text stays text: no mention, image, link label or macro."""
+
+import re
+from urllib.parse import quote
+
+_FENCE = "{noformat}"
+_CUT_NOTICE = "\n\n(Cut here: the rest was too long for Jira.)\n\n"
+_LONGEST_KEPT_LINE = 500
+
+_ACTIVE = re.compile(
+    r"""
+      [\[\]{}*!|]
+    | (?<![^\W_]) [-_+^~] (?=\S)                            # opens an effect, except inside a word
+    | \? (?=\?) | (?<=\?) \?                                # citation
+    | (?<=-) -                                              # dash, rule
+    | \( (?=(?:[ynix/+?-]|on|off|flag|flagoff)\))           # icon, as in f(x)
+    | [:;] (?=-?[()PpD](?!\w))                              # smiley
+    """,
+    re.VERBOSE,
+)
+_LIST_ITEM = re.compile(r"^([^\S\n]*)([#-])", re.MULTILINE)
+_PARAGRAPH_STYLE = re.compile(r"^([^\S\n]*(?:h[1-6]|bq))\.", re.MULTILINE | re.IGNORECASE)
+_FENCE_START = re.compile(r"\{(?=noformat)", re.IGNORECASE)
+
+
+def text(s: str) -> str:
+    # Two backslashes are a line break, so a backslash cannot be escaped with another.
+    escaped = _ACTIVE.sub(r"\\\g<0>", "\n".join(s.splitlines()).replace("\\", "&#92;"))
+    return _PARAGRAPH_STYLE.sub(r"\1\\.", _LIST_ITEM.sub(r"\1\\\2", escaped))
+
+
+def block(s: str) -> str:
+    # The tag ends a block even after a backslash, so it has to be altered.
+    return "\n".join([_FENCE, _FENCE_START.sub("{ ", s), _FENCE])
+
+
+def heading(s: str) -> str:
+    return f"h3. {_one_line(s)}"
+
+
+def link(label: str, url: str) -> str:
+    """Anything but a web address is shown as text, since a link's target can also be a mention."""
+    if not url.lower().startswith(("http://", "https://")):
+        return _one_line(f"{label} ({url})")
+    # No escape keeps these from ending a label.
+    label = label.translate(str.maketrans("[]|", "()/"))
+    return f"[{_one_line(label)}|{quote(url, safe=':/?#@&=+%,;~')}]"
+
+
+def shorten(markup: str, limit: int) -> str:
+    """Cut to `limit` as Jira counts it, keeping a short last line: that is where a signature goes."""
+    if len(_utf16(markup)) <= 2 * limit:
+        return markup
+    last_line = markup.rstrip().rpartition("\n")[2]
+    keep = len(last_line) <= _LONGEST_KEPT_LINE and _FENCE not in last_line
+    ending = _CUT_NOTICE + (last_line if keep else "")
+    room = 2 * limit - len(_utf16(f"\n{_FENCE}{ending}"))
+    start = _utf16(markup)[:room].decode("utf-16-le", "ignore").rstrip("\\")
+    inside_block = start.count(_FENCE) % 2
+    return f"{start}\n{_FENCE}{ending}" if inside_block else start + ending
+
+
+def _one_line(s: str) -> str:
+    return text(" ".join(s.split()))
+
+
+def _utf16(s: str) -> bytes:
+    return s.encode("utf-16-le", "replace")

@@ -2,11 +2,14 @@ import json
 import threading
 import traceback
 
+import httpx
 import pytest
 from pydantic import BaseModel
 
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply, lose_reply
+from tests.openapi_fit import assert_fits
+from tests.shared_data import needs_data
 from turnout.clients.model import Completion, Message, ModelClient, parse_reply
 from turnout.errors import Forbidden, Invalid, Refused, Unavailable
 
@@ -69,6 +72,23 @@ async def test_a_reasoning_model_answers_and_bills_its_thinking(server, connect)
     server.reasoning_tokens = 30
     assert await ask(connect()) == Completion(text=ANSWER, input_tokens=5, output_tokens=35, truncated=False)
     assert set(server.requests[0]) == {"model", "messages", "max_completion_tokens"}
+
+
+@needs_data
+async def test_requests_and_replies_fit_openais_description(server, connect):
+    client = connect()
+    await ask(client, schema=Choice)
+    await ask(connect(max_tokens_field="max_tokens"), max_tokens=1)
+    server.response_formats = ["json_object"]
+    await stream(client, schema=Choice)
+    httpx.get(f"{server.base_url}/models", headers={"Authorization": f"Bearer {server.api_key}"})
+    assert [reply.status for _, reply in server.exchanges] == [200, 200, 400, 200, 200]
+    assert_fits(
+        "openai.json",
+        server.exchanges,
+        path=lambda path: path.removeprefix("/v1"),
+        allow=["undocumented status 400"],  # the description lists no errors
+    )
 
 
 async def test_a_cap_spent_on_thinking_can_still_be_billed(server, connect):

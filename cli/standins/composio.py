@@ -1,0 +1,157 @@
+"""A Composio project with one user who has connected Jira."""
+
+import base64
+import hmac
+import json
+import secrets
+import time
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from cli.standins.server import Reply, Request, StandIn
+
+API = r"/api/v3\.1"
+SLUG = "JIRA_NEW_ISSUE_TRIGGER"
+ACCOUNT_ID = "ca_standin"
+
+
+@dataclass(frozen=True)
+class Trigger:
+    user_id: str
+    project_key: str
+
+
+class ComposioStandIn(StandIn):
+    def __init__(self) -> None:
+        super().__init__()
+        self.api_key = f"ak_{secrets.token_hex(12)}"
+        self.user_id = "stand-in-user"
+        self.triggers: dict[str, Trigger] = {}
+        self.webhook_url: str | None = None
+        self.secret = secrets.token_hex(24)
+        self.route("POST", f"{API}/trigger_instances/{SLUG}/upsert", self._upsert_trigger)
+        self.route("DELETE", f"{API}/trigger_instances/manage/([^/]+)", self._delete_trigger)
+        self.route("GET", f"{API}/webhook_subscriptions", self._list_subscriptions)
+        self.route("POST", f"{API}/webhook_subscriptions", self._subscribe)
+        self.route("PATCH", f"{API}/webhook_subscriptions/ws_standin", self._update_subscription)
+
+    def delivery(
+        self,
+        trigger_id: str,
+        *,
+        issue_id: str | int,
+        issue_key: str,
+        summary: str,
+        description: str | None,
+        version: Literal["V1", "V2", "V3"] = "V3",
+    ) -> tuple[bytes, dict[str, str]]:
+        """The signed body and the headers of a webhook that announces a new Jira issue."""
+        webhook_id = f"msg_{uuid.uuid4()}"
+        issue = {
+            "issue_id": str(issue_id),
+            "issue_key": issue_key,
+            "project_key": issue_key.rpartition("-")[0],
+            "summary": summary,
+            "description": description,
+            "reporter": "Reporter",
+            "assignee": None,
+            "created_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.000%z"),
+        }
+        body = json.dumps(self._payloads(webhook_id, trigger_id, issue)[version]).encode()
+        timestamp = str(int(time.time()))
+        return body, {
+            "content-type": "application/json",
+            "webhook-id": webhook_id,
+            "webhook-timestamp": timestamp,
+            "webhook-signature": self.signature(webhook_id, timestamp, body),
+            "x-composio-webhook-version": version,
+        }
+
+    def signature(self, webhook_id: str, timestamp: str, body: bytes) -> str:
+        digest = hmac.digest(self.secret.encode(), f"{webhook_id}.{timestamp}.".encode() + body, "sha256")
+        return f"v1,{base64.b64encode(digest).decode()}"
+
+    def serve(self, request: Request) -> Reply:
+        if request.headers["x-api-key"] != self.api_key:
+            return _error(401, "Invalid API key")
+        return super().serve(request)
+
+    def _payloads(self, webhook_id: str, trigger_id: str, issue: dict[str, Any]) -> dict[str, Any]:
+        log_id = f"log_{secrets.token_hex(6)}"
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.000Z")
+        return {
+            "V1": {
+                "trigger_name": SLUG,
+                "trigger_id": trigger_id,
+                "connection_id": ACCOUNT_ID,
+                "payload": issue,
+                "log_id": log_id,
+            },
+            "V2": {
+                "type": SLUG.lower(),
+                "timestamp": now,
+                "log_id": log_id,
+                "data": {
+                    **issue,
+                    "connection_id": str(uuid.uuid5(uuid.NAMESPACE_OID, ACCOUNT_ID)),
+                    "connection_nano_id": ACCOUNT_ID,
+                    "trigger_id": str(uuid.uuid5(uuid.NAMESPACE_OID, trigger_id)),
+                    "trigger_nano_id": trigger_id,
+                    "user_id": self.user_id,
+                },
+            },
+            "V3": {
+                "id": webhook_id,
+                "timestamp": now,
+                "type": "composio.trigger.message",
+                "metadata": {
+                    "log_id": log_id,
+                    "trigger_slug": SLUG,
+                    "trigger_id": trigger_id,
+                    "connected_account_id": ACCOUNT_ID,
+                    "auth_config_id": "ac_standin",
+                    "user_id": self.user_id,
+                },
+                "data": issue,
+            },
+        }
+
+    def _upsert_trigger(self, request: Request) -> Reply:
+        if request.json.get("user_id") != self.user_id:
+            return _error(400, "No connected account found")
+        if not (project_key := request.json.get("trigger_config", {}).get("project_key")):
+            return _error(400, "project_key is required")
+        trigger = Trigger(self.user_id, project_key)
+        same = (trigger_id for trigger_id, other in self.triggers.items() if other == trigger)
+        trigger_id = next(same, f"ti_{secrets.token_hex(6)}")
+        self.triggers[trigger_id] = trigger
+        return Reply(json={"trigger_id": trigger_id})
+
+    def _delete_trigger(self, request: Request, trigger_id: str) -> Reply:
+        if self.triggers.pop(trigger_id, None) is None:
+            return _error(404, "Trigger instance not found")
+        return Reply(json={"trigger_id": trigger_id})
+
+    def _list_subscriptions(self, request: Request) -> Reply:
+        return Reply(json={"items": [self._subscription()] if self.webhook_url else []})
+
+    def _subscribe(self, request: Request) -> Reply:
+        if self.webhook_url:
+            return _error(409, "This project already has a webhook subscription")
+        self.webhook_url = request.json["webhook_url"]
+        return Reply(201, self._subscription())
+
+    def _update_subscription(self, request: Request) -> Reply:
+        if not self.webhook_url:
+            return _error(404, "Webhook subscription not found")
+        self.webhook_url = request.json["webhook_url"]
+        return Reply(json=self._subscription())
+
+    def _subscription(self) -> dict[str, Any]:
+        return {"id": "ws_standin", "webhook_url": self.webhook_url, "secret": self.secret}
+
+
+def _error(status: int, message: str) -> Reply:
+    return Reply(status, {"error": {"message": message, "status": status}})

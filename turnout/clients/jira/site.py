@@ -151,8 +151,8 @@ class _Guard(HTTPAdapter):
             if response.request.method != "GET" or _origin(target) != _origin(self._site.base_url):
                 where = urlsplit(target)
                 raise Refused(
-                    f"Jira redirected to {where.scheme}://{where.hostname}. If Jira has moved there, update the "
-                    "connection's base URL; if that is a sign-in page, let API tokens past it."
+                    f"Jira redirected to {where.scheme}://{where.hostname}. If Jira has moved there, "
+                    "update the connection's base URL; if that is a sign-in page, let API tokens past it."
                 )
         elif response.ok and response.content:
             response.json()  # fail here, since the library would log the whole page

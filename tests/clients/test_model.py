@@ -202,6 +202,11 @@ async def test_replies_that_are_not_what_the_api_promises(server, connect, reply
         await stream(connect())
 
 
+async def test_half_an_emoji_does_not_stop_a_prompt(server, connect):
+    await connect().complete("small", [Message(role="user", content="Broken \ud83d")], max_tokens=9)
+    assert server.requests[0]["messages"] == [{"role": "user", "content": "Broken ?"}]
+
+
 async def test_a_lost_reply(server, connect):
     server.interfere("POST", CHAT, lose_reply)
     with pytest.raises(Unavailable, match="dropped the connection"):

@@ -83,7 +83,8 @@ async def test_each_issuers_claims_are_understood(issuer, verify, claims, settin
     ("claims", "settings", "cause"),
     [
         ({"exp": None}, {}, '"exp"'),
-        ({"sub": None}, {}, '"sub"'),
+        ({"sub": None}, {}, "names no user"),
+        ({"sub": ""}, {}, "names no user"),
         ({"nbf": 2**33}, {}, "not valid yet"),
         ({"sts": "pending"}, {}, "pending"),
         ({"o": None}, {}, "names no organization"),

@@ -124,7 +124,11 @@ class ModelClient:
         """`schema` only asks for JSON: bill the reply, then give its text to `parse_reply`."""
         request: dict[str, Any] = {
             "model": model,
-            "messages": [message.model_dump() for message in messages],
+            # Text that was cut in the middle of an emoji cannot be sent as it is.
+            "messages": [
+                {"role": message.role, "content": message.content.encode(errors="replace").decode()}
+                for message in messages
+            ],
             self._max_tokens_field: max_tokens,
         }
         if on_token:

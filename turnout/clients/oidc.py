@@ -85,6 +85,8 @@ class TokenVerifier:
         if not candidates:
             raise Unauthenticated("No workspace accepts tokens from this token's issuer.")
         claims = await self._verified_claims(token, issuer)
+        if not claims.get("sub"):
+            raise Unauthenticated("The token names no user (sub).")
         if claims.get("sts") == "pending":
             raise Unauthenticated("The session is pending. Finish signing in and join an organization.")
         sign_in = _choose(candidates, claims)
@@ -165,7 +167,7 @@ def _decode(token: str, header: dict[str, Any], keys: list[dict[str, Any]]) -> d
                 jwt.PyJWK(key, algorithm),
                 algorithms=[algorithm],
                 leeway=SKEW_SECONDS,
-                options={"require": ["exp", "sub"], "verify_aud": False},
+                options={"require": ["exp"], "verify_aud": False},
             )
         except (jwt.InvalidSignatureError, jwt.InvalidKeyError, jwt.PyJWKError):
             continue

@@ -7,26 +7,30 @@ _FENCE = "{noformat}"
 _CUT_NOTICE = "\n\n(Cut here: the rest was too long for Jira.)\n\n"
 _LONGEST_KEPT_LINE = 500
 
-_ACTIVE = re.compile(
+_GAP = "\N{ZERO WIDTH SPACE}"  # breaks up the markup that a backslash does not disarm
+
+_MARKUP = re.compile(
     r"""
-      [\[\]{}*!|]
-    | (?<![^\W_]) [-_+^~] (?=\S)                            # opens an effect, except inside a word
-    | \? (?=\?) | (?<=\?) \?                                # citation
-    | (?<=-) -                                              # dash, rule
-    | \( (?=(?:[ynix/+?-]|on|off|flag|flagoff)\))           # icon, as in f(x)
-    | [:;] (?=-?[()PpD](?!\w))                              # smiley
+      (?P<url> (?:(?:https?|ftp|irc|file)://|mailto:) [^\s\[\]{}*!|\\]* ) (?P<touching> (?=\S) )?
+    | (?P<unescapable>
+          \\ (?![^\W_])                                 # would escape what follows, or break the line
+        | [:;] (?=-?(?:[()]|[PpD](?![A-Za-z0-9])))       # smiley
+      )
+    | [\[\]{}*!|]
+    | (?<![^\W_]) [-_+^~] (?=\S)                        # opens an effect, except inside a word
+    | (?<=-) - | \? (?=\?) | (?<=\?) \?                 # dash, citation
+    | \( (?=(?:[ynix/+?-]|on|off|flag|flagoff)\))       # icon, as in f(x)
     """,
     re.VERBOSE,
 )
 _LIST_ITEM = re.compile(r"^([^\S\n]*)([#-])", re.MULTILINE)
-_PARAGRAPH_STYLE = re.compile(r"^([^\S\n]*(?:h[1-6]|bq))\.", re.MULTILINE | re.IGNORECASE)
+_PARAGRAPH_STYLE = re.compile(r"^([^\S\n]*)(h[1-6]\.|bq\.)", re.MULTILINE)
 _FENCE_START = re.compile(r"\{(?=noformat)", re.IGNORECASE)
 
 
 def text(s: str) -> str:
-    # Two backslashes are a line break, so a backslash cannot be escaped with another.
-    escaped = _ACTIVE.sub(r"\\\g<0>", "\n".join(s.splitlines()).replace("\\", "&#92;"))
-    return _PARAGRAPH_STYLE.sub(r"\1\\.", _LIST_ITEM.sub(r"\1\\\2", escaped))
+    escaped = _MARKUP.sub(_disarm, "\n".join(s.splitlines()))
+    return _PARAGRAPH_STYLE.sub(rf"\1{_GAP}\2", _LIST_ITEM.sub(r"\1\\\2", escaped))
 
 
 def block(s: str) -> str:
@@ -42,8 +46,8 @@ def link(label: str, url: str) -> str:
     """Anything but a web address is shown as text, since a link's target can also be a mention."""
     if not url.lower().startswith(("http://", "https://")):
         return _one_line(f"{label} ({url})")
-    # No escape keeps these from ending a label.
-    label = label.translate(str.maketrans("[]|", "()/"))
+    # In a label, a backslash does not disarm these.
+    label = label.translate(str.maketrans("[]|!", "()/\N{FULLWIDTH EXCLAMATION MARK}"))
     return f"[{_one_line(label)}|{quote(url, safe=':/?#@&=+%,;~')}]"
 
 
@@ -58,6 +62,13 @@ def shorten(markup: str, limit: int) -> str:
     start = _utf16(markup)[:room].decode("utf-16-le", "ignore").rstrip("\\")
     inside_block = start.count(_FENCE) % 2
     return f"{start}\n{_FENCE}{ending}" if inside_block else start + ending
+
+
+def _disarm(found: re.Match[str]) -> str:
+    if found["url"]:
+        # Jira links a bare URL, and would take the next backslash into it.
+        return found[0] if found["touching"] is None else f"{found[0]} "
+    return found[0] + _GAP if found["unescapable"] else f"\\{found[0]}"
 
 
 def _one_line(s: str) -> str:

@@ -1,0 +1,1 @@
+"""How requests come in: webhooks, API calls, the inbox and its relay."""

@@ -94,11 +94,13 @@ _LONG_RUN = re.compile(r"[A-Za-z0-9+/]{16,}")
 _DIGIT = re.compile(r"[0-9]")
 _REFERENCE = re.compile(r"[@*&!:+-]{0,2}[A-Za-z_]\w*(?:(?:[?!]?\.|->|::|\|\|?)\w+)*(?:[?!:]|\+\+)?")
 _VARIABLE = re.compile(r"(?i).*(?:[_.>:|].*|(?:pass(?:word)?|pwd?|token|secret|key|arg|val(?:ue)?)\d?)")
+_CLASS_NAME = re.compile(r"(?:[A-Z][a-z]+\d*)+[A-Z][a-z]+")
 _TYPE_OR_KEYWORD = re.compile(
     r"(?i)none|null|nil|true|false|undefined|str(?:ing)?|text|bytes|bool(?:ean)?|number|object|unknown|any"
-    r"|u?int\d*(?:array)?|[iu]\d+|(?:base|sha|md|utf|uuid)\d+|await|new|required|optional|missing|invalid|expired"
+    r"|u?int\d*(?:array)?|[iu]\d+|(?:base|sha|md|utf|uuid)\d+|await|new|lambda:?"
+    r"|required|optional|missing|invalid|expired"
 )
-_ENDS_AN_ARGUMENT = re.compile(r"\s{0,80}[,)}]")
+_ENDS_AN_ARGUMENT = re.compile(r"\s{0,80}[,)}]| (?:or|and|if) ")
 _ENDS_THE_LINE = re.compile(r"[ \t]{0,80}(?:[\r\n#]|\Z)")
 _LABEL = re.compile(r"X-[A-Za-z-]+|[A-Z]+(?:_[A-Z]+)+")  # the name of a header or a variable
 
@@ -132,7 +134,9 @@ def _reads_as_code(match: re.Match[str]) -> bool:
     """Whether an unquoted value is more likely an expression than the secret itself."""
     value, operator = match["secret"], match["operator"]
     if not _REFERENCE.fullmatch(value):
-        return len(value) < 4 or value[0] in "([{<|"
+        return len(value) < (6 if value.isdigit() and operator != "=" else 4) or value[0] in "([{<|"
+    if operator != "=" and _CLASS_NAME.fullmatch(value):
+        return True
     if _looks_generated(value):
         return False
     is_argument = _ENDS_AN_ARGUMENT.match(match.string, match.end())
@@ -219,7 +223,7 @@ _RULES = (
     _by_context(  # one that was cut short
         "private key",
         "-----begin",
-        rf"{_PEM_HEADER} (?P<secret>(?:(?:\s|\\[nr]){{1,40}}[a-z0-9+/=]{{20,}})+)",
+        rf"{_PEM_HEADER} (?P<secret>(?:(?:[\s+>]|\\[nr]){{1,40}}+[a-z0-9+/=]{{20,}})+)",
         sure=True,
     ),
     _by_shape("GitHub token", "ghs_", r"ghs_[0-9]{1,20}_[\w.-]{30,}(?<!\.)"),
@@ -238,7 +242,7 @@ _RULES = (
     _by_shape("AWS access key", "akia asia", rf"{_START}A[KS]IA[A-Z0-9]{{16}}\b"),
     _by_shape("Slack token", "xox xapp-", r"(?:xox[abcdeprs]|xapp)-[0-9][\w-]{10,}"),
     _by_shape("Slack webhook", "hooks.slack.com", r"(?<=hooks\.slack\.com/)[a-z]{1,12}/[\w/]{20,}"),
-    _by_shape("Stripe key", "k_live_ k_test_ whsec_", r"(?:\b[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/=]{16,}"),
+    _by_shape("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/=]{16,}"),
     _by_shape(
         "Google key", "aiza gocspx- ya29.", rf"{_START}(?:AIza[\w-]{{35,}}|(?:GOCSPX-|ya29\.)[\w-]{{20,}})"
     ),
@@ -264,7 +268,8 @@ _RULES = (
     _by_context(
         "Authorization header",
         "authorization",
-        rf"authorization{_AFTER_HEADER_NAME}(?:digest|oauth|aws4-hmac-sha256)[ ](?P<secret>\w{{1,40}}=[^\r\n]+)",
+        rf"""authorization{_AFTER_HEADER_NAME}(?:digest|oauth|aws4-hmac-sha256)[ ]
+        (?P<secret>\w{{1,40}}=[^\r\n]+)""",
     ),
     _by_context("bearer token", "bearer", r"bearer[ ](?=[\w.~+/-]{0,40}\d)(?P<secret>[\w.~+/=-]{16,})"),
     _by_context(
@@ -277,7 +282,8 @@ _RULES = (
     _by_context(
         "password",
         "--",
-        rf"--[a-z-]{{0,20}}(?:{_SECRET_NAME}|token)[ ](?=\S{{0,40}}\d)(?P<secret>\w[^\s\"'`]{{5,}})",
+        rf"""(?<![\w-])--[a-z-]{{0,20}}(?:{_SECRET_NAME}|token)[ ]
+        (?=\S{{0,40}}\d)(?P<secret>\w[^\s"'`]{{5,}})""",
     ),
     _by_context(
         "password or key",

@@ -47,12 +47,16 @@ def _parts(node: _Node) -> Iterator[str | _Node]:
             yield item._replace(list_depth=node.list_depth + 1)
     elif kind == "tableRow":
         for cell in children:
-            yield from ("| ", cell._replace(in_table=True))
+            yield "| "
+            yield cell._replace(in_table=True)
         yield "|\n"
     elif kind == "codeBlock":
-        yield from (f"```{as_text(attributes.get('language'))}\n", *children, "\n```\n")
+        yield f"```{as_text(attributes.get('language'))}\n"
+        yield from children
+        yield "\n```\n"
     else:
-        yield from (_own_text(kind, node.value, attributes), *children)
+        yield _own_text(kind, node.value, attributes)
+        yield from children
         if kind in _LINES:
             yield " " if node.in_table else "\n"
 

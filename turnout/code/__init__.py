@@ -1,0 +1,1 @@
+"""Finding code for a ticket, and applying a model's edits to it."""

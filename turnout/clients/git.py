@@ -96,7 +96,7 @@ class Remote:
             yield Checkout(self, path, commit)
 
     async def delete_branch(self, branch: str, *, expected: str) -> bool:
-        """True if the branch is gone, now or before. False if it has moved on from `expected`, and stays."""
+        """True if it is gone, now or before. False if it stays: it has moved, or is checked out."""
         async with self._empty_repository(like=expected) as path:
             return await self._move(branch, old=expected, new=None, inside=path)
 
@@ -110,7 +110,9 @@ class Remote:
             options.append(f"--receive-pack={_LOCAL_RECEIVER}")
         try:
             await self._git("push", *options, "--", self.url, f"{new or ''}:{reference}", inside=inside)
-        except Refused:
+        except Refused as refusal:
+            if new is None and "(branch is currently checked out)" in str(refusal):
+                return False
             head = await self.head_of(branch)
             if head == old:
                 raise
@@ -170,6 +172,7 @@ class Remote:
             return Refused(f"The repository {self.url} belongs to another user. Run Turnout as its owner.")
         lines = [" ".join(line.split()) for line in errors.splitlines()]
         useful = [line for line in lines if re.match(r"(fatal|error|remote): \S|! ", line)] or lines
+        useful.sort(key=lambda line: not line.startswith("! "))  # a push's verdict comes last, and says most
         message = f"git {command} failed for {self.url}: {'; '.join(useful[:3])[:600]}"
         if status := _HTTP_STATUS.search(errors):
             passing = status[1] in ("408", "429") or status[1].startswith("5")

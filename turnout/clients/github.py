@@ -1,6 +1,7 @@
 """GitHub and GitHub Enterprise Server, by token or as an App."""
 
 import asyncio
+import json
 import math
 import re
 import time
@@ -170,7 +171,7 @@ class GitHubClient:
             raise Unavailable(
                 f"GitHub did not answer within {self._timeout:g} s, asked to {action}."
             ) from None
-        except requests.RequestException as error:
+        except (requests.RequestException, json.JSONDecodeError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 remedy = "Name its authority in REQUESTS_CA_BUNDLE and GIT_SSL_CAINFO."
                 raise Refused(f"The certificate of {self._api_url} is not trusted. {remedy}") from None
@@ -198,7 +199,6 @@ class GitHubClient:
                 "GitHub did not accept the token. It may have expired: give the connection a new one."
             )
         if error.status == 401:
-            self._minted.clear()
             return Refused("GitHub did not accept the App's credentials. Check its id and private key.")
         if error.status == 404:
             return Refused(missing)
@@ -245,6 +245,8 @@ class GitHubClient:
             try:
                 _, minted = ask("POST", f"/app/installations/{installation}/access_tokens", input=scope)
             except GithubException as error:
+                if error.status == 404:
+                    raise Refused(f"The GitHub App has no installation {installation}.") from None
                 if error.status != 422:
                     raise
                 raise Refused(

@@ -13,7 +13,7 @@ _CLOSING_KEYWORD = re.compile(
     r"(?=[\s:]*+(?:[\w./-]{0,140}+#\d|gh-\d|https?://\S{1,250}/(?:issues|pull)/\d))",
     re.IGNORECASE,
 )
-_AUTOLINKED = re.compile(r"@(?=\S)|#(?=\d)|gh-(?=\d)", re.IGNORECASE)
+_AUTOLINKED = re.compile(r"@(?=\S)|#(?=\d)|gh-(?=\d)|www(?=\.)|:(?=//)", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]~|$>]|(?<![^\W_])_|_(?![^\W_])|&(?=[#\w])|!$")
 _CODE_OR_URL = re.compile(
     r"(?<!`)`(?P<code>[^`]++)`(?!`)|(?P<url>(?:(?:https?|ftp)://|www\.)[^\s`<>]*[^\s`<>.,;:!?)\]'\"])",

@@ -1,0 +1,285 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "workspaces",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("issuer", sa.Text(), nullable=True),
+        sa.Column("organization", sa.Text(), nullable=True),
+        sa.Column("sign_in", sa.JSON(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workspaces")),
+        sa.UniqueConstraint("issuer", "organization", name=op.f("uq_workspaces_issuer_organization")),
+        sa.UniqueConstraint("name", name=op.f("uq_workspaces_name")),
+    )
+    op.create_table(
+        "agents",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("instructions", sa.Text(), nullable=True),
+        sa.Column("examples", sa.JSON(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_agents_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_agents")),
+        sa.UniqueConstraint("workspace_id", "name", name=op.f("uq_agents_workspace_id_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("rate_per_minute", sa.Integer(), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_api_keys_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+        sa.UniqueConstraint("key_hash", name=op.f("uq_api_keys_key_hash")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_api_keys_workspace_id"), "api_keys", ["workspace_id"], unique=False)
+    op.create_table(
+        "connections",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("sealed_secrets", sa.Text(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_connections_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_connections")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_connections_workspace_id_kind"), "connections", ["workspace_id", "kind"], unique=False
+    )
+    op.create_table(
+        "model_calls",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Uuid(), nullable=True),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("input_tokens", sa.Integer(), nullable=False),
+        sa.Column("output_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_model_calls_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_model_calls")),
+    )
+    op.create_index(op.f("ix_model_calls_request_id"), "model_calls", ["request_id"], unique=False)
+    op.create_index(op.f("ix_model_calls_run_id"), "model_calls", ["run_id"], unique=False)
+    op.create_index(
+        op.f("ix_model_calls_workspace_id_created_at"),
+        "model_calls",
+        ["workspace_id", "created_at"],
+        unique=False,
+    )
+    op.create_table(
+        "requests",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("envelope", sa.JSON(), nullable=False),
+        sa.Column("delivery_key", sa.Text(), nullable=True),
+        sa.Column("ticket_key", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("failed_starts", sa.Integer(), nullable=False),
+        sa.Column("work_status", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_requests_workspace_id")),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_requests")),
+        sa.UniqueConstraint("id", name=op.f("uq_requests_id")),
+        sa.UniqueConstraint(
+            "workspace_id", "delivery_key", name=op.f("uq_requests_workspace_id_delivery_key")
+        ),
+        sa.UniqueConstraint("workspace_id", "ticket_key", name=op.f("uq_requests_workspace_id_ticket_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_requests_status_due_at"), "requests", ["status", "due_at"], unique=False)
+    op.create_index(
+        op.f("ix_requests_workspace_id_source_number"),
+        "requests",
+        ["workspace_id", "source", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_requests_workspace_id_status_number"),
+        "requests",
+        ["workspace_id", "status", "number"],
+        unique=False,
+    )
+    op.create_table(
+        "workflows",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("slug", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_workflows_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workflows")),
+        sa.UniqueConstraint("workspace_id", "slug", name=op.f("uq_workflows_workspace_id_slug")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "repositories",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("connection_id", sa.Integer(), nullable=False),
+        sa.Column("full_name", sa.Text(), nullable=False),
+        sa.Column("project_key", sa.Text(), nullable=False),
+        sa.Column("component", sa.Text(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name=op.f("fk_repositories_connection_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_repositories_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_repositories")),
+        sa.UniqueConstraint(
+            "workspace_id",
+            "project_key",
+            "component",
+            name=op.f("uq_repositories_workspace_id_project_key_component"),
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "routing_decisions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Uuid(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("tier", sa.Text(), nullable=False),
+        sa.Column("route_type", sa.Text(), nullable=True),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("reasoning", sa.Text(), nullable=False),
+        sa.Column("cached", sa.Boolean(), nullable=False),
+        sa.Column("intent_category", sa.Text(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["request_id"], ["requests.id"], name=op.f("fk_routing_decisions_request_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_decisions_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_routing_decisions")),
+        sa.UniqueConstraint("request_id", "round", name=op.f("uq_routing_decisions_request_id_round")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_routing_decisions_workspace_id_id"),
+        "routing_decisions",
+        ["workspace_id", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "triage_runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Uuid(), nullable=True),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("site", sa.Text(), nullable=False),
+        sa.Column("jira_connection_id", sa.Integer(), nullable=True),
+        sa.Column("issue_key", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("issue_types", sa.JSON(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("fence", sa.Integer(), nullable=False),
+        sa.Column("steps", sa.JSON(), nullable=False),
+        sa.Column("ticket", sa.JSON(), nullable=True),
+        sa.Column("repository", sa.JSON(), nullable=True),
+        sa.Column("base_branch", sa.Text(), nullable=True),
+        sa.Column("base_commit", sa.Text(), nullable=True),
+        sa.Column("excerpts", sa.JSON(), nullable=True),
+        sa.Column("plan", sa.JSON(), nullable=True),
+        sa.Column("patch", sa.Text(), nullable=True),
+        sa.Column("branch", sa.Text(), nullable=True),
+        sa.Column("head_commit", sa.Text(), nullable=True),
+        sa.Column("pull_request", sa.JSON(), nullable=True),
+        sa.Column("adopted_attempt", sa.Integer(), nullable=True),
+        sa.Column("ending", sa.JSON(), nullable=True),
+        sa.Column("cleanup", sa.JSON(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["request_id"], ["requests.id"], name=op.f("fk_triage_runs_request_id")),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_triage_runs_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_triage_runs")),
+        sa.UniqueConstraint("request_id", name=op.f("uq_triage_runs_request_id")),
+        sa.UniqueConstraint(
+            "workspace_id",
+            "issue_key",
+            "site",
+            "attempt",
+            name=op.f("uq_triage_runs_workspace_id_issue_key_site_attempt"),
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_triage_runs_workspace_id_id"), "triage_runs", ["workspace_id", "id"], unique=False
+    )
+    op.create_table(
+        "triggers",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("connection_id", sa.Integer(), nullable=False),
+        sa.Column("jira_connection_id", sa.Integer(), nullable=True),
+        sa.Column("trigger_id", sa.Text(), nullable=True),
+        sa.Column("project_key", sa.Text(), nullable=False),
+        sa.Column("issue_types", sa.JSON(), nullable=False),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_triggers_agent_id")),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name=op.f("fk_triggers_connection_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["jira_connection_id"], ["connections.id"], name=op.f("fk_triggers_jira_connection_id")
+        ),
+        sa.ForeignKeyConstraint(["workflow_id"], ["workflows.id"], name=op.f("fk_triggers_workflow_id")),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_triggers_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_triggers")),
+        sa.UniqueConstraint("trigger_id", name=op.f("uq_triggers_trigger_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_triggers_workspace_id_project_key"),
+        "triggers",
+        ["workspace_id", "project_key"],
+        unique=False,
+    )

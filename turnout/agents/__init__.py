@@ -1,0 +1,1 @@
+"""Where requests can go: agents and workflows."""

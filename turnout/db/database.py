@@ -1,0 +1,79 @@
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from typing import Any
+
+from sqlalchemy import event, exc, make_url, text
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+
+from turnout.errors import NotConfigured, Unavailable
+
+_DRIVERS = {
+    "sqlite": "sqlite+aiosqlite",
+    "postgresql": "postgresql+asyncpg",
+    "postgres": "postgresql+asyncpg",
+}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            given = make_url(url)
+            address = given.set(drivername=_DRIVERS[given.get_backend_name()])
+        except (exc.ArgumentError, KeyError, ValueError):
+            raise NotConfigured(
+                "TURNOUT_DATABASE_URL must look like postgresql://user:password@host:5432/name."
+            ) from None
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self._writer_queue: AbstractAsyncContextManager[None] = nullcontext()
+        if self.is_sqlite:
+            self.engine = create_async_engine(address, hide_parameters=True, connect_args={"timeout": 5})
+            event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
+            # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
+            self._writer_queue = asyncio.Lock()
+        else:
+            options = {"timeout": 5, "command_timeout": 60, "ssl": address.query.get("sslmode")}
+            self.engine = create_async_engine(
+                address.difference_update_query(["sslmode"]),
+                hide_parameters=True,
+                pool_size=10,
+                pool_pre_ping=True,
+                connect_args=options,
+            )
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncSession]:
+        with _outage_as_unavailable():
+            async with AsyncSession(self.engine, expire_on_commit=False) as session:
+                yield session
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncSession]:
+        """One transaction. Keep it short: on SQLite every other writer waits for it."""
+        async with self._writer_queue, self.read() as session, session.begin():
+            if self.is_sqlite:
+                await session.execute(text("BEGIN IMMEDIATE"))
+            yield session
+
+    async def ping(self) -> None:
+        async with self.read() as session:
+            await session.execute(text("SELECT 1"))
+
+    async def aclose(self) -> None:
+        await self.engine.dispose()
+
+
+def _set_up_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+@contextmanager
+def _outage_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (exc.IntegrityError, exc.ProgrammingError):
+        raise
+    except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+        raise Unavailable(f"The database is unavailable: {getattr(error, 'orig', error)}") from error

@@ -1,0 +1,34 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, Field
+
+from turnout.db.base import now
+from turnout.workspaces.caller import RequestUser
+
+
+class ChannelSource(StrEnum):
+    CHATBOT = "chatbot"
+    JIRA_TRIGGER = "jira_trigger"
+    SLACK = "slack"
+    WHATSAPP = "whatsapp"
+    API = "api"
+    WORKFLOW = "workflow"
+
+
+class RequestEnvelope(BaseModel):
+    """A request from any channel, with its secrets redacted."""
+
+    id: UUID = Field(default_factory=uuid4)
+    source: ChannelSource
+    content: str
+    raw_payload: dict[str, Any] = Field(default_factory=dict)
+    user: RequestUser
+    workspace_id: UUID
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    override_agent_id: int | None = None
+    override_workflow_id: int | None = None
+    conversation_id: UUID | None = None
+    timestamp: datetime = Field(default_factory=now)

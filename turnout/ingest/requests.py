@@ -1,0 +1,179 @@
+"""Requests as their senders and admins see them."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+
+from turnout.agents.targets import OptionalTarget
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import Conflict, NotFound, Unavailable
+from turnout.fields import Prose, View
+from turnout.ingest.envelope import ChannelSource, RequestEnvelope
+from turnout.ingest.tables import Request, RequestStatus, WorkStatus
+from turnout.jobs import Runner, Timing
+from turnout.redaction import redact
+from turnout.routing.decision import RoutingDecision
+from turnout.routing.tables import Decision
+from turnout.settings import Settings
+from turnout.streams import Streams
+from turnout.triage.tables import Run
+from turnout.usage.ledger import Usage, usage_of
+from turnout.usage.tables import ModelCall
+from turnout.workspaces.caller import Caller
+
+DECISION_WAIT_SECONDS = 60
+
+
+class NewRequest(OptionalTarget):
+    content: Prose
+
+
+class Decided(BaseModel):
+    request_id: UUID
+    decision: RoutingDecision
+
+
+class EventView(View):
+    id: UUID
+    status: RequestStatus
+    reason: str | None = Field(description="Why it is ignored or unrouted.")
+    envelope: RequestEnvelope
+    work_status: WorkStatus | None
+    result: str | None
+    error: str | None
+    created_at: datetime
+
+
+class RequestView(EventView):
+    decision: RoutingDecision | None
+    run_id: int | None = Field(description="The triage that it started.")
+    usage: Usage
+
+
+class Requests:
+    def __init__(self, settings: Settings, db: Database, runner: Runner, streams: Streams) -> None:
+        self._settings = settings
+        self._db = db
+        self._runner = runner
+        self._streams = streams
+
+    async def submit(self, caller: Caller, new: NewRequest, idempotency_key: str | None = None) -> Decided:
+        """Answers once the route is decided. The work goes on."""
+        envelope = RequestEnvelope(
+            source=ChannelSource.API,
+            content=redact(new.content),
+            user=caller.user,
+            workspace_id=caller.workspace_id,
+            override_agent_id=new.agent_id,
+            override_workflow_id=new.workflow_id,
+        )
+        delivery_key = idempotency_key and f"{caller.user.id}:{idempotency_key}"
+        request = Request.holding(envelope, delivery_key=delivery_key, due_at=self._lease_end())
+        try:
+            async with self._db.write() as session:
+                await new.find(session, caller.workspace_id)
+                session.add(request)
+        except IntegrityError:
+            return await self._decided(await self._earlier(request))
+        try:
+            await self._runner.start_routing(request.job(Timing.of(self._settings)))
+        except Unavailable:
+            # The caller is told that it failed, so the relay must not run it later.
+            async with self._db.write() as session:
+                withdraw = delete(Request).filter_by(id=request.id, status="pending").returning(Request.id)
+                withdrawn = await session.scalar(withdraw)
+            if withdrawn:
+                raise
+        return await self._decided(request)
+
+    async def replay(self, caller: Caller, request_id: UUID, target: OptionalTarget) -> Decided:
+        """Route an unrouted or ignored request again: as things stand now, or to the given target."""
+        caller.require_admin()
+        await self._runner.ping()
+        async with self._db.write() as session:
+            request = await Request.find(session, caller.workspace_id, request_id, lock=True)
+            if request.status not in ("unrouted", "ignored"):
+                raise Conflict(
+                    f"The request is {request.status}. Only unrouted and ignored ones are replayed."
+                )
+            if request.status == "ignored" and not request.ticket_key:
+                raise Conflict("That event announces no new ticket, so there is nothing to route.")
+            await target.find(session, caller.workspace_id)
+            overrides = {"override_agent_id": target.agent_id, "override_workflow_id": target.workflow_id}
+            request.envelope = request.envelope.model_copy(update=overrides)
+            request.status, request.reason, request.failed_starts = "pending", None, 0
+            request.round, request.due_at = request.round + 1, self._lease_end()
+        await self._runner.start_routing(request.job(Timing.of(self._settings)))
+        return await self._decided(request)
+
+    async def get(self, caller: Caller, request_id: UUID) -> RequestView:
+        async with self._db.read() as session:
+            request = await Request.find(session, caller.workspace_id, request_id)
+            if not (caller.is_admin or request.user_id == caller.user.id):
+                raise NotFound(f"You sent no request with id {request_id}.")
+            decision = await session.scalar(
+                select(Decision).filter_by(request_id=request_id, round=request.round)
+            )
+            return RequestView(
+                **dict(EventView.model_validate(request)),
+                decision=decision and RoutingDecision.model_validate(decision),
+                run_id=await session.scalar(select(Run.id).filter_by(request_id=request_id)),
+                usage=await usage_of(session, ModelCall.request_id == request_id),
+            )
+
+    async def page(
+        self, caller: Caller, paging: Paging, *, source: ChannelSource | None, status: RequestStatus | None
+    ) -> Page[EventView]:
+        caller.require_admin()
+        filters = {name: value for name, value in {"source": source, "status": status}.items() if value}
+        query = Request.of(caller.workspace_id).filter_by(**filters)
+        async with self._db.read() as session:
+            return await read_page(
+                session, query, Request.number, paging, EventView.model_validate, newest_first=True
+            )
+
+    def _lease_end(self) -> datetime:
+        """We start the routing ourselves. The relay steps in only if we die first."""
+        return now() + timedelta(seconds=self._settings.lease_seconds)
+
+    async def _earlier(self, repeat: Request) -> Request:
+        async with self._db.read() as session:
+            first = await session.scalar(
+                Request.of(repeat.workspace_id).filter_by(delivery_key=repeat.delivery_key)
+            )
+        if first is None:
+            raise Unavailable("The first request with this Idempotency-Key has just failed. Send it again.")
+        asked = {"content", "override_agent_id", "override_workflow_id"}
+        if first.round == 1 and first.envelope.model_dump(include=asked) != repeat.envelope.model_dump(
+            include=asked
+        ):
+            raise Conflict("This Idempotency-Key was used for a different request.")
+        return first
+
+    async def _decided(self, request: Request) -> Decided:
+        audit_row = select(Decision).filter_by(request_id=request.id, round=request.round)
+        position = "0"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DECISION_WAIT_SECONDS):
+                while True:
+                    for entry_id, kind, data in await self._streams.read(request.id, position, wait=0.5):
+                        position = entry_id
+                        if kind == f"decision:{request.round}":
+                            return Decided(
+                                request_id=request.id, decision=RoutingDecision.model_validate_json(data)
+                            )
+                    async with self._db.read() as session:
+                        if decision := await session.scalar(audit_row):
+                            return Decided(
+                                request_id=request.id, decision=RoutingDecision.model_validate(decision)
+                            )
+        raise Unavailable(
+            f"The request is stored but not routed yet. Follow it at /api/requests/{request.id}."
+        )

@@ -1,0 +1,104 @@
+"""Finds out whose a delivery is and whether it is genuine, then hands it to the inbox."""
+
+from collections.abc import Mapping
+
+import structlog
+from sqlalchemy import select
+
+from turnout.db.database import Database
+from turnout.errors import Invalid, Unauthenticated
+from turnout.ingest.composio import ComposioIngestor
+from turnout.ingest.inbox import Inbox, Origin, Receipt
+from turnout.ingest.ingestor import Event
+from turnout.ingest.jira import JiraIngestor
+from turnout.ingest.payloads import parse_json
+from turnout.ingest.tables import Trigger
+from turnout.settings import Settings
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials, reveal
+from turnout.workspaces.tables import Connection
+
+MAX_DEPTH = 100
+
+log = structlog.get_logger(__name__)
+
+
+class Webhooks:
+    def __init__(self, settings: Settings, db: Database, connections: Connections, inbox: Inbox) -> None:
+        self._shared_composio_secret = reveal(settings.composio_webhook_secret) or ""
+        self._db = db
+        self._connections = connections
+        self._inbox = inbox
+        self._jira = JiraIngestor()
+        self._composio = ComposioIngestor()
+
+    async def from_jira(self, connection_id: int, headers: Mapping[str, str], body: bytes) -> Receipt:
+        async with self._db.read() as session:
+            connection = await session.get(Connection, connection_id)
+        site = connection and self._connections.unseal(connection)
+        if connection is None or not isinstance(site, JiraCredentials):
+            raise Unauthenticated("No Jira connection has this webhook address.")
+        self._jira.verify(headers, body, site.webhook_secret.get_secret_value())
+        payload = parse_json(body, max_depth=MAX_DEPTH)
+        origin = Origin(
+            connection.workspace_id, connection.id, jira_connection_id=connection.id, site=site.site
+        )
+        return await self._inbox.store(origin, self._jira.read(headers, payload), payload)
+
+    async def from_composio(self, headers: Mapping[str, str], body: bytes) -> Receipt:
+        """One address serves every workspace, so the body must be read to learn whose secret applies."""
+        try:
+            payload = parse_json(body, max_depth=MAX_DEPTH)
+        except Invalid:
+            await self._composio_signers(headers, body, None)
+            raise
+        event = self._composio.read(headers, payload)
+        async with self._db.read() as session:
+            trigger = await session.scalar(select(Trigger).filter_by(trigger_id=event.trigger_id or ""))
+        signers = await self._composio_signers(headers, body, trigger)
+        owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
+
+        if trigger and not owners:
+            # It may be someone else's ticket, so nothing of it is kept.
+            reason = "The delivery is for another Composio user than the connection's."
+            stranger = Event(**dict(event) | {"ticket": None, "ignored_because": reason})
+            return await self._inbox.store(Origin(trigger.workspace_id, trigger.connection_id), stranger, {})
+        if len(owners) != 1 or not (trigger or event.user_id):
+            log.warning("A Composio delivery belongs to no workspace", trigger_id=event.trigger_id)
+            return Receipt(status="ignored", reason="No workspace has this delivery's trigger or user.")
+        return await self._inbox.store(await self._composio_origin(owners[0], trigger), event, payload)
+
+    async def _composio_signers(
+        self, headers: Mapping[str, str], body: bytes, trigger: Trigger | None
+    ) -> list[tuple[Connection, str]]:
+        """The connections, with their users, whose secret signed this. A trigger allows only its own."""
+        query = select(Connection).filter_by(kind="composio")
+        async with self._db.read() as session:
+            connections = (
+                await session.scalars(query.filter_by(id=trigger.connection_id) if trigger else query)
+            ).all()
+        signers = []
+        refusal = Unauthenticated("No Composio webhook secret is set. Set COMPOSIO_WEBHOOK_SECRET.")
+        for connection in connections:
+            credentials = self._connections.unseal(connection)
+            assert isinstance(credentials, ComposioCredentials)
+            try:
+                self._composio.verify(
+                    headers, body, reveal(credentials.webhook_secret) or self._shared_composio_secret
+                )
+                signers.append((connection, credentials.user_id))
+            except Unauthenticated as error:
+                refusal = error
+        if not signers:
+            if trigger or not self._shared_composio_secret:
+                raise refusal
+            self._composio.verify(headers, body, self._shared_composio_secret)
+        return signers
+
+    async def _composio_origin(self, connection: Connection, trigger: Trigger | None) -> Origin:
+        sites = await self._connections.of_kind(connection.workspace_id, JiraCredentials)
+        jira_id = trigger.jira_connection_id if trigger else None
+        if jira_id is None and len(sites) == 1:
+            (jira_id,) = sites
+        site = sites[jira_id].site if jira_id else None
+        return Origin(connection.workspace_id, connection.id, jira_connection_id=jira_id, site=site)

@@ -1,0 +1,34 @@
+from typing import Literal
+
+from turnout.fields import View
+
+Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
+RouteType = Literal["agent", "workflow", "orchestrate"]
+
+
+class RoutingDecision(View):
+    route_type: RouteType | None
+    agent_id: int | None = None
+    workflow_id: int | None = None
+    confidence: float
+    reasoning: str
+    cached: bool = False
+    intent_category: str = "GENERAL"
+    tier: Tier
+
+    @classmethod
+    def to(
+        cls, tier: Tier, reasoning: str, *, agent_id: int | None = None, workflow_id: int | None = None
+    ) -> "RoutingDecision":
+        return cls(
+            route_type="agent" if agent_id else "workflow",
+            agent_id=agent_id,
+            workflow_id=None if agent_id else workflow_id,
+            confidence=1,
+            reasoning=reasoning,
+            tier=tier,
+        )
+
+    @classmethod
+    def nowhere(cls, reasoning: str) -> "RoutingDecision":
+        return cls(route_type=None, confidence=0, reasoning=reasoning, tier="none")

@@ -1,0 +1,66 @@
+from turnout.agents.service import Agents
+from turnout.agents.turns import Turns
+from turnout.agents.workflows import Workflows
+from turnout.clients.redis import OptionalRedis
+from turnout.db.database import Database
+from turnout.errors import NotConfigured
+from turnout.health import Health
+from turnout.ingest.inbox import Inbox
+from turnout.ingest.relay import Relay
+from turnout.ingest.requests import Requests
+from turnout.ingest.triggers import Triggers
+from turnout.ingest.webhooks import Webhooks
+from turnout.jobs import Runner
+from turnout.routing.router import Router
+from turnout.settings import Settings
+from turnout.streams import Streams
+from turnout.triage.pipeline import Pipeline
+from turnout.triage.runs import Runs
+from turnout.usage.models import Models
+from turnout.workspaces.auth import Authenticator
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import reveal
+from turnout.workspaces.keys import ApiKeys
+from turnout.workspaces.rates import RateLimiter
+from turnout.workspaces.repositories import Repositories
+from turnout.workspaces.service import Workspaces
+
+
+class Services:
+    """Every service, wired once per process, for the API, the command line and the activities alike."""
+
+    def __init__(self, settings: Settings, runner: Runner) -> None:
+        if settings.database_url is None:
+            raise NotConfigured("TURNOUT_DATABASE_URL is not set.")
+        self.settings = settings
+        self.runner = runner
+        self.db = db = Database(settings.database_url.get_secret_value())
+        self.redis = OptionalRedis(reveal(settings.redis_url))
+        limiter = RateLimiter(self.redis)
+        streams = Streams(self.redis)
+
+        self.workspaces = Workspaces(db)
+        self.keys = ApiKeys(db)
+        self.authenticator = Authenticator(settings, db, limiter)
+        self.connections = connections = Connections(settings, db)
+        self.repositories = Repositories(db, connections)
+        self.models = Models(settings, db, connections)
+        self.health = Health(settings, connections, self.models)
+
+        self.agents = Agents(db)
+        self.workflows = Workflows(db)
+        self.turns = Turns(db, self.models)
+        self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models)
+        self.runs = Runs(settings, db, connections, self.pipeline, runner)
+
+        inbox = Inbox(settings, db)
+        self.triggers = Triggers(settings, db, connections)
+        self.webhooks = Webhooks(settings, db, connections, inbox)
+        self.requests = Requests(settings, db, runner, streams)
+        self.relay = Relay(settings, db, inbox, runner, streams, limiter)
+        self.router = Router(db, streams, self.runs)
+
+    async def aclose(self) -> None:
+        await self.models.close()
+        await self.redis.close()
+        await self.db.aclose()

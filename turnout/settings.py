@@ -1,0 +1,93 @@
+"""The operator's settings, from the environment and `.env`. `.env.example` explains each one."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from platformdirs import user_cache_path, user_data_path
+from pydantic import (
+    AfterValidator,
+    Field,
+    FilePath,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from turnout.errors import NotConfigured
+from turnout.fields import BaseUrl, describe_errors
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _long_enough_keys(keys: SecretStr) -> SecretStr:
+    if any(len(key.strip()) < 32 for key in keys.get_secret_value().split(",")):
+        raise ValueError("each key needs 32 characters or more; make one with `openssl rand -base64 32`")
+    return keys
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TURNOUT_", env_file=".env", env_ignore_empty=True, extra="ignore", frozen=True
+    )
+
+    # What a workspace may reach is the operator's choice. A data folder has one user, and allows it all.
+    PERMISSIONS: ClassVar = ("allow_private_addresses",)
+
+    data_dir: Folder = user_data_path("turnout")
+    cache_dir: Folder = user_cache_path("turnout")
+    admin_key: SecretStr | None = None
+    public_url: BaseUrl | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    temporal_address: str = "127.0.0.1:7233"
+    temporal_namespace: str = "default"
+    temporal_ui_url: BaseUrl | None = None
+    encryption_keys: Annotated[SecretStr, AfterValidator(_long_enough_keys)] | None = None
+    allow_private_addresses: bool = False
+
+    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")
+    model: str = "gpt-4.1-mini"
+    chat_model: str | None = None
+    fix_model: str | None = None
+    model_timeout_seconds: PositiveFloat = 120
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    max_prompt_chars: Annotated[int, Field(ge=4000)] = 48_000
+    max_reply_tokens: PositiveInt = 8000
+    prices_file: FilePath | None = None
+    max_run_cost_usd: PositiveFloat = 2
+    max_run_tokens: PositiveInt = 500_000
+
+    composio_base_url: BaseUrl = "https://backend.composio.dev"
+    composio_webhook_secret: SecretStr | None = Field(None, validation_alias="COMPOSIO_WEBHOOK_SECRET")
+
+    api_rate_per_minute: PositiveInt = 1200
+    webhook_rate_per_minute: PositiveInt = 120
+    max_backlog: PositiveInt = 10_000
+    max_body_bytes: PositiveInt = 2 * 1024 * 1024
+
+    http_timeout_seconds: PositiveFloat = 20
+    step_attempts: PositiveInt = 6
+    step_timeout_seconds: PositiveFloat = 1800
+    heartbeat_timeout_seconds: PositiveFloat = 30
+    first_retry_seconds: PositiveFloat = 2
+    owed_seconds: PositiveFloat = 24 * 3600
+    lease_seconds: PositiveFloat = 30
+    triage_concurrency: PositiveInt = 8
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise NotConfigured(describe_errors(error.errors(), rename=variable_name)) from None
+
+
+def variable_name(field: str) -> str:
+    return field if field.isupper() else f"TURNOUT_{field.upper()}"

@@ -1,0 +1,157 @@
+"""What the triage workflow's activities do: run a step, undo, end the run, say so on the ticket."""
+
+from collections.abc import Awaitable, Callable
+
+import structlog
+from pydantic import BaseModel
+
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.errors import TurnoutError
+from turnout.ingest.tables import Request
+from turnout.jobs import TriageJob
+from turnout.redaction import redact
+from turnout.settings import Settings
+from turnout.triage.attempt import Attempt, Superseded, stored
+from turnout.triage.comments import failure_comment
+from turnout.triage.records import UNFINISHED, Cleanup, Ending, RunStatus, Step
+from turnout.triage.steps.analyze import analyze
+from turnout.triage.steps.fix import push_fix
+from turnout.triage.steps.plan import make_plan
+from turnout.triage.steps.pull import open_draft
+from turnout.triage.steps.read import NotWanted, read_ticket
+from turnout.triage.steps.update import update_jira
+from turnout.triage.tables import Run
+from turnout.triage.undo import undo_writes
+from turnout.usage.models import Models
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.repositories import Repositories
+
+STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
+    Step.READ: read_ticket,
+    Step.ANALYZE: analyze,
+    Step.PLAN: make_plan,
+    Step.FIX: push_fix,
+    Step.PR: open_draft,
+    Step.UPDATE: update_jira,
+}
+
+log = structlog.get_logger(__name__)
+
+
+class StepResult(BaseModel):
+    summary: str
+    ends_run: bool = False
+
+
+class Pipeline:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        connections: Connections,
+        repositories: Repositories,
+        models: Models,
+    ) -> None:
+        self._db = db
+        self._hold: Callable[[Run], Attempt] = lambda run: Attempt(
+            run, settings, db, connections, repositories, models
+        )
+
+    async def run_step(self, job: TriageJob, step: Step) -> StepResult:
+        attempt = await self._take(job, only_if="running")
+        run = attempt.run
+        record = next(each for each in run.steps if each.step == step)
+        begun = {"status": "running", "tries": record.tries + 1, "started_at": record.started_at or now()}
+        await attempt.save(steps=run.with_step(step, **begun))
+        try:
+            result = StepResult(summary=redact(await STEPS[step](attempt)))
+        except NotWanted as reason:
+            result = StepResult(summary=str(reason), ends_run=True)
+        except TurnoutError as error:
+            await attempt.save(steps=run.with_step(step, summary=redact(str(error))))
+            raise
+        finally:
+            if attempt.has_written:
+                await self._undo_if_too_late(job)
+        await attempt.save(steps=run.with_step(step, status="done", summary=result.summary, ended_at=now()))
+        log.info(f"{step.label}: {result.summary}", ticket=job.issue_key, run=job.run_id)
+        return result
+
+    async def finish(self, job: TriageJob) -> None:
+        attempt = await self._take(job)
+        reached_end = attempt.run.steps[-1].status == "done"
+        await self._end(attempt, "succeeded" if reached_end else "skipped")
+
+    async def undo(self, job: TriageJob, ending: Ending) -> None:
+        attempt = await self._take(job, ending=ending)
+        run = attempt.run
+        if ending.step == Step.UPDATE and run.pull_request:
+            await attempt.save(
+                cleanup=Cleanup(kept=[f"Kept the finished pull request {run.pull_request.url}"])
+            )
+        else:
+            await attempt.save(cleanup=await undo_writes(attempt))
+
+    async def fail(
+        self, job: TriageJob, ending: Ending, undo_error: str | None, *, silent: bool = False
+    ) -> bool:
+        """End the run. True if the ticket is owed a comment."""
+        attempt = await self._take(job, ending=ending)
+        run = attempt.run
+        if undo_error:
+            remains = f"The branch {run.branch} and its pull request may remain."
+            await attempt.save(cleanup=Cleanup(owed=f"{remains} Turnout keeps trying. {undo_error}"))
+        # A project with no repository has not asked for Turnout's comments.
+        is_served = run.repository or await attempt.repositories.of_project(run.workspace_id, run.project_key)
+        if run.mode == "live" and is_served and run.comment is None and not silent:
+            await attempt.save(comment="owed")
+        await self._end(attempt, "cancelled" if ending.cancelled else "failed")
+        return run.comment == "owed"
+
+    async def report_failure(self, job: TriageJob) -> None:
+        attempt = await self._take(job)
+        await attempt.comment_once("outcome", failure_comment(attempt.run))
+        await attempt.save(comment="posted")
+
+    async def abandon_comment(self, job: TriageJob) -> None:
+        await (await self._take(job)).save(comment="abandoned")
+
+    async def _take(
+        self, job: TriageJob, *, only_if: RunStatus | None = None, ending: Ending | None = None
+    ) -> Attempt:
+        """Raise the fence, which shuts out any older activity that is still running."""
+        async with self._db.write() as session:
+            run = await Run.find(session, job.workspace_id, job.run_id, lock=True)
+            if only_if and run.status != only_if:
+                raise Superseded(f"The run is {run.status} already.")
+            run.fence += 1
+            if ending and run.status == "running":
+                run.status, run.ending = "undoing", ending
+                outcome = "cancelled" if ending.cancelled else "failed"
+                run.steps = run.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
+        return self._hold(run)
+
+    async def _undo_if_too_late(self, job: TriageJob) -> None:
+        """A step that Temporal gave up on can still land a write after the undo has looked."""
+        async with self._db.read() as session:
+            run = await Run.find(session, job.workspace_id, job.run_id)
+        if run.ending and run.ending.step != Step.UPDATE:
+            await undo_writes(self._hold(run))
+
+    async def _end(self, attempt: Attempt, status: RunStatus) -> None:
+        async with self._db.write() as session:
+            run = await Run.find(session, attempt.run.workspace_id, attempt.run.id, lock=True)
+            if run.status not in UNFINISHED:
+                return
+            run.status, run.ended_at = status, now()
+            if run.request_id:
+                request = await Request.find(session, run.workspace_id, run.request_id, lock=True)
+                if status in ("succeeded", "skipped"):
+                    request.end_work(
+                        "succeeded", result=run.pull_request.url if run.pull_request else run.steps[0].summary
+                    )
+                else:
+                    request.end_work("failed", error=stored(run.ending).reason)
+        because = {"because": run.ending.reason} if run.ending else {}
+        log.info(f"Triage {status}", ticket=run.issue_key, run=run.id, **because)

@@ -1,0 +1,181 @@
+"""Starting, seeing and steering triage runs."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field, StringConstraints
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import Conflict, Invalid, Unavailable
+from turnout.fields import Id, Input
+from turnout.ingest.envelope import RequestEnvelope
+from turnout.ingest.ingestor import ISSUE_KEY
+from turnout.jobs import Runner, Timing, TriageJob
+from turnout.settings import Settings
+from turnout.triage.comments import next_step
+from turnout.triage.pipeline import Pipeline
+from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step, Ticket
+from turnout.triage.tables import Run
+from turnout.triage.views import RunRecord, RunSummary, RunView, temporal_url
+from turnout.usage.ledger import usage_of
+from turnout.usage.tables import ModelCall
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import JiraCredentials
+
+_NAMED_KEY = re.compile(rf"\b{ISSUE_KEY.pattern}\b")
+
+IssueKey = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}-[0-9]{1,18}$"
+    ),
+]
+
+
+class NewRun(Input):
+    issue_key: IssueKey
+    dry_run: bool = Field(False, description="Make the plan and the patch, and write nothing outside.")
+    jira_connection_id: Id | None = Field(None, description="The workspace's only one if left out.")
+
+
+class Runs:
+    def __init__(
+        self, settings: Settings, db: Database, connections: Connections, pipeline: Pipeline, runner: Runner
+    ) -> None:
+        self._settings = settings
+        self._timing = Timing.of(settings)
+        self._db = db
+        self._connections = connections
+        self._pipeline = pipeline
+        self._runner = runner
+
+    async def start(self, caller: Caller, new: NewRun) -> RunView:
+        caller.require_admin()
+        run = await self._on_jira(caller.workspace_id, new.issue_key, new.jira_connection_id)
+        run.mode = "dry_run" if new.dry_run else "live"
+        return await self._launch(caller, run)
+
+    async def start_local(self, caller: Caller, repository: Path, ticket: Ticket) -> RunView:
+        """For the command line alone: no route may name a path on the host."""
+        site = str(repository.resolve())
+        run = Run(
+            workspace_id=caller.workspace_id, mode="local", site=site, issue_key=ticket.key, ticket=ticket
+        )
+        return await self._launch(caller, run)
+
+    async def for_request(self, envelope: RequestEnvelope, issue_types: list[str] | None) -> TriageJob:
+        """The run of a request that was routed to triage, made once. The routing workflow starts it."""
+        async with self._db.read() as session:
+            if run := await session.scalar(select(Run).filter_by(request_id=envelope.id)):
+                return run.job(self._timing)
+        named = _NAMED_KEY.search(envelope.metadata.get("issue_key") or envelope.content)
+        if not named:
+            raise Invalid(
+                "Triage needs a Jira ticket, and the request names none. Give a key such as PILOT-12."
+            )
+        run = await self._on_jira(
+            envelope.workspace_id, named[0], envelope.metadata.get("jira_connection_id")
+        )
+        run.request_id, run.issue_types = envelope.id, issue_types
+        await self._number(run, only_first=issue_types is not None)
+        return run.job(self._timing)
+
+    async def rerun(self, caller: Caller, run_id: int) -> RunView:
+        earlier = await self._find(caller, run_id)
+        if earlier.mode == "local":
+            raise Conflict("That run was on a local repository. Run `turnout triage --repo` again.")
+        same = {"issue_key": earlier.issue_key, "jira_connection_id": earlier.jira_connection_id}
+        return await self.start(caller, NewRun(**same, dry_run=earlier.mode == "dry_run"))
+
+    async def cancel(self, caller: Caller, run_id: int) -> RunView:
+        """Asks the run to stop. It then undoes its work, and says so on the ticket."""
+        caller.require_admin()
+        run = await self._find(caller, run_id)
+        if run.status not in UNFINISHED:
+            raise Conflict(f"Run {run_id} has ended already: it is {run.status}.")
+        if not await self._runner.cancel(run.workflow_id):
+            await self._wind_up_orphan(run)
+        return await self.get(caller, run_id)
+
+    async def get(self, caller: Caller, run_id: int) -> RunView:
+        async with self._db.read() as session:
+            run = await Run.find(session, caller.workspace_id, run_id)
+            return RunView(
+                **dict(RunRecord.model_validate(run)),
+                usage=await usage_of(session, ModelCall.run_id == run_id),
+                next_step=run.ending and next_step(run),
+                temporal_url=temporal_url(self._settings, run.workflow_id),
+            )
+
+    async def page(
+        self, caller: Caller, paging: Paging, *, status: RunStatus | None = None, issue_key: str | None = None
+    ) -> Page[RunSummary]:
+        filters = {name: value for name, value in {"status": status, "issue_key": issue_key}.items() if value}
+        query = Run.of(caller.workspace_id).filter_by(**filters)
+        async with self._db.read() as session:
+            return await read_page(
+                session, query, Run.id, paging, RunSummary.model_validate, newest_first=True
+            )
+
+    async def queue_of(self, caller: Caller, run_id: int) -> str:
+        return (await self._find(caller, run_id)).job(self._timing).queue
+
+    async def _find(self, caller: Caller, run_id: int) -> Run:
+        async with self._db.read() as session:
+            return await Run.find(session, caller.workspace_id, run_id)
+
+    async def _on_jira(self, workspace_id: UUID, issue_key: str, connection_id: int | None) -> Run:
+        connection_id, jira = await self._connections.choose(workspace_id, JiraCredentials, connection_id)
+        return Run(
+            workspace_id=workspace_id,
+            mode="live",
+            site=jira.site,
+            jira_connection_id=connection_id,
+            issue_key=issue_key,
+        )
+
+    async def _launch(self, caller: Caller, run: Run) -> RunView:
+        await self._runner.ping()
+        await self._number(run, only_first=False)
+        try:
+            await self._runner.start_triage(run.job(self._timing))
+        except Unavailable as error:
+            # If it did start after all, its first step finds the run ended.
+            await self._pipeline.fail(
+                run.job(self._timing), Ending(step=Step.READ, reason=str(error)), None, silent=True
+            )
+            raise
+        return await self.get(caller, run.id)
+
+    async def _number(self, run: Run, *, only_first: bool) -> None:
+        """Store the run as its ticket's next attempt. The unique row settles a race for that number."""
+        same_ticket = Run.of(run.workspace_id).filter_by(site=run.site, issue_key=run.issue_key)
+        try:
+            async with self._db.write() as session:
+                earlier = (await session.scalars(same_ticket)).all()
+                for each in earlier:
+                    if run.mode == each.mode == "live" and (only_first or each.status in UNFINISHED):
+                        raise Conflict(
+                            f"{run.issue_key} has a triage already: run {each.id} is {each.status}."
+                        )
+                run.attempt = len(earlier) + 1
+                session.add(run)
+        except IntegrityError:
+            raise Conflict(f"Another triage of {run.issue_key} has just started.") from None
+
+    async def _wind_up_orphan(self, run: Run) -> None:
+        """Its workflow was terminated or lost, so what that would have done is done here."""
+        job = run.job(self._timing)
+        step = next((each.step for each in run.steps if each.status != "done"), Step.UPDATE)
+        ending = Ending(
+            step=step, reason="The run was cancelled after its workflow had been lost.", cancelled=True
+        )
+        await self._pipeline.undo(job, ending)
+        if await self._pipeline.fail(job, ending, None):
+            await self._pipeline.report_failure(job)

@@ -1,0 +1,87 @@
+import asyncio
+import hashlib
+from pathlib import Path
+
+from turnout.code.index import CodeIndex
+from turnout.code.ranking import RankedFile
+from turnout.errors import Refused
+from turnout.redaction import redact
+from turnout.triage.attempt import Attempt, stored
+from turnout.triage.prompts import code_budget, ticket_text
+from turnout.triage.records import Excerpt, Pull, Ticket
+from turnout.triage.tables import Run
+
+MAX_FILES = 6
+MAX_QUERY_CHARS = 100_000
+
+
+async def analyze(attempt: Attempt) -> str:
+    """Fix the base commit and find the code that the ticket is about. Needs no model."""
+    run = attempt.run
+    if run.mode == "live" and await _adopt_open_pull(attempt):
+        return f"The pull request of attempt {run.adopted_attempt} is still open"
+    remote = await attempt.remote()
+    base_branch = attempt.options.base_branch or await remote.default_branch()
+    if not (base_commit := await remote.head_of(base_branch)):
+        raise Refused(f"The repository has no branch {base_branch}. Correct its base_branch.")
+    repository = hashlib.sha256(f"{run.workspace_id} {remote.url}".encode()).hexdigest()[:16]
+    cache = attempt.settings.cache_dir / "index" / repository
+    async with remote.checkout(base_commit) as checkout:
+        budget = code_budget(attempt.settings)
+        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, stored(run.ticket), budget)
+    if not excerpts:
+        raise Refused(f"The branch {base_branch} holds no source code to fix.")
+    await attempt.save(base_branch=base_branch, base_commit=base_commit, excerpts=excerpts)
+    return f"Most likely in {', '.join(each.path for each in excerpts[:3])}"
+
+
+async def _adopt_open_pull(attempt: Attempt) -> bool:
+    """A rerun finishes an earlier attempt's open pull request rather than opening a second."""
+    run = attempt.run
+    pushed = Run.of(run.workspace_id).filter_by(site=run.site, issue_key=run.issue_key, mode="live")
+    async with attempt.db.read() as session:
+        earlier = (
+            await session.scalars(pushed.where(Run.attempt < run.attempt, Run.head_commit.is_not(None)))
+        ).all()
+    for each in earlier:
+        for pull in await (await attempt.github()).pulls_from(
+            attempt.repository.full_name, stored(each.branch)
+        ):
+            if pull.state == "open" and each.marker in pull.body:
+                work = {
+                    name: getattr(each, name)
+                    for name in ("base_branch", "base_commit", "plan", "patch", "branch")
+                }
+                adopted = Pull(number=pull.number, url=pull.url, draft=pull.draft)
+                await attempt.save(adopted_attempt=each.attempt, pull_request=adopted, **work)
+                return True
+    return False
+
+
+def _likely_code(root: Path, cache: Path, ticket: Ticket, budget: int) -> list[Excerpt]:
+    ranked = CodeIndex.of(root, cache=cache).locate(
+        ticket.summary, ticket_text(ticket, MAX_QUERY_CHARS), limit=MAX_FILES
+    )
+    excerpts = []
+    for file in ranked:
+        # Half of what is left: the likeliest file gets the most, and the others still get some.
+        if text := _excerpt(root, file, budget // 2):
+            excerpts.append(Excerpt(path=file.path, text=redact(text)))
+            budget -= len(text)
+    return excerpts
+
+
+def _excerpt(root: Path, file: RankedFile, room: int) -> str:
+    """The whole file if it fits, else those of its likeliest functions that do."""
+    text = (root / file.path).read_text(encoding="utf-8-sig", errors="replace")
+    if len(text) <= room:
+        return text
+    lines = text.split("\n")
+    shown: set[int] = set()
+    for span in file.functions:
+        wider = shown | set(range(span.start_line - 1, min(span.end_line, len(lines))))
+        if sum(len(lines[number]) + 1 for number in wider) <= room:
+            shown = wider
+    return "\n".join(
+        ("" if number - 1 in shown or not number else "...\n") + lines[number] for number in sorted(shown)
+    )

@@ -1,0 +1,87 @@
+import re
+from pathlib import Path
+
+from turnout.clients.jira import JiraAttachment, JiraClient
+from turnout.errors import Invalid, TurnoutError, Unavailable
+from turnout.ingest.tables import type_is_among
+from turnout.redaction import redact
+from turnout.triage.attempt import Attempt
+from turnout.triage.records import Passage, Ticket
+
+MAX_ATTACHMENTS = 20
+MAX_TEXT_BYTES = 1024 * 1024
+
+_OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\s*$")
+_MEDIA = ("image/", "video/", "audio/", "application/pdf", "application/zip")
+
+
+class NotWanted(Exception):
+    """The ticket turns out not to be for triage. The run ends without a word on it."""
+
+
+async def read_ticket(attempt: Attempt) -> str:
+    run = attempt.run
+    if run.mode == "local":
+        return "Read the ticket file"
+    jira = await attempt.jira()
+    issue = await jira.issue(run.issue_key)
+    if run.issue_types and issue.issue_type and not type_is_among(issue.issue_type, run.issue_types):
+        raise NotWanted(
+            f"The ticket's type is {issue.issue_type}; the trigger takes {', '.join(run.issue_types)}"
+        )
+    ticket = Ticket(
+        key=issue.key,
+        summary=redact(issue.summary),
+        description=redact(issue.description),
+        url=f"{run.site}/browse/{issue.key}",
+        service_desk=issue.service_desk,
+        comments=[
+            Passage(source=each.author.name if each.author else "Anonymous", text=redact(each.body))
+            for each in await jira.comments(issue.key)
+            if not _OWN_COMMENT.search(each.body.rstrip("_"))
+        ],
+    )
+    for attachment in issue.attachments:
+        try:
+            if len(ticket.attachments) == MAX_ATTACHMENTS:
+                raise Invalid(f"only the first {MAX_ATTACHMENTS} are read")
+            ticket.attachments.append(
+                Passage(source=attachment.filename, text=await _text_of(jira, attachment))
+            )
+        except Unavailable:
+            raise
+        except TurnoutError as error:
+            ticket.unread.append(f"{attachment.filename} ({error})")
+    await attempt.save(ticket=ticket)
+    repository = await attempt.repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
+    await attempt.save(repository=repository)
+    attachments = f"{len(ticket.attachments)} of {len(issue.attachments)}"
+    return f"Read {issue.key} (comments: {len(ticket.comments)}, attachments: {attachments})"
+
+
+async def _text_of(jira: JiraClient, attachment: JiraAttachment) -> str:
+    if attachment.mime_type.startswith(_MEDIA):
+        raise Invalid("not text")
+    if attachment.size > MAX_TEXT_BYTES:
+        raise Invalid("over 1 MiB")
+    content = await jira.download(attachment, max_bytes=MAX_TEXT_BYTES)
+    if b"\0" in content:
+        raise Invalid("not UTF-8 text")
+    return redact(content.decode("utf-8-sig", errors="replace"))
+
+
+def ticket_from_file(path: Path) -> Ticket:
+    """A Markdown file whose first line is the summary. Its name stands in for the key."""
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise Invalid(f"{path} is over 1 MiB, the most that a ticket may hold.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    first_line, _, rest = redact(text).strip().partition("\n")
+    if not (summary := first_line.lstrip("# \t").strip()):
+        raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")
+    key = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:60].rstrip("-") or "ticket"
+    return Ticket(key=key, summary=summary, description=rest.strip())

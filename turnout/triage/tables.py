@@ -1,0 +1,95 @@
+import secrets
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.triage.records import (
+    Cleanup,
+    CommentStatus,
+    Ending,
+    Excerpt,
+    Mode,
+    Plan,
+    Pull,
+    RunStatus,
+    Step,
+    StepRecord,
+    Ticket,
+)
+from turnout.workspaces.repositories import RepositoryView
+
+
+class Run(Owned):
+    """One attempt at one ticket."""
+
+    __tablename__ = "triage_runs"
+    __table_args__ = (
+        UniqueConstraint("workspace_id", "issue_key", "site", "attempt"),
+        Index(None, "workspace_id", "id"),
+        IDS_NEVER_REUSED,
+    )
+    noun = "run"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    token: Mapped[str] = mapped_column(
+        default=lambda: secrets.token_hex(6)
+    )  # marks all that it writes outside
+    request_id: Mapped[UUID | None] = mapped_column(ForeignKey("requests.id"), unique=True)
+    mode: Mapped[Mode] = mapped_column(Text)
+    site: Mapped[str]  # the Jira site, or the path of a local repository
+    jira_connection_id: Mapped[int | None]
+    issue_key: Mapped[str]
+    attempt: Mapped[int]
+    issue_types: Mapped[list[str] | None] = mapped_column(JSON)  # the trigger's; None if a person asked
+
+    status: Mapped[RunStatus] = mapped_column(Text, default="running")
+    fence: Mapped[int] = mapped_column(default=0)  # raised by each activity; only the newest may write
+    steps: Mapped[list[StepRecord]] = mapped_column(
+        Document(list[StepRecord]), default=lambda: [StepRecord(step=step) for step in Step]
+    )
+    ticket: Mapped[Ticket | None] = mapped_column(Document(Ticket))
+    repository: Mapped[RepositoryView | None] = mapped_column(Document(RepositoryView))
+    base_branch: Mapped[str | None]
+    base_commit: Mapped[str | None]
+    excerpts: Mapped[list[Excerpt] | None] = mapped_column(Document(list[Excerpt]))
+    plan: Mapped[Plan | None] = mapped_column(Document(Plan))
+    patch: Mapped[str | None]
+    branch: Mapped[str | None]
+    head_commit: Mapped[str | None]  # set before the push: only a branch at this commit is ours to delete
+    pull_request: Mapped[Pull | None] = mapped_column(Document(Pull))
+    adopted_attempt: Mapped[int | None]  # the earlier attempt whose open pull request this one finishes
+    ending: Mapped[Ending | None] = mapped_column(Document(Ending))
+    cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)
+    comment: Mapped[CommentStatus | None] = mapped_column(Text)
+    ended_at: Mapped[datetime | None]
+
+    @property
+    def workflow_id(self) -> str:
+        return f"triage-{self.issue_key}-attempt-{self.attempt}-{self.token}"
+
+    @property
+    def marker(self) -> str:
+        return f"turnout-{self.token}"
+
+    @property
+    def project_key(self) -> str:
+        return (self.ticket.key if self.ticket else self.issue_key).rpartition("-")[0]
+
+    def job(self, timing: Timing) -> TriageJob:
+        return TriageJob(
+            workspace_id=self.workspace_id,
+            run_id=self.id,
+            issue_key=self.issue_key,
+            attempt=self.attempt,
+            workflow_id=self.workflow_id,
+            # A local path means something only to the command that named it, so that command does the work.
+            queue=f"{TRIAGE_QUEUE}-{self.token}" if self.mode == "local" else TRIAGE_QUEUE,
+            timing=timing,
+        )
+
+    def with_step(self, step: Step, **changes: object) -> list[StepRecord]:
+        return [each.model_copy(update=changes) if each.step == step else each for each in self.steps]

@@ -1,0 +1,154 @@
+import json
+from datetime import datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
+from sqlalchemy.exc import IntegrityError
+
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import Conflict, Invalid, NotConfigured
+from turnout.fields import describe_errors
+from turnout.settings import Settings
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.cipher import Cipher
+from turnout.workspaces.credentials import Credentials, JiraCredentials
+from turnout.workspaces.tables import Connection
+
+Kind = TypeVar("Kind", bound=BaseModel)
+
+_CREDENTIALS: TypeAdapter[Credentials] = TypeAdapter(Credentials)
+
+
+class ConnectionView(BaseModel):
+    id: int
+    kind: str
+    config: dict[str, Any]
+    webhook_url: str | None
+    created_at: datetime
+
+
+class CreatedConnection(ConnectionView):
+    webhook_secret: str | None = Field(None, description="Only if Turnout made it up, and only this once.")
+
+
+def kind_name(kind: type[BaseModel]) -> str:
+    return str(kind.model_fields["kind"].default)
+
+
+def webhook_path(kind: str, connection_id: int) -> str | None:
+    return {"jira": f"/api/jira/webhook/{connection_id}", "composio": "/api/composio/webhook"}.get(kind)
+
+
+class Connections:
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self._public_url = settings.public_url or ""
+        self._cipher = Cipher(settings.encryption_keys)
+        self._db = db
+
+    async def create(self, caller: Caller, credentials: Credentials) -> CreatedConnection:
+        caller.require_admin()
+        row = Connection(workspace_id=caller.workspace_id, kind=credentials.kind)
+        self._store(row, credentials)
+        async with self._db.write() as session:
+            models = Connection.of(caller.workspace_id).filter_by(kind="model")
+            if row.kind == "model" and (other := await session.scalar(models)):
+                raise Conflict(
+                    f"Connection {other.id} is this workspace's model already. Change or delete it."
+                )
+            session.add(row)
+        created = CreatedConnection(**dict(self._view(row)))
+        if isinstance(credentials, JiraCredentials) and "webhook_secret" not in credentials.model_fields_set:
+            created.webhook_secret = credentials.webhook_secret.get_secret_value()
+        return created
+
+    async def update(self, caller: Caller, connection_id: int, changes: dict[str, Any]) -> ConnectionView:
+        caller.require_admin()
+        async with self._db.write() as session:
+            row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
+            secrets = self._secrets(row)
+            try:
+                changed = _CREDENTIALS.validate_python(row.config | secrets | changes | {"kind": row.kind})
+            except ValidationError as error:
+                raise Invalid(describe_errors(error.errors())) from None
+            carried_over = secrets.keys() - changes.keys() - {"webhook_secret"}
+            if carried_over and getattr(changed, "base_url", None) != row.config.get("base_url"):
+                raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
+            self._store(row, changed)
+        return self._view(row)
+
+    async def put(self, caller: Caller, credentials: Credentials) -> int:
+        """Replace the connection to the same place, keeping its webhook secret, or else make one."""
+        for id, known in (await self.of_kind(caller.workspace_id, type(credentials))).items():
+            place = {"base_url", "user_id"}
+            if credentials.kind == "model" or known.model_dump(include=place) == credentials.model_dump(
+                include=place
+            ):
+                changes = {name: value for name, value in credentials if name != "webhook_secret"}
+                return (await self.update(caller, id, changes)).id
+        return (await self.create(caller, credentials)).id
+
+    async def page(self, caller: Caller, paging: Paging) -> Page[ConnectionView]:
+        caller.require_admin()
+        async with self._db.read() as session:
+            return await read_page(
+                session, Connection.of(caller.workspace_id), Connection.id, paging, self._view
+            )
+
+    async def delete(self, caller: Caller, connection_id: int) -> None:
+        caller.require_admin()
+        try:
+            async with self._db.write() as session:
+                await session.delete(await Connection.find(session, caller.workspace_id, connection_id))
+        except IntegrityError:
+            raise Conflict("A trigger or a repository uses this connection. Delete those first.") from None
+
+    async def credentials(self, workspace_id: UUID, connection_id: int) -> Credentials:
+        async with self._db.read() as session:
+            return self.unseal(await Connection.find(session, workspace_id, connection_id))
+
+    async def of_kind(self, workspace_id: UUID, kind: type[Kind]) -> dict[int, Kind]:
+        async with self._db.read() as session:
+            rows = await session.scalars(Connection.of(workspace_id).filter_by(kind=kind_name(kind)))
+            return {row.id: kind.model_validate(row.config | self._secrets(row)) for row in rows}
+
+    async def choose(
+        self, workspace_id: UUID, kind: type[Kind], connection_id: int | None
+    ) -> tuple[int, Kind]:
+        """The given connection, which must be of this kind; with no id, the only one of the kind."""
+        name = kind_name(kind)
+        if connection_id is not None:
+            credentials = await self.credentials(workspace_id, connection_id)
+            if not isinstance(credentials, kind):
+                raise Invalid(f"Connection {connection_id} is of kind {credentials.kind}, not {name}.")
+            return connection_id, credentials
+        candidates = await self.of_kind(workspace_id, kind)
+        if not candidates:
+            raise NotConfigured(f"This workspace has no {name} connection. Add one with `turnout setup`.")
+        if len(candidates) > 1:
+            raise Invalid(f"This workspace has several {name} connections, {sorted(candidates)}. Name one.")
+        return candidates.popitem()
+
+    def unseal(self, row: Connection) -> Credentials:
+        return _CREDENTIALS.validate_python(row.config | self._secrets(row))
+
+    def _secrets(self, row: Connection) -> dict[str, str]:
+        return dict(json.loads(self._cipher.open(row.sealed_secrets, row.workspace_id)))
+
+    def _store(self, row: Connection, credentials: Credentials) -> None:
+        secrets = {
+            name: value.get_secret_value() for name, value in credentials if isinstance(value, SecretStr)
+        }
+        row.config = credentials.model_dump(exclude=set(secrets), exclude_none=True)
+        row.sealed_secrets = self._cipher.seal(json.dumps(secrets), row.workspace_id)
+
+    def _view(self, row: Connection) -> ConnectionView:
+        path = webhook_path(row.kind, row.id)
+        return ConnectionView(
+            id=row.id,
+            kind=row.kind,
+            config=row.config,
+            webhook_url=path and self._public_url + path,
+            created_at=row.created_at,
+        )

@@ -1,0 +1,34 @@
+import time
+from typing import Any
+
+from limits import RateLimitItemPerMinute
+from limits.aio.storage import MemoryStorage, RedisStorage
+from limits.aio.strategies import MovingWindowRateLimiter
+
+from turnout.clients.redis import OptionalRedis
+from turnout.errors import RateLimited
+
+
+class RateLimiter:
+    """Counts in Redis, across processes; while Redis is down, in this process alone."""
+
+    def __init__(self, redis: OptionalRedis) -> None:
+        self._redis = redis
+        options: dict[str, Any] = {"connection_pool": redis.pool}
+        storage = RedisStorage("async+redis://", implementation="redispy", **options)
+        self._shared = MovingWindowRateLimiter(storage)
+        self._local = MovingWindowRateLimiter(MemoryStorage())
+
+    async def admit(self, channel: str, who: str, per_minute: int) -> None:
+        limit = RateLimitItemPerMinute(per_minute)
+
+        async def seconds_to_wait(limiter: MovingWindowRateLimiter) -> float:
+            if await limiter.hit(limit, channel, who):
+                return 0
+            return max((await limiter.get_window_stats(limit, channel, who)).reset_time - time.time(), 0.1)
+
+        wait = await self._redis.attempt(lambda _: seconds_to_wait(self._shared))
+        if wait is None:
+            wait = await seconds_to_wait(self._local)
+        if wait:
+            raise RateLimited(f"The {channel} limit of {per_minute} a minute is reached.", retry_after=wait)

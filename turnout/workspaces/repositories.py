@@ -1,0 +1,116 @@
+from collections.abc import Sequence
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field, StringConstraints
+
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import Conflict, NotConfigured
+from turnout.fields import Id, Input, Name, ProjectKey, View
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import GitHubCredentials
+from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.tables import Repository
+
+FullName = Annotated[
+    str, StringConstraints(max_length=200, pattern=r"^[A-Za-z0-9_-]+/\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$")
+]
+
+
+class NewRepository(Input):
+    full_name: FullName = Field(description="owner/name")
+    project_key: ProjectKey
+    component: Name | None = Field(None, description="Leave out for the project's default repository.")
+    connection_id: Id | None = Field(None, description="The workspace's only GitHub connection if left out.")
+    options: RepositoryOptions = Field(default_factory=RepositoryOptions)
+
+
+class RepositoryView(View):
+    id: int
+    connection_id: int
+    full_name: str
+    project_key: str
+    component: str
+    options: RepositoryOptions
+
+
+class Repositories:
+    def __init__(self, db: Database, connections: Connections) -> None:
+        self._db = db
+        self._connections = connections
+
+    async def create(self, caller: Caller, new: NewRepository, *, replace: bool = False) -> RepositoryView:
+        """With `replace`, what serves this project and component now is pointed at the new repository."""
+        caller.require_admin()
+        connection_id, _ = await self._connections.choose(
+            caller.workspace_id, GitHubCredentials, new.connection_id
+        )
+        component = new.component or ""
+        async with self._db.write() as session:
+            siblings = await session.scalars(
+                Repository.of(caller.workspace_id).filter_by(project_key=new.project_key)
+            )
+            row = next((each for each in siblings if each.component.casefold() == component.casefold()), None)
+            if row and not replace:
+                raise Conflict(
+                    f"{row.full_name} (repository {row.id}) already serves that project and component."
+                )
+            if row is None:
+                row = Repository(
+                    workspace_id=caller.workspace_id, project_key=new.project_key, options=new.options
+                )
+            row.connection_id, row.full_name, row.component = connection_id, new.full_name, component
+            row.options = _merged(row.options, new.options)
+            session.add(row)
+        return RepositoryView.model_validate(row)
+
+    async def set_options(
+        self, caller: Caller, repository_id: int, changes: RepositoryOptions
+    ) -> RepositoryView:
+        caller.require_admin()
+        async with self._db.write() as session:
+            row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
+            row.options = _merged(row.options, changes)
+        return RepositoryView.model_validate(row)
+
+    async def page(self, caller: Caller, paging: Paging) -> Page[RepositoryView]:
+        caller.require_admin()
+        query = Repository.of(caller.workspace_id)
+        async with self._db.read() as session:
+            return await read_page(session, query, Repository.id, paging, RepositoryView.model_validate)
+
+    async def delete(self, caller: Caller, repository_id: int) -> None:
+        caller.require_admin()
+        async with self._db.write() as session:
+            await session.delete(await Repository.find(session, caller.workspace_id, repository_id))
+
+    async def of_project(self, workspace_id: UUID, project_key: str) -> list[RepositoryView]:
+        async with self._db.read() as session:
+            rows = await session.scalars(Repository.of(workspace_id).filter_by(project_key=project_key))
+            return [RepositoryView.model_validate(row) for row in rows]
+
+    async def for_ticket(
+        self, workspace_id: UUID, project_key: str, components: Sequence[str]
+    ) -> RepositoryView:
+        """The repository of the ticket's first component that has one, else the project's default."""
+        serving = {
+            each.component.casefold(): each for each in await self.of_project(workspace_id, project_key)
+        }
+        for component in [*components, ""]:
+            if repository := serving.get(component.casefold()):
+                return repository
+        if not serving:
+            raise NotConfigured(
+                f"Jira project {project_key} has no repository. Add one with `turnout setup`."
+            )
+        known = ", ".join(each.component for each in serving.values())
+        raise NotConfigured(
+            f"Jira project {project_key} has repositories only for these components: {known}. "
+            "Give the ticket one of them, or add a default repository."
+        )
+
+
+def _merged(options: RepositoryOptions, changes: RepositoryOptions) -> RepositoryOptions:
+    return options.model_copy(update={name: getattr(changes, name) for name in changes.model_fields_set})

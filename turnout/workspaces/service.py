@@ -1,0 +1,71 @@
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from turnout.agents.tables import BUG_TRIAGE, Workflow
+from turnout.clients.oidc import SignIn
+from turnout.db.database import Database
+from turnout.errors import Conflict, Invalid, NotFound
+from turnout.fields import Input, Name, View
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.tables import Workspace
+
+
+class NewWorkspace(Input):
+    name: Name
+    sign_in: SignIn | None = None
+
+
+class WorkspaceView(View):
+    id: UUID
+    name: str
+    issuer: str | None
+    organization: str | None
+    created_at: datetime
+
+
+class Workspaces:
+    """The operator's view: no HTTP route leads here."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def create(self, new: NewWorkspace) -> WorkspaceView:
+        workspace = Workspace(name=new.name, sign_in=new.sign_in)
+        if new.sign_in:
+            workspace.issuer, workspace.organization = (
+                new.sign_in.issuer.rstrip("/"),
+                new.sign_in.organization,
+            )
+        try:
+            async with self._db.write() as session:
+                session.add(workspace)
+                await session.flush()
+                session.add(Workflow(workspace_id=workspace.id, slug=BUG_TRIAGE, name="Jira Bug Triage"))
+        except IntegrityError:
+            also = " or is bound to that organisation" if new.sign_in else ""
+            raise Conflict(f"Another workspace is named {new.name!r}{also}.") from None
+        return WorkspaceView.model_validate(workspace)
+
+    async def all(self) -> list[WorkspaceView]:
+        async with self._db.read() as session:
+            rows = await session.scalars(select(Workspace).order_by(Workspace.created_at))
+            return [WorkspaceView.model_validate(row) for row in rows]
+
+    async def first(self) -> WorkspaceView:
+        """The oldest workspace, made now if there is none."""
+        workspaces = await self.all()
+        return workspaces[0] if workspaces else await self.create(NewWorkspace(name="default"))
+
+    async def operator_of(self, name_or_id: str | None) -> Caller:
+        """An admin of the named workspace; with no name, of the only one."""
+        workspaces = await self.all() or [await self.first()]
+        named = [each for each in workspaces if name_or_id in (None, each.name, str(each.id))]
+        choices = ", ".join(each.name for each in workspaces)
+        if not named:
+            raise NotFound(f"No workspace is named {name_or_id!r}. There are: {choices}.")
+        if len(named) > 1:
+            raise Invalid(f"Name a workspace with --workspace. There are: {choices}.")
+        return Caller.operator(named[0].id)

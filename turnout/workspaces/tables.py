@@ -1,0 +1,59 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID, uuid4
+
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from turnout.clients.oidc import SignIn
+from turnout.db.base import IDS_NEVER_REUSED, Document, Owned, Table
+from turnout.workspaces.caller import Role
+from turnout.workspaces.repository_options import RepositoryOptions
+
+
+class Workspace(Table):
+    __tablename__ = "workspaces"
+    __table_args__ = (UniqueConstraint("issuer", "organization"),)
+
+    id: Mapped[UUID] = mapped_column(primary_key=True, default=uuid4)
+    name: Mapped[str] = mapped_column(unique=True)
+    issuer: Mapped[str | None]
+    organization: Mapped[str | None]
+    sign_in: Mapped[SignIn | None] = mapped_column(Document(SignIn))
+
+
+class ApiKey(Owned):
+    __tablename__ = "api_keys"
+    __table_args__ = (Index(None, "workspace_id"), IDS_NEVER_REUSED)
+    noun = "API key"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    key_hash: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[Role] = mapped_column(Text)
+    rate_per_minute: Mapped[int | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class Connection(Owned):
+    __tablename__ = "connections"
+    __table_args__ = (Index(None, "workspace_id", "kind"), IDS_NEVER_REUSED)
+    noun = "connection"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    config: Mapped[dict[str, Any]] = mapped_column(JSON)
+    sealed_secrets: Mapped[str]
+
+
+class Repository(Owned):
+    __tablename__ = "repositories"
+    __table_args__ = (UniqueConstraint("workspace_id", "project_key", "component"), IDS_NEVER_REUSED)
+    noun = "repository"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    connection_id: Mapped[int] = mapped_column(ForeignKey("connections.id"))
+    full_name: Mapped[str]
+    project_key: Mapped[str]
+    component: Mapped[str]  # empty for the project's default repository
+    options: Mapped[RepositoryOptions] = mapped_column(Document(RepositoryOptions))

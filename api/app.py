@@ -1,0 +1,28 @@
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from api.body_limit import BodyLimit
+from api.problems import MEDIA_TYPE, Problem, answer_with_problems
+from api.routes import agents, health, requests, runs, setup, webhooks
+from turnout.services import Services
+
+
+def create_app(services: Services) -> FastAPI:
+    problem = {
+        "description": "What went wrong",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+    app = FastAPI(
+        title="Turnout",
+        version=version("turnout"),
+        responses={"4XX": problem, "5XX": problem},
+        docs_url=None,  # both load their scripts from a CDN
+        redoc_url=None,
+    )
+    app.state.services = services
+    app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes)
+    answer_with_problems(app)
+    for routes in (health, webhooks, requests, runs, agents, setup):
+        app.include_router(routes.router)
+    return app

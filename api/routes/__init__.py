@@ -1,0 +1,1 @@
+"""Each route authenticates, calls one service and returns its answer."""

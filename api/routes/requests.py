@@ -1,0 +1,55 @@
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Header
+
+from api.dependencies import App, Paged, Who
+from turnout.agents.targets import OptionalTarget
+from turnout.db.paging import Page
+from turnout.ingest.envelope import ChannelSource
+from turnout.ingest.requests import Decided, EventView, NewRequest, RequestView
+from turnout.ingest.tables import RequestStatus
+
+router = APIRouter(prefix="/api", tags=["Requests"])
+
+
+@router.post("/requests")
+async def send_request(
+    app: App,
+    caller: Who,
+    new: NewRequest,
+    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+) -> Decided:
+    """Answers once the route is decided. The work goes on, at GET /api/requests/{id}."""
+    return await app.requests.submit(caller, new, idempotency_key)
+
+
+@router.get("/requests")
+async def list_requests(
+    app: App,
+    caller: Who,
+    paging: Paged,
+    source: ChannelSource | None = None,
+    status: RequestStatus | None = None,
+) -> Page[EventView]:
+    """From every channel, newest first. With status=unrouted, this is the unrouted queue."""
+    return await app.requests.page(caller, paging, source=source, status=status)
+
+
+@router.get("/events")
+async def list_events(
+    app: App, caller: Who, paging: Paged, status: RequestStatus | None = None
+) -> Page[EventView]:
+    """The requests that came by webhook, newest first."""
+    return await app.requests.page(caller, paging, source=ChannelSource.JIRA_TRIGGER, status=status)
+
+
+@router.get("/requests/{id}")
+async def show_request(app: App, caller: Who, id: UUID) -> RequestView:
+    return await app.requests.get(caller, id)
+
+
+@router.post("/requests/{id}/replay")
+async def replay_request(app: App, caller: Who, id: UUID, target: OptionalTarget | None = None) -> Decided:
+    """Route an unrouted or ignored request again: as things stand now, or to the given target."""
+    return await app.requests.replay(caller, id, target or OptionalTarget())

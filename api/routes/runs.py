@@ -1,0 +1,38 @@
+from fastapi import APIRouter
+
+from api.dependencies import App, Paged, PathId, Who
+from turnout.db.paging import Page
+from turnout.triage.records import RunStatus
+from turnout.triage.runs import NewRun
+from turnout.triage.views import RunSummary, RunView
+
+router = APIRouter(prefix="/api/runs", tags=["Triage runs"])
+
+
+@router.post("", status_code=201)
+async def start_run(app: App, caller: Who, new: NewRun) -> RunView:
+    return await app.runs.start(caller, new)
+
+
+@router.get("")
+async def list_runs(
+    app: App, caller: Who, paging: Paged, status: RunStatus | None = None, issue_key: str | None = None
+) -> Page[RunSummary]:
+    return await app.runs.page(caller, paging, status=status, issue_key=issue_key)
+
+
+@router.get("/{id}")
+async def show_run(app: App, caller: Who, id: PathId) -> RunView:
+    return await app.runs.get(caller, id)
+
+
+@router.post("/{id}/cancel", status_code=202)
+async def cancel_run(app: App, caller: Who, id: PathId) -> RunView:
+    """The run stops, undoes its work and says so on the ticket."""
+    return await app.runs.cancel(caller, id)
+
+
+@router.post("/{id}/rerun", status_code=201)
+async def rerun(app: App, caller: Who, id: PathId) -> RunView:
+    """Starts the ticket's next attempt."""
+    return await app.runs.rerun(caller, id)

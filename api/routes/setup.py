@@ -1,0 +1,101 @@
+from typing import Any
+
+from fastapi import APIRouter
+
+from api.dependencies import App, Paged, PathId, Who
+from turnout.db.paging import Page
+from turnout.health import Check
+from turnout.ingest.triggers import NewTrigger, TriggerView, Webhook, WebhookWish
+from turnout.workspaces.connections import ConnectionView, CreatedConnection
+from turnout.workspaces.credentials import Credentials
+from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
+from turnout.workspaces.repositories import NewRepository, RepositoryView
+from turnout.workspaces.repository_options import RepositoryOptions
+
+router = APIRouter(prefix="/api", tags=["Set-up"])
+
+
+@router.post("/keys", status_code=201)
+async def create_key(app: App, caller: Who, new: NewKey) -> CreatedKey:
+    return await app.keys.create(caller, new)
+
+
+@router.get("/keys")
+async def list_keys(app: App, caller: Who, paging: Paged) -> Page[KeyView]:
+    return await app.keys.page(caller, paging)
+
+
+@router.delete("/keys/{id}", status_code=204)
+async def revoke_key(app: App, caller: Who, id: PathId) -> None:
+    await app.keys.revoke(caller, id)
+
+
+@router.post("/connections", status_code=201)
+async def create_connection(app: App, caller: Who, credentials: Credentials) -> CreatedConnection:
+    """Stores it, encrypted, without calling it."""
+    return await app.connections.create(caller, credentials)
+
+
+@router.get("/connections")
+async def list_connections(app: App, caller: Who, paging: Paged) -> Page[ConnectionView]:
+    return await app.connections.page(caller, paging)
+
+
+@router.patch("/connections/{id}")
+async def change_connection(app: App, caller: Who, id: PathId, changes: dict[str, Any]) -> ConnectionView:
+    """Takes the fields that creation takes. A new base_url needs the secret again."""
+    return await app.connections.update(caller, id, changes)
+
+
+@router.delete("/connections/{id}", status_code=204)
+async def delete_connection(app: App, caller: Who, id: PathId) -> None:
+    await app.connections.delete(caller, id)
+
+
+@router.post("/connections/{id}/test")
+async def test_connection(app: App, caller: Who, id: PathId) -> Check:
+    return await app.health.connection(caller, id)
+
+
+@router.post("/connections/{id}/webhook")
+async def register_webhook(app: App, caller: Who, id: PathId, wish: WebhookWish | None = None) -> Webhook:
+    """Has Jira or Composio deliver to Turnout. 409 if Composio delivers elsewhere, unless `replace`."""
+    return await app.triggers.register_webhook(caller, id, wish or WebhookWish())
+
+
+@router.post("/repositories", status_code=201)
+async def create_repository(app: App, caller: Who, new: NewRepository) -> RepositoryView:
+    return await app.repositories.create(caller, new)
+
+
+@router.get("/repositories")
+async def list_repositories(app: App, caller: Who, paging: Paged) -> Page[RepositoryView]:
+    return await app.repositories.page(caller, paging)
+
+
+@router.patch("/repositories/{id}/options")
+async def change_repository_options(
+    app: App, caller: Who, id: PathId, changes: RepositoryOptions
+) -> RepositoryView:
+    return await app.repositories.set_options(caller, id, changes)
+
+
+@router.delete("/repositories/{id}", status_code=204)
+async def delete_repository(app: App, caller: Who, id: PathId) -> None:
+    await app.repositories.delete(caller, id)
+
+
+@router.post("/triggers", status_code=201)
+async def create_trigger(app: App, caller: Who, new: NewTrigger) -> TriggerView:
+    return await app.triggers.create(caller, new)
+
+
+@router.get("/triggers")
+async def list_triggers(app: App, caller: Who, paging: Paged) -> Page[TriggerView]:
+    return await app.triggers.page(caller, paging)
+
+
+@router.delete("/triggers/{id}", status_code=204)
+async def delete_trigger(app: App, caller: Who, id: PathId, keep_remote: bool = False) -> None:
+    """Also deletes it in Composio, unless `keep_remote` is set."""
+    await app.triggers.delete(caller, id, keep_remote=keep_remote)

@@ -1,0 +1,143 @@
+"""The library's `Runner`, on Temporal."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import structlog
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from turnout.errors import Unavailable
+from turnout.jobs import ROUTING_QUEUE, RequestJob, TriageJob
+from turnout.settings import Settings
+from workflows import search
+from workflows.bug_triage import BugTriage
+from workflows.route_request import RouteRequest
+
+RPC_TIMEOUT = timedelta(seconds=5)
+
+log = structlog.get_logger(__name__)
+
+
+class Temporal:
+    """Connects on first use, so that the API can take webhooks while Temporal is down."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._address = settings.temporal_address
+        self._namespace = settings.temporal_namespace
+        self._client: Client | None = None
+
+    async def client(self) -> Client:
+        if self._client is None:
+            with self._outage_as_unavailable():
+                try:
+                    client = await Client.connect(
+                        self._address, namespace=self._namespace, data_converter=pydantic_data_converter
+                    )
+                except RuntimeError as error:  # how the SDK reports a failed connection
+                    raise Unavailable(f"Temporal does not answer at {self._address}.") from error
+                await self._register_search_attributes(client)
+            self._client = self._client or client
+        return self._client
+
+    async def start_routing(self, job: RequestJob) -> bool:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            try:
+                await client.start_workflow(
+                    RouteRequest.run,
+                    job,
+                    id=job.workflow_id("route"),
+                    task_queue=ROUTING_QUEUE,
+                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    search_attributes=search.findable_by(job.workspace_id, job.issue_key),
+                    request_eager_start=True,
+                    rpc_timeout=RPC_TIMEOUT,
+                )
+            except WorkflowAlreadyStartedError:
+                return False
+        return True
+
+    async def start_triage(self, job: TriageJob) -> None:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            await client.start_workflow(
+                BugTriage.run,
+                job,
+                id=job.workflow_id,
+                task_queue=job.queue,
+                search_attributes=search.findable_by(job.workspace_id, job.issue_key),
+                static_summary=job.title,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def cancel(self, workflow_id: str) -> bool:
+        handle = (await self.client()).get_workflow_handle(workflow_id)
+        with self._outage_as_unavailable():
+            try:
+                if (await handle.describe(rpc_timeout=RPC_TIMEOUT)).close_time:
+                    return False
+                await handle.cancel(rpc_timeout=RPC_TIMEOUT)
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:
+                    return False
+                raise
+        return True
+
+    async def ping(self) -> None:
+        service = (await self.client()).workflow_service
+        with self._outage_as_unavailable():
+            await service.describe_namespace(
+                DescribeNamespaceRequest(namespace=self._namespace), timeout=RPC_TIMEOUT
+            )
+
+    async def wait_for(self, workflow_id: str, seconds: float) -> None:
+        handle = (await self.client()).get_workflow_handle(workflow_id)
+        with suppress(TimeoutError, WorkflowFailureError, RPCError):
+            await asyncio.wait_for(handle.result(), seconds)
+
+    async def require_worker(self, queue: str) -> str:
+        service = (await self.client()).workflow_service
+        request = DescribeTaskQueueRequest(namespace=self._namespace, task_queue=TaskQueue(name=queue))
+        with self._outage_as_unavailable():
+            pollers = (await service.describe_task_queue(request, timeout=RPC_TIMEOUT)).pollers
+        # Temporal lists a poller for minutes after it has gone. A live one asks again every minute.
+        if not (live := [each for each in pollers if time.time() - each.last_access_time.seconds < 70]):
+            raise Unavailable(f"No process serves the queue {queue}.")
+        return f"{len(live)} serving {queue}"
+
+    async def _register_search_attributes(self, client: Client) -> None:
+        operator, namespace = client.operator_service, self._namespace
+        try:
+            known = await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
+        except RPCError as error:
+            if error.status != RPCStatusCode.PERMISSION_DENIED:
+                raise
+            log.warning(
+                "Add these Keyword search attributes yourself", names=[key.name for key in search.ALL]
+            )
+            return
+        keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
+        if missing := {key.name: keyword for key in search.ALL if key.name not in known.custom_attributes}:
+            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
+            await operator.add_search_attributes(request)
+
+    @contextmanager
+    def _outage_as_unavailable(self) -> Iterator[None]:
+        try:
+            yield
+        except RPCError as error:
+            if error.status == RPCStatusCode.INVALID_ARGUMENT:
+                raise
+            raise Unavailable(f"Temporal at {self._address} is unavailable: {error.message}") from error

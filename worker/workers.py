@@ -1,0 +1,86 @@
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from activities.agents import AgentActivities
+from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
+from activities.routing import RoutingActivities
+from activities.triage import TriageActivities
+from turnout.errors import Unavailable
+from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE
+from turnout.services import Services
+from worker.temporal import Temporal
+from workflows.agent_turn import AgentTurn
+from workflows.bug_triage import BugTriage
+from workflows.route_request import RouteRequest
+
+# Workflows import only payload models and activity references, so nothing needs reloading for each run.
+SANDBOX = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
+
+log = structlog.get_logger(__name__)
+
+
+def build_worker(client: Client, services: Services, queue: str) -> Worker:
+    """Any queue but the routing and agent ones is a triage queue."""
+    agents = AgentActivities(services.turns)
+    workflows: list[type]
+    activities: list[Any]
+    at_once = 100
+    if queue == ROUTING_QUEUE:
+        routing = RoutingActivities(services.router)
+        workflows, activities = (
+            [RouteRequest],
+            [routing.decide, routing.park, routing.prepare_triage, agents.fail],
+        )
+    elif queue == AGENT_QUEUE:
+        workflows, activities = [AgentTurn], [agents.answer, agents.fail]
+    else:
+        triage = TriageActivities(services.pipeline)
+        workflows = [BugTriage]
+        activities = [getattr(triage, name) for name in vars(TriageActivities) if not name.startswith("_")]
+        at_once = services.settings.triage_concurrency
+    return Worker(
+        client,
+        task_queue=queue,
+        workflows=workflows,
+        activities=activities,
+        interceptors=[TurnoutInterceptor()],
+        workflow_runner=SANDBOX,
+        max_concurrent_activities=at_once,
+        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+    )
+
+
+async def work(temporal: Temporal, services: Services, *queues: str) -> None:
+    """Serve the queues until cancelled. Waits for Temporal if it is not up yet."""
+    while True:
+        try:
+            client = await temporal.client()
+            break
+        except Unavailable as error:
+            log.warning("Waiting for Temporal", because=str(error))
+            await asyncio.sleep(services.settings.first_retry_seconds)
+    async with asyncio.TaskGroup() as group:
+        for queue in queues:
+            group.create_task(build_worker(client, services, queue).run())
+
+
+@asynccontextmanager
+async def in_background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run endless jobs for the length of a block. If one of them fails, so does the block."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(job) for job in jobs]
+            yield
+            for task in tasks:
+                task.cancel()
+    except BaseExceptionGroup as errors:
+        raise errors.exceptions[0] from None

@@ -1,0 +1,81 @@
+"""Named timeouts and retries, and what to make of a failure."""
+
+import asyncio
+from collections.abc import Coroutine
+from datetime import timedelta
+from typing import Any, TypedDict, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+
+from turnout.jobs import Timing
+
+Result = TypeVar("Result")
+
+LONGEST_PAUSE = timedelta(minutes=5)
+
+
+class LocalOptions(TypedDict):
+    start_to_close_timeout: timedelta
+    retry_policy: RetryPolicy
+
+
+class Options(LocalOptions, total=False):
+    schedule_to_close_timeout: timedelta
+    heartbeat_timeout: timedelta
+    cancellation_type: workflow.ActivityCancellationType
+
+
+def _retries(timing: Timing, attempts: int = 0) -> RetryPolicy:
+    first = timedelta(seconds=timing.first_retry_seconds)
+    return RetryPolicy(
+        initial_interval=first, maximum_interval=max(first, LONGEST_PAUSE), maximum_attempts=attempts
+    )
+
+
+def quick(timing: Timing) -> LocalOptions:
+    return {
+        "start_to_close_timeout": timedelta(seconds=30),
+        "retry_policy": _retries(timing, timing.step_attempts),
+    }
+
+
+def bookkeeping(timing: Timing) -> LocalOptions:
+    """Records an outcome in our own database, however long that is away."""
+    return {"start_to_close_timeout": timedelta(seconds=30), "retry_policy": _retries(timing)}
+
+
+def outside(timing: Timing) -> Options:
+    """Calls other people's services. A cancellation waits for it, so that no write lands after the undo."""
+    return {
+        "start_to_close_timeout": timedelta(seconds=timing.step_timeout_seconds),
+        "heartbeat_timeout": timedelta(seconds=timing.heartbeat_timeout_seconds),
+        "retry_policy": _retries(timing, timing.step_attempts),
+        "cancellation_type": workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    }
+
+
+def owed(timing: Timing) -> Options:
+    deadline = timedelta(seconds=timing.owed_seconds)
+    return {**outside(timing), "retry_policy": _retries(timing), "schedule_to_close_timeout": deadline}
+
+
+def reason_of(error: BaseException) -> str:
+    if is_cancelled_exception(error):
+        return "Somebody cancelled it."
+    if isinstance(error, ActivityError) and isinstance(error.cause, ApplicationError):
+        return error.cause.message
+    return "It timed out, or its worker was lost, on every try."
+
+
+def type_of(error: BaseException) -> str | None:
+    return error.__cause__.type if isinstance(error.__cause__, ApplicationError) else None
+
+
+async def despite_cancellation(work: Coroutine[Any, Any, Result]) -> Result:
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:  # Temporal cancels a workflow only once
+        return await task

@@ -1,14 +1,13 @@
 """Finds the programs that Turnout runs, installing them from conda-forge when the machine has none."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
 
 from filelock import AsyncFileLock
-from platformdirs import user_cache_path
 
 from turnout.errors import NotConfigured
+from turnout.settings import load_settings
 
 TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18}
 
@@ -26,7 +25,7 @@ async def find_program(name: str, *, package: str) -> Path:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("TURNOUT_CACHE_DIR") or user_cache_path("turnout")).expanduser().absolute()
+    return load_settings().cache_dir
 
 
 async def install_package(package: str, *, cache: Path) -> Path:

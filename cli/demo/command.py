@@ -1,0 +1,145 @@
+import asyncio
+import shutil
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx
+import typer
+
+from api.server import listen
+from cli.demo.world import World, post, stand_ins, subscribe_triage
+from cli.run_report import follow, show_outcome, show_work
+from cli.runtime.access import interruption
+from cli.runtime.embedded import DataFolder
+from cli.runtime.ports import LOOPBACK
+from cli.serve import embedded, url_of
+from cli.standins.composio import ComposioStandIn
+from cli.standins.jira.records import Issue
+from cli.terminal import AsJson, Screen, print_json
+from turnout.errors import Invalid, NotConfigured, Refused
+from turnout.logs import configure_logging
+from turnout.services import Services
+from turnout.settings import Settings, load_settings
+from turnout.triage.records import Step
+from turnout.triage.views import RunView
+from turnout.workspaces.keys import generate_key
+
+
+def demo(
+    exit_when_done: Annotated[bool, typer.Option("--exit", help="Do not stay up afterwards.")] = False,
+    fail_at: Annotated[Step | None, typer.Option(help="Have this step's outside service refuse it.")] = None,
+    real_model: Annotated[
+        bool, typer.Option("--real-model", help="Use OPENAI_API_KEY and TURNOUT_MODEL, not the script.")
+    ] = False,
+    data_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the demo's files here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Watch a Jira bug become a draft pull request. Needs no account and no key."""
+    given = load_settings()
+    if real_model and not (given.openai_api_key or given.openai_base_url):
+        raise NotConfigured("--real-model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a local server.")
+    if real_model and fail_at == Step.PLAN:
+        raise Invalid("Only the scripted model can be told to refuse. Leave out --real-model.")
+    configure_logging("error")
+    show = _Show(Screen(stderr=as_json), fail_at, scripted=not real_model, as_json=as_json)
+    folder = _fresh_folder(data_dir)
+    try:
+        succeeded = asyncio.run(show.run(given, folder, stay=not exit_when_done))
+    finally:
+        if not (data_dir or as_json):  # the JSON names the repository
+            shutil.rmtree(folder, ignore_errors=True)
+    raise typer.Exit(0 if succeeded else 1)
+
+
+def _fresh_folder(inside: Path | None) -> Path:
+    """The stand-ins remember nothing, so neither may Turnout."""
+    try:
+        if inside:
+            inside.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="turnout-demo-", dir=inside)).absolute()
+    except OSError as error:
+        raise NotConfigured(f"{inside} cannot be the data folder: {error.strerror}.") from error
+
+
+class _Show:
+    def __init__(self, screen: Screen, fail_at: Step | None, *, scripted: bool, as_json: bool) -> None:
+        self._screen = screen
+        self._fail_at = fail_at
+        self._scripted = scripted
+        self._as_json = as_json
+
+    async def run(self, given: Settings, folder: Path, *, stay: bool) -> bool:
+        screen, key, listener = self._screen, generate_key(), listen(LOOPBACK, 0)
+        url = url_of(listener)
+        screen.say("Temporal, Redis and git are real. Jira, GitHub and Composio are local stand-ins.")
+        screen.say(
+            "The model is scripted: --real-model uses yours."
+            if self._scripted
+            else f"The model is {given.model}."
+        )
+        async with AsyncExitStack() as stack:
+            world = stack.enter_context(stand_ins(folder / "github"))
+            composio = stack.enter_context(ComposioStandIn())
+            own = {"composio_base_url": composio.url, "public_url": url, "allow_private_addresses": True}
+            settings = given.model_copy(update=own)
+            services = await stack.enter_async_context(embedded(DataFolder(folder), settings, listener, key))
+            api = await stack.enter_async_context(
+                httpx.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
+            )
+            issue, run = await self._triage(services, api, world, composio)
+            facts = world.read_back(issue)
+            if self._as_json:
+                print_json({"status": "succeeded" if run.status == "succeeded" else "failed", **facts})
+            else:
+                self._tell(run if stay else run.model_copy(update={"temporal_url": None}), facts)
+            if stay:
+                with interruption() as stop:
+                    screen.heading("Still running, until Ctrl-C")
+                    screen.facts({"API": url, "API key": key, "Git remote": world.repository})
+                    await stop.wait()
+        return run.status == "succeeded"
+
+    async def _triage(
+        self, services: Services, api: httpx.AsyncClient, world: World, composio: ComposioStandIn
+    ) -> tuple[Issue, RunView]:
+        screen, caller = self._screen, await services.workspaces.operator_of(None)
+        jira = await world.connect(api, scripted=self._scripted)
+        relay = await post(
+            api, "/api/connections", kind="composio", api_key=composio.api_key, user_id=composio.user_id
+        )
+        trigger = await subscribe_triage(api, relay["id"])
+        for connection in (jira, relay):
+            await post(api, f"/api/connections/{connection['id']}/webhook")
+        if self._fail_at:
+            world.refuse(self._fail_at)
+
+        issue = world.report_bug()
+        screen.heading(f"{issue.key}: {issue.summary}")
+        (receipt,) = await asyncio.to_thread(world.jira.announce, issue)
+        screen.say(f"  Jira sent a signed webhook, and got {receipt.status_code}.")
+        body, headers = composio.delivery(
+            trigger["trigger_id"],
+            issue_id=issue.id,
+            issue_key=issue.key,
+            summary=issue.summary,
+            description=issue.description,
+        )
+        if (await api.post("/api/composio/webhook", content=body, headers=headers)).json()["duplicate"]:
+            screen.say("  Composio announced the same ticket, which was known for a duplicate.")
+
+        while not (request := (await api.get(receipt.json()["decision_url"])).json())["run_id"]:
+            if why := request["reason"] or request["error"]:
+                raise Refused(f"The ticket was not triaged: {why}")
+            await asyncio.sleep(0.1)
+        screen.say(f"  Routed to triage with no model: {request['decision']['reasoning']}")
+        return issue, await follow(screen, services, caller, request["run_id"])
+
+    def _tell(self, run: RunView, facts: dict[str, Any]) -> None:
+        screen, ticket = self._screen, facts["ticket"]
+        show_work(screen, run.model_copy(update={"plan": None}))  # the first comment has the plan
+        for number, comment in enumerate(ticket["comments"], 1):
+            screen.heading(f"Comment {number} on {ticket['key']}, in Jira's markup")
+            screen.passage(comment)
+        show_outcome(screen, run, Ticket=ticket["status"])

@@ -1,0 +1,46 @@
+"""The `turnout` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from cli.terminal import complain
+from turnout.errors import TurnoutError
+
+# Only the command that is asked for is imported: the server's libraries take over a second to load.
+COMMANDS = {
+    "demo": "cli.demo.command:demo",
+    "dev": "cli.serve:dev",
+    "setup": "cli.setup:setup",
+    "doctor": "cli.doctor:doctor",
+    "triage": "cli.triage:triage",
+    "locate": "cli.locate:locate",
+    "api": "cli.serve:api",
+    "worker": "cli.serve:worker",
+    "migrate": "cli.serve:migrate",
+    "runs": "cli.runs:app",
+    "workspace": "cli.workspace:app",
+}
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_turnout)
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    for name in asked or COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command = getattr(import_module(module), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    try:
+        app()
+    except TurnoutError as error:
+        complain(str(error))
+        sys.exit(1)
+
+
+def _turnout() -> None:
+    """Routes requests to agents, and turns Jira bugs into draft pull requests. Start with `turnout demo`."""

@@ -1,0 +1,90 @@
+"""A triage run on the screen: as it goes, and once it has ended."""
+
+import asyncio
+
+from rich.text import Text
+
+from cli.terminal import Screen, printable
+from turnout.services import Services
+from turnout.triage.records import UNFINISHED, Step, StepRecord
+from turnout.triage.views import RunView
+from turnout.workspaces.caller import Caller
+
+POLL_SECONDS = 0.1
+COMMENT_WAIT_SECONDS = 3  # a comment that is still owed after this is left to a worker
+
+_MARKS = {
+    "waiting": ("·", "dim"),
+    "running": ("…", "yellow"),
+    "done": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "cancelled": ("✗", "yellow"),
+}
+
+
+async def follow(
+    screen: Screen, services: Services, caller: Caller, run_id: int, *, cancel: asyncio.Event | None = None
+) -> RunView:
+    """Print each step as it ends, until the run does. Setting `cancel` cancels the run."""
+    shown = 0
+    with screen.console.status("") as spinner:
+        while True:
+            run = await services.runs.get(caller, run_id)
+            while shown < len(run.steps) and run.steps[shown].ended_at:
+                show_step(screen, run.steps[shown])
+                shown += 1
+            if run.status not in UNFINISHED:
+                await services.runner.wait_for(run.workflow_id, COMMENT_WAIT_SECONDS)
+                return await services.runs.get(caller, run_id)
+            if cancel and cancel.is_set():
+                screen.say("Cancelling the run, and undoing its work...")
+                await services.runs.cancel(caller, run_id)
+                cancel = None
+            spinner.update(Text(printable(_doing(run))))
+            await asyncio.sleep(POLL_SECONDS)
+
+
+def show_step(screen: Screen, record: StepRecord) -> None:
+    step, ended, started = record.step, record.ended_at, record.started_at
+    took = f" ({(ended - started).total_seconds():.1f} s)" if ended and started else ""
+    label = f" {step.number}/{len(Step)} {step.label:<14}"
+    screen.say("  ", _MARKS[record.status], (label, "bold"), record.summary, (took, "dim"))
+
+
+def show_work(screen: Screen, run: RunView) -> None:
+    if run.plan:
+        screen.heading("Cause")
+        screen.passage(run.plan.cause)
+        screen.heading("Change")
+        screen.passage(run.plan.change)
+    if run.patch:
+        screen.heading("Diff")
+        screen.diff(run.patch)
+
+
+def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
+    screen.heading(f"Run {run.id} of {run.issue_key}, attempt {run.attempt}: {run.status}")
+    remains = run.status == "succeeded" or run.cleanup.kept or run.cleanup.owed
+    screen.facts(
+        {
+            "Why": run.ending and run.ending.reason,
+            "Undone": " ".join(run.cleanup.undone),
+            "Not undone": " ".join([*run.cleanup.kept, run.cleanup.owed or ""]).strip(),
+            "Branch": remains and run.branch,
+            "Pull request": remains and run.pull_request and run.pull_request.url,
+            "Comment": run.comment != "posted" and run.comment,
+            "Next": run.next_step,
+            "Model": run.usage,
+            "Temporal UI": run.temporal_url,
+            **more,
+        }
+    )
+
+
+def _doing(run: RunView) -> str:
+    if run.status == "undoing":
+        return "Undoing"
+    record = next((each for each in run.steps if not each.ended_at), run.steps[-1])
+    if record.status == "waiting":
+        return f"{record.step.label}: waiting for a worker"
+    return record.step.label + (f" (trying again: {record.summary})" if record.summary else "")

@@ -1,0 +1,102 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from cli.run_report import show_outcome, show_step, show_work
+from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator
+from cli.terminal import AsJson, Screen, print_json
+from cli.triage import carry_out
+from turnout.db.paging import MAX_PAGE, Paging
+from turnout.fields import MAX_ID
+from turnout.triage.records import RunStatus
+from turnout.triage.views import RunSummary
+
+Answer = TypeVar("Answer")
+RunId = Annotated[int, typer.Argument(min=0, max=MAX_ID, metavar="RUN", help="From `turnout runs list`.")]
+
+app = typer.Typer(no_args_is_help=True, help="List, show, cancel and rerun triages.")
+
+
+@app.command("list")
+def list_runs(
+    status: RunStatus | None = None,
+    ticket: Annotated[str | None, typer.Option(metavar="KEY")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=MAX_PAGE)] = 20,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    page = _ask(
+        lambda it: it.services.runs.page(it.caller, Paging(limit), status=status, issue_key=ticket),
+        workspace,
+        data_dir,
+    )
+    if as_json:
+        print_json(page)
+    elif page.items:
+        Screen().table(("Run", "Ticket", "Started", "Status", "Outcome"), map(_row, page.items))
+    else:
+        Screen().say("There are no such runs." if status or ticket else "There are no runs yet.")
+
+
+@app.command()
+def show(
+    run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
+) -> None:
+    """Show a run's steps, plan, diff and cost."""
+    run = _ask(lambda it: it.services.runs.get(it.caller, run_id), workspace, data_dir)
+    if as_json:
+        print_json(run)
+        return
+    screen = Screen()
+    for record in run.steps:
+        show_step(screen, record)
+    show_work(screen, run)
+    show_outcome(screen, run)
+
+
+@app.command()
+def cancel(
+    run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
+) -> None:
+    """Stop a run. It undoes its work, and says so on the ticket."""
+    carry_out(
+        lambda it: it.services.runs.cancel(it.caller, run_id),
+        workspace,
+        data_dir,
+        as_json,
+        wanted="cancelled",
+    )
+
+
+@app.command()
+def rerun(
+    run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
+) -> None:
+    """Start the next attempt at a run's ticket, and follow it."""
+    carry_out(lambda it: it.services.runs.rerun(it.caller, run_id), workspace, data_dir, as_json)
+
+
+def _ask(
+    question: Callable[[Access], Awaitable[Answer]], workspace: str | None, data_dir: Path | None
+) -> Answer:
+    async def ask() -> Answer:
+        async with as_operator(data_dir, workspace) as access:
+            return await question(access)
+
+    return asyncio.run(ask())
+
+
+def _row(run: RunSummary) -> tuple[object, ...]:
+    owed = " (comment owed)" if run.comment == "owed" else ""
+    if run.ending:
+        outcome = f"{run.ending.step.label}: {run.ending.reason}"
+    else:
+        latest = next((each.summary for each in reversed(run.steps) if each.summary), "")
+        outcome = run.pull_request.url if run.pull_request else run.branch or latest
+    started = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
+    return run.id, f"{run.issue_key} #{run.attempt}", started, run.status + owed, outcome

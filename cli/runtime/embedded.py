@@ -1,0 +1,119 @@
+"""A data folder: SQLite, an encryption key, and the Temporal and Redis that one process runs in it."""
+
+import asyncio
+import json
+import os
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import SecretStr
+
+from cli.runtime.servers import RedisServer, TemporalServer
+from turnout.errors import Conflict, NotConfigured
+from turnout.settings import Settings
+from turnout.workspaces.credentials import reveal
+
+TEMPORAL_PORT = 7233
+TEMPORAL_UI_PORT = 8233
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._key = self.secret("encryption.key")
+        except OSError as error:
+            raise NotConfigured(f"{self.path} cannot be the data folder: {error.strerror}.") from error
+        self._lock = FileLock(self.path / "turnout.lock")
+        self._addresses = self.path / "running.json"
+
+    def secret(self, name: str, prefix: str = "") -> str:
+        """Made once, and readable by the owner alone."""
+        file = self.path / name
+        with FileLock(self.path / "secrets.lock"):
+            if not file.exists():
+                _write_privately(file, prefix + secrets.token_urlsafe(32))
+        return file.read_text().strip()
+
+    def settings(self, given: Settings) -> Settings:
+        """The settings of whoever works on this folder. Its servers are `turnout dev`'s, if that runs."""
+        keys = ",".join(filter(None, [reveal(given.encryption_keys), self._key]))
+        own = {
+            "data_dir": self.path,
+            "database_url": SecretStr(f"sqlite:///{self.path / 'turnout.db'}"),
+            "encryption_keys": SecretStr(keys),
+            "redis_url": None,
+            "temporal_namespace": "default",
+            "temporal_ui_url": None,
+        }
+        allowed = {name: True for name in Settings.PERMISSIONS if name not in given.model_fields_set}
+        return _at(given.model_copy(update=own | allowed), self._served_at())
+
+    @property
+    def is_served(self) -> bool:
+        return bool(self._served_at())
+
+    @property
+    def is_busy(self) -> bool:
+        try:
+            with self._lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @asynccontextmanager
+    async def servers(self, given: Settings) -> AsyncIterator[Settings]:
+        """Run Temporal and Redis for the length of the block."""
+        async with AsyncExitStack() as stack:
+            try:
+                stack.enter_context(self._lock.acquire(timeout=1))
+            except Timeout:
+                raise Conflict(
+                    f"Another Turnout is running in {self.path}. Stop it, or choose another --data-dir."
+                ) from None
+            self._addresses.unlink(missing_ok=True)
+            temporal = TemporalServer(self.path / "temporal", port=TEMPORAL_PORT, ui_port=TEMPORAL_UI_PORT)
+            redis = RedisServer(self.path / "redis")
+            starts = map(stack.enter_async_context, (temporal, redis))
+            for outcome in await asyncio.gather(*starts, return_exceptions=True):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+            addresses = {
+                "temporal_address": temporal.address,
+                "temporal_ui_url": temporal.ui_url,
+                "redis_url": redis.url,
+            }
+            yield _at(self.settings(given), addresses)
+
+    @contextmanager
+    def shared(self, settings: Settings) -> Iterator[None]:
+        """Let other commands use the running servers."""
+        addresses = settings.model_dump(include={"temporal_address", "temporal_ui_url"})
+        _write_privately(self._addresses, json.dumps(addresses | {"redis_url": reveal(settings.redis_url)}))
+        try:
+            yield
+        finally:
+            self._addresses.unlink(missing_ok=True)
+
+    def _served_at(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._addresses.read_text())) if self.is_busy else {}
+        except FileNotFoundError:
+            return {}
+
+
+def _at(settings: Settings, addresses: dict[str, Any]) -> Settings:
+    secret = {"redis_url": SecretStr(addresses["redis_url"])} if addresses else {}
+    return settings.model_copy(update=addresses | secret)
+
+
+def _write_privately(file: Path, text: str) -> None:
+    partial = file.with_suffix(".partial")
+    with open(partial, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+        stream.write(text)
+    partial.replace(file)

@@ -1,0 +1,97 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.run_report import follow, show_outcome, show_work
+from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
+from cli.terminal import AsJson, Screen, print_json
+from turnout.errors import Invalid
+from turnout.fields import checked
+from turnout.triage.records import RunStatus
+from turnout.triage.report import markdown_report
+from turnout.triage.runs import NewRun
+from turnout.triage.steps.read import ticket_from_file
+from turnout.triage.views import RunView
+from worker.workers import in_background, work
+
+
+def triage(
+    key: Annotated[
+        str | None, typer.Argument(help="A ticket in the connected Jira, such as PILOT-12.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan and the diff; write nothing.")
+    ] = False,
+    repo: Annotated[Path | None, typer.Option(metavar="PATH", help="A local git repository.")] = None,
+    ticket: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Markdown whose first line is the summary.")
+    ] = None,
+    jira_connection: Annotated[int | None, typer.Option(metavar="ID", help="If there are several.")] = None,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Triage one bug: a Jira ticket by its KEY, or a --ticket file against a local --repo."""
+    if key and not (repo or ticket):
+        new = checked(NewRun, issue_key=key, dry_run=dry_run, jira_connection_id=jira_connection)
+        carry_out(lambda it: it.services.runs.start(it.caller, new), workspace, data_dir, as_json)
+    elif repo and ticket and not (key or dry_run):
+        read = ticket_from_file(ticket)
+        if not repo.is_dir():
+            raise Invalid(f"The repository {repo} is not a folder.")
+        carry_out(
+            lambda it: it.services.runs.start_local(it.caller, repo, read), workspace, data_dir, as_json
+        )
+    else:
+        raise Invalid(
+            "Run either `turnout triage KEY [--dry-run]` or `turnout triage --repo PATH --ticket FILE`."
+        )
+
+
+def carry_out(
+    start: Callable[[Access], Awaitable[RunView]],
+    workspace: str | None,
+    data_dir: Path | None,
+    as_json: bool,
+    *,
+    wanted: RunStatus = "succeeded",
+) -> None:
+    """Follow a run to its end, doing its work here if no worker would. Exits 1 unless it ends as wanted."""
+    screen = Screen(stderr=as_json)
+
+    async def to_the_end() -> tuple[RunView, Path | None]:
+        async with as_operator(data_dir, workspace, servers=True) as access:
+            run = await _work_on(screen, access, await start(access))
+            if not access.is_served:
+                run.temporal_url = None  # that server stops with this command
+            return run, _save_report(access.services.settings.data_dir, run) if run.mode == "local" else None
+
+    run, report = asyncio.run(to_the_end())
+    if as_json:
+        print_json(run.model_dump() | {"report": report})
+    else:
+        show_work(screen, run)
+        show_outcome(screen, run, Report=report)
+    if run.status not in (wanted, "skipped"):
+        raise typer.Exit(1)
+
+
+async def _work_on(screen: Screen, access: Access, run: RunView) -> RunView:
+    services, caller = access.services, access.caller
+    async with AsyncExitStack() as stack:
+        if run.mode == "local" or not access.is_served:
+            queue = await services.runs.queue_of(caller, run.id)
+            await stack.enter_async_context(in_background(work(access.temporal, services, queue)))
+        with interruption() as cancel:
+            return await follow(screen, services, caller, run.id, cancel=cancel)
+
+
+def _save_report(data_dir: Path, run: RunView) -> Path:
+    file = data_dir / "reports" / f"{run.issue_key}-run-{run.id}.md"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(markdown_report(run), encoding="utf-8", errors="replace")
+    return file

@@ -1,0 +1,88 @@
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.runtime.access import DataDir, WorkspaceName, as_operator, reach
+from cli.terminal import AsJson, Screen, print_json
+from turnout.errors import Invalid
+from turnout.fields import checked
+from turnout.workspaces.caller import Caller, Role
+from turnout.workspaces.keys import CreatedKey, NewKey
+from turnout.workspaces.service import NewWorkspace, WorkspaceView
+
+app = typer.Typer(no_args_is_help=True, help="Make and list workspaces, and their API keys.")
+
+
+@app.command()
+def create(
+    name: str,
+    issuer: Annotated[str | None, typer.Option(help="Accept JWTs of this Clerk or OIDC issuer.")] = None,
+    organization: Annotated[str | None, typer.Option(help="The issuer's id for the organisation.")] = None,
+    audience: Annotated[str | None, typer.Option(help="The `aud` that tokens must name.")] = None,
+    authorized_party: Annotated[list[str] | None, typer.Option(help="An accepted `azp`.")] = None,
+    organization_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
+    role_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a workspace and its first admin key."""
+    sign_in = {
+        "issuer": issuer,
+        "organization": organization,
+        "audience": audience,
+        "authorized_parties": authorized_party or [],
+        "organization_claim": organization_claim,
+        "role_claim": role_claim,
+    }
+    if any(sign_in.values()) and not (issuer and organization):
+        raise Invalid("To accept tokens, give both --issuer and --organization.")
+    new = checked(NewWorkspace, name=name, sign_in=sign_in if issuer else None)
+    workspace, key = asyncio.run(_create(new, data_dir))
+    if as_json:
+        return print_json(workspace.model_dump() | {"admin_key": key.key})
+    screen = Screen()
+    screen.say(f"Made the workspace {workspace.name}. Its admin key is shown only this once.")
+    return screen.facts({"Id": workspace.id, "Admin key": key.key})
+
+
+@app.command("list")
+def list_workspaces(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """List the workspaces."""
+
+    async def read() -> list[WorkspaceView]:
+        async with reach(data_dir) as (services, _, _):
+            return await services.workspaces.all()
+
+    workspaces = asyncio.run(read())
+    if as_json:
+        return print_json({"items": workspaces})
+    return Screen().table(
+        ("Name", "Id", "Issuer"), ((each.name, each.id, each.issuer) for each in workspaces)
+    )
+
+
+@app.command()
+def key(
+    name: Annotated[str, typer.Argument(help="Who or what will use it.")],
+    role: Role = "member",
+    rate_per_minute: Annotated[int | None, typer.Option(help="A rate of its own.")] = None,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Make an API key and print it, this once."""
+    new = checked(NewKey, name=name, role=role, rate_per_minute=rate_per_minute)
+
+    async def make() -> CreatedKey:
+        async with as_operator(data_dir, workspace) as access:
+            return await access.services.keys.create(access.caller, new)
+
+    Screen().say(asyncio.run(make()).key)
+
+
+async def _create(new: NewWorkspace, data_dir: Path | None) -> tuple[WorkspaceView, CreatedKey]:
+    async with reach(data_dir) as (services, _, _):
+        workspace = await services.workspaces.create(new)
+        first_key = NewKey(name="First admin key", role="admin")
+        return workspace, await services.keys.create(Caller.operator(workspace.id), first_key)

@@ -99,6 +99,7 @@ async def _api(settings: Settings, host: str, port: int) -> None:
             await _admit_operator(services, key)
         async with serving(listener, services, temporal):
             with interruption() as stop:
+                Screen().say(f"Serving on http://{host}:{listener.getsockname()[1]}")
                 await stop.wait()
 
 

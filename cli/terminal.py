@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 from pydantic_core import to_json
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -35,7 +34,8 @@ class Screen:
         self.say("\n", (text, "bold"))
 
     def passage(self, text: str) -> None:
-        self.console.print(Padding(Text(printable(text.strip())), (0, 0, 0, 2), expand=False))
+        for line in Text(printable(text.strip())).wrap(self.console, self.console.width - 2):
+            self.say(f"  {line.plain}".rstrip())
 
     def facts(self, facts: dict[str, object]) -> None:
         shown = {name: value for name, value in facts.items() if value}

@@ -58,7 +58,8 @@ class World:
     def refuse(self, step: Step) -> None:
         service, method, path = self.call_of(step)
         why = "The stand-in was told to refuse this."
-        service.refuse(method, path, Reply(403, {"message": why, "errorMessages": [why]}))
+        body = {"errorMessages": [why]} if service is self.jira else {"message": why}
+        service.refuse(method, path, Reply(403, body))
 
     def read_back(self, issue: Issue) -> dict[str, Any]:
         pulls = self.github.pulls(project.NAME)

@@ -1,0 +1,65 @@
+import os
+
+import pytest
+
+from tests.deployment import deployed
+from tests.postgres import postgres_server
+from turnout.settings import Settings
+
+# Tests must not find, and spend, the developer's own keys.
+Settings.model_config["env_file"] = None
+for name in list(os.environ):
+    is_ours = name.startswith(("TURNOUT_", "OPENAI_", "COMPOSIO_", "JIRA_", "ROUTING_"))
+    if is_ours and name not in ("TURNOUT_CACHE_DIR", "TURNOUT_TEST_DATA"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+async def postgres():
+    async with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+async def on_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sqlite")
+    async with deployed(folder, f"sqlite:///{folder}/turnout.db") as deployment:
+        yield deployment
+
+
+@pytest.fixture(scope="session")
+async def on_postgres(tmp_path_factory, postgres):
+    async with deployed(tmp_path_factory.mktemp("postgres"), await postgres.new_database()) as deployment:
+        yield deployment
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def deployment(request):
+    return request.getfixturevalue(f"on_{request.param}")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/turnout.db"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+async def postgres_url(postgres):
+    return await postgres.new_database()
+
+
+@pytest.fixture
+async def team(deployment, tmp_path):
+    """A new workspace with its own Jira, GitHub and model, on each database."""
+    async with deployment.team(tmp_path) as team:
+        yield team
+
+
+@pytest.fixture
+async def one_team(on_sqlite, tmp_path):
+    """The same on SQLite alone, for what does not depend on the database."""
+    async with on_sqlite.team(tmp_path) as team:
+        yield team

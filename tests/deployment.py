@@ -1,0 +1,180 @@
+"""The whole product in the test's own process, on real Temporal and Redis."""
+
+import asyncio
+import inspect
+import uuid
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import httpx
+
+from api.server import listen, serving
+from cli.demo import project
+from cli.demo.world import post, stand_ins
+from cli.runtime.access import opened
+from cli.runtime.ports import LOOPBACK
+from cli.runtime.servers import RedisServer, TemporalServer
+from cli.serve import url_of
+from cli.standins.composio import ComposioStandIn
+from turnout.jobs import WORKER_QUEUES
+from turnout.services import Services
+from turnout.settings import Settings
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.keys import NewKey
+from turnout.workspaces.service import NewWorkspace
+from worker.workers import in_background, work
+
+QUICK = {
+    "first_retry_seconds": 0.05,
+    "step_attempts": 3,
+    "owed_seconds": 60,
+    "encryption_keys": "a key for tests that is long enough to be accepted",
+    "allow_private_addresses": True,
+    "api_rate_per_minute": 100_000,
+}
+
+
+async def eventually(probe, seconds=90):
+    """The probe's first true result. The limit only ends a test that would hang."""
+    async with asyncio.timeout(seconds):
+        while True:
+            result = probe()
+            if result := await result if inspect.isawaitable(result) else result:
+                return result
+            await asyncio.sleep(0.05)
+
+
+@dataclass
+class Deployment:
+    url: str
+    services: Services
+    temporal: TemporalServer
+    redis: RedisServer
+    composio: ComposioStandIn
+
+    def client(self, key=None):
+        headers = {"X-API-Key": key} if key else {}
+        return httpx.AsyncClient(base_url=self.url, headers=headers, timeout=90, trust_env=False)
+
+    @asynccontextmanager
+    async def team(self, folder, *, connect=True):
+        workspace = await self.services.workspaces.create(NewWorkspace(name=f"team-{uuid.uuid4()}"))
+        caller = Caller.operator(workspace.id)
+        key = await self.services.keys.create(caller, NewKey(name="tests", role="admin"))
+        async with self.client(key.key) as api:
+            with stand_ins(folder / workspace.name) as world:
+                team = Team(self, caller, key.key, api, world)
+                if connect:
+                    team.connection = await world.connect(api)
+                yield team
+
+    async def history(self, workflow_id):
+        return await (await self.services.runner.client()).get_workflow_handle(workflow_id).fetch_history()
+
+
+class Team:
+    def __init__(self, deployment, caller, key, api, world):
+        self.deployment, self.caller, self.key, self.api, self.world = deployment, caller, key, api, world
+        self.services = deployment.services
+        self.jira, self.github, self.model = world.jira, world.github, world.model
+        self.connection = None
+
+    async def post(self, path, /, **body):
+        return await post(self.api, path, **body)
+
+    async def get(self, path, /, **query):
+        response = await self.api.get(path, params=query)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    async def items(self, path, /, **query):
+        return (await self.get(path, **query))["items"]
+
+    async def member(self, **fields):
+        return (await self.post("/api/keys", name="member", **fields))["key"]
+
+    @property
+    def webhook(self):
+        return f"/api/jira/webhook/{self.connection['id']}"
+
+    async def deliver(self, issue):
+        body, headers = self.jira.delivery(issue, self.connection["webhook_secret"])
+        return await self.api.post(self.webhook, content=body, headers=headers)
+
+    async def report(self, issue=None):
+        """Announce a bug, and give it with its run's id."""
+        issue = issue or self.world.report_bug()
+        request = await self.request((await self.deliver(issue)).json()["request_id"], until="run_id")
+        return issue, request["run_id"]
+
+    async def triage(self, issue=None):
+        issue, run_id = await self.report(issue)
+        return issue, await self.ended(run_id)
+
+    async def ended(self, run_id):
+        """The run, once its workflow has nothing left to do."""
+
+        async def finished():
+            run = await self.get(f"/api/runs/{run_id}")
+            return run["ended_at"] and run
+
+        await self.services.runner.wait_for((await eventually(finished))["workflow_id"], 90)
+        return await finished()
+
+    async def request(self, request_id, until=None):
+        """The request, once it has this field, or else once nothing more will happen to it."""
+
+        async def settled():
+            found = await self.get(f"/api/requests/{request_id}")
+            over = found["status"] != "pending" and found["work_status"] != "running"
+            return (over or (until and found[until])) and found
+
+        return await eventually(settled)
+
+    def pulls(self, state="open"):
+        return [pull for pull in self.github.pulls(project.NAME) if pull.state == state]
+
+    def branches(self):
+        return sorted(set(self.github.branches(project.NAME)) - {"main"})
+
+
+def own_comments(issue):
+    return [comment.body for comment in issue.comments if comment.own]
+
+
+@asynccontextmanager
+async def deployed(folder, database_url, *, workers=True, **settings):
+    """Runs in a task of its own, because a fixture's set-up and tear-down do not share one."""
+    ready, done = asyncio.get_running_loop().create_future(), asyncio.Event()
+
+    async def host():
+        async with AsyncExitStack() as stack:
+            temporal = await stack.enter_async_context(TemporalServer(folder / "temporal"))
+            redis = await stack.enter_async_context(RedisServer(folder / "redis"))
+            composio = stack.enter_context(ComposioStandIn())
+            listener = listen(LOOPBACK, 0)
+            places = {
+                "data_dir": folder,
+                "database_url": database_url,
+                "temporal_address": temporal.address,
+                "redis_url": redis.url,
+                "composio_base_url": composio.url,
+                "public_url": url_of(listener),
+            }
+            services, client = await stack.enter_async_context(
+                opened(Settings(**QUICK | places | settings), migrate=True)
+            )
+            await client.client()
+            if workers:
+                await stack.enter_async_context(in_background(work(client, services, *WORKER_QUEUES)))
+            await stack.enter_async_context(serving(listener, services, client))
+            ready.set_result(Deployment(url_of(listener), services, temporal, redis, composio))
+            await done.wait()
+
+    task = asyncio.create_task(host())
+    await asyncio.wait([task, ready], return_when=asyncio.FIRST_COMPLETED)
+    try:
+        yield task.result() if task.done() else ready.result()
+    finally:
+        done.set()
+        await task

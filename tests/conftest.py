@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.triage.checks", "tests.deployment", "tests.commands")
+
 from tests.deployment import deployed
 from tests.postgres import postgres_server
 from turnout.settings import Settings
@@ -10,7 +12,7 @@ from turnout.settings import Settings
 Settings.model_config["env_file"] = None
 for name in list(os.environ):
     is_ours = name.startswith(("TURNOUT_", "OPENAI_", "COMPOSIO_", "JIRA_", "ROUTING_"))
-    if is_ours and name not in ("TURNOUT_CACHE_DIR", "TURNOUT_TEST_DATA"):
+    if is_ours and name not in ("TURNOUT_CACHE_DIR", "TURNOUT_TEST_DATA", "TURNOUT_SLOW_TESTS"):
         del os.environ[name]
 
 

@@ -45,14 +45,14 @@ class BugTriage:
         self, step: Step, activity: Callable[[Triage, TriageJob], Awaitable[StepResult]]
     ) -> StepResult:
         self._current, record = step, self._steps[step]
-        if workflow.cancellation_reason() is not None:
-            raise asyncio.CancelledError  # the last step completed before the cancellation reached it
         record.status, record.started_at = "running", workflow.now()
         workflow.upsert_search_attributes([search.STEP.value_set(step.value)])
         summary = f"{step.number}/{len(Step)} {step.label}: {self._job.issue_key}"
         result = await workflow.execute_activity_method(
             activity, self._job, summary=summary, **outside(self._job.timing)
         )
+        if workflow.cancellation_reason() is not None and step != Step.UPDATE:
+            raise asyncio.CancelledError  # the step completed before the cancellation reached it
         record.status, record.summary, record.ended_at = "done", result.summary, workflow.now()
         return result
 

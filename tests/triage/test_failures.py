@@ -182,8 +182,8 @@ async def test_a_model_that_never_answers_usably_ends_the_run(one_team):
 
 async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path):
     prices = tmp_path / "prices.toml"
-    prices.write_text("dear = { input = 1500, output = 1500 }\n")
-    caps = {"max_run_tokens": 900, "max_run_cost_usd": 1, "prices_file": prices}
+    prices.write_text("dear = { input = 1800, output = 1800 }\n")
+    caps = {"max_run_tokens": 900, "max_run_cost_usd": 0.5, "prices_file": prices}
     async with deployed(tmp_path, f"sqlite:///{tmp_path}/db", **caps) as deployment:
         for model, cap in {"unpriced": "TURNOUT_MAX_RUN_TOKENS", "dear": "TURNOUT_MAX_RUN_COST_USD"}.items():
             async with deployment.team(tmp_path) as team:
@@ -193,5 +193,5 @@ async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path):
 
                 assert_undone(team, issue, run)
                 assert cap in run["ending"]["reason"]
-                assert run["usage"]["cost_usd"] <= 1
+                assert run["usage"]["cost_usd"] <= 0.5
                 assert run["usage"]["input_tokens"] + run["usage"]["output_tokens"] <= 900

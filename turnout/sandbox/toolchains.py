@@ -68,7 +68,7 @@ def find_toolchains(extra: Iterable[Path] = ()) -> Toolchains:
             paths.append(program)
     env = {name: os.environ[name] for name in ("PYENV_VERSION", "RUSTUP_TOOLCHAIN") if name in os.environ}
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
-    if parts := _parts(rustup, ("toolchains", "settings.toml")):
+    if parts := _parts(rustup, ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")):
         paths += parts
         env["RUSTUP_HOME"] = str(rustup)
     search_path += [prefix / "bin" for prefix in reversed(SYSTEM_PREFIXES)]

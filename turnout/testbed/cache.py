@@ -1,0 +1,88 @@
+"""Folders that are built once and shared between processes, within a size limit.
+
+An entry's folder has a shared lock while in use, and an exclusive one while being built or removed.
+"""
+
+import asyncio
+import fcntl
+import os
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+POLL_SECONDS = 0.2
+SIZE_FILE = "size"  # written last, so it marks a finished entry; its time is that of the last use
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    max_bytes: int
+
+    @asynccontextmanager
+    async def use(self, key: str, build: Callable[[Path], Awaitable[None]]) -> AsyncIterator[Path]:
+        entry = self.folder / f"{key}.entry"
+        size = entry / SIZE_FILE
+        while True:
+            entry.mkdir(parents=True, exist_ok=True)
+            with _lock(entry, fcntl.LOCK_SH) as locked:
+                if locked and size.exists():
+                    size.touch()
+                    await asyncio.to_thread(self._evict)
+                    yield entry
+                    return
+            with _lock(entry, fcntl.LOCK_EX) as locked:
+                if locked and not size.exists():
+                    await _build(entry, build)
+                    continue
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _evict(self) -> None:
+        finished = []
+        for size in self.folder.glob(f"*.entry/{SIZE_FILE}"):
+            with suppress(FileNotFoundError, ValueError):  # another process is removing or writing it
+                finished.append((size.stat().st_mtime, int(size.read_text()), size.parent))
+        total = 0
+        for _, size_bytes, entry in sorted(finished, reverse=True):
+            total += size_bytes
+            if total > self.max_bytes:
+                with _lock(entry, fcntl.LOCK_EX) as locked:
+                    if locked:
+                        _remove(entry)
+
+
+async def _build(entry: Path, build: Callable[[Path], Awaitable[None]]) -> None:
+    for leftover in entry.iterdir():  # of a process that was killed
+        await asyncio.to_thread(_remove, leftover)
+    try:
+        await build(entry)
+        size = await asyncio.to_thread(lambda: sum(path.lstat().st_size for path in entry.rglob("*")))
+        (entry / SIZE_FILE).write_text(str(size))
+    except BaseException:
+        await asyncio.to_thread(_remove, entry)
+        raise
+
+
+@contextmanager
+def _lock(entry: Path, mode: int) -> Iterator[bool]:
+    try:
+        descriptor = os.open(entry, os.O_RDONLY)
+    except FileNotFoundError:
+        yield False
+        return
+    try:
+        locked = False
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            locked = os.path.samestat(os.fstat(descriptor), entry.stat())  # not removed meanwhile
+        yield locked
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    # Moved aside first so that it goes at once; TemporaryDirectory also copes with read-only folders.
+    with tempfile.TemporaryDirectory(dir=path.parent) as trash:
+        path.rename(Path(trash, path.name))

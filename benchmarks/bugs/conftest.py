@@ -1,0 +1,1 @@
+collect_ignore = ["projects"]  # their tests run only in the sandbox

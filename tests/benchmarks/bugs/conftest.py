@@ -1,0 +1,1 @@
+from tests.sandboxes import sandbox  # noqa: F401

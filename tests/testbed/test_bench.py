@@ -5,7 +5,7 @@ import pytest
 from tests.sandboxes import commit, git, needs, slow, write
 from turnout.errors import Invalid, NotConfigured
 from turnout.sandbox import Limits
-from turnout.testbed import Bench, Project, TestRun, compare, detect_projects
+from turnout.testbed import Bench, Project, TestRun, compare, detect_projects, related_tests
 
 
 @pytest.fixture
@@ -82,7 +82,10 @@ async def test_node_in_a_monorepo(sandbox, bench_for):
               it("fails", () => { throw new Error("no"); });
               it.skip("waits", () => {});
             });
-            describe("hook", () => { before(() => { throw new Error("no"); }); it("never starts", () => {}); });
+            describe("hook", () => {
+              before(() => { throw new Error("no"); });
+              it("never starts", () => {});
+            });
         """,
         "web/test/broken.test.js": "import './missing.js';",
         "web/test/empty.test.js": "",
@@ -171,18 +174,46 @@ async def test_any_other_command_is_judged_by_its_exit_code_and_proves_nothing(b
     assert (before.outcome, comparison.fixed, comparison.proven) == ("failed", ["sh {files}"], False)
 
 
-async def test_a_cap_is_not_a_failure(bench_for):
-    files = {"test_slow.py": "import time; time.sleep(20)"}
-    async with bench_for(files, limits=Limits(seconds=0.3)) as bench:
+@pytest.mark.parametrize(
+    ("code", "limits", "cap"),
+    [
+        ("import signal; signal.alarm(20)\nwhile True: pass", Limits(seconds=0.3), "time"),
+        ("for _ in range(20_000): print('x' * 1000)", Limits(output_bytes=2**20), "output"),
+        ("import time; held = b'x' * 2**27; time.sleep(20)", Limits(memory_bytes=2**26), "memory"),
+        ("bytes(2**31)", Limits(memory_bytes=2**26), "memory"),
+    ],
+)
+async def test_a_cap_is_not_a_failure(bench_for, code, limits, cap):
+    async with bench_for({"test_runaway.py": code}, limits=limits) as bench:
         run = await bench.run()
-    assert (run.outcome, run.ended_by) == ("capped", "time")
+    assert (run.outcome, run.ended_by) == ("capped", cap)
+    assert len(run.output) < limits.kept_output_bytes + 100
+
+
+async def test_odd_files_neither_stop_a_run_nor_are_rewritten(sandbox, tmp_path):
+    files = {
+        "logo.bin": bytes(range(256)),
+        "huge.py": b"#" * 2**22,
+        "latin.py": b"# coding: latin-1\nNAME = 'caf\xe9'\n",
+        "test_a.py": b"import unittest, huge\r\nclass A(unittest.TestCase):\r\n  def test_a(self): pass\r\n",
+    }
+    root = commit(tmp_path / "repo", {"readme": ""})
+    for name, content in files.items():
+        (root / name).write_bytes(content)
+    commit(root / "submodule", {"readme": ""})
+    commit(root, {})
+    projects = [project.model_copy(update={"install": "true"}) for project in detect_projects(root)]
+    async with Bench.prepare(sandbox, root, projects, cache=tmp_path / "cache", network=False) as bench:
+        run = await bench.run(related_tests(root, ["huge.py"]))
+    assert run.tests == {"test_a.py::A::test_a": "passed"}
+    assert {name: (root / name).read_bytes() for name in files} == files
 
 
 async def test_files_that_no_command_covers_are_refused(bench_for, tmp_path):
     write(tmp_path, {"outside.py": ""})
-    async with bench_for({"app.py": "", "a.test.js": ""}) as bench:
+    async with bench_for({"app.py": "", "a_test.go": "", "test_app.py": ""}) as bench:
         (bench.root / "link.py").symlink_to(tmp_path / "outside.py")
-        for file in ("../outside.py", "link.py", str(bench.root / "app.py"), "missing.py", "a.test.js"):
+        for file in ("../outside.py", "link.py", str(bench.root / "app.py"), "missing.py", "a_test.go"):
             with pytest.raises(Invalid, match=file):
                 await bench.run([file])
         assert (await bench.run([])).outcome == "no_tests"

@@ -15,6 +15,13 @@ from pathlib import Path
 from typing import Any
 
 REPORT = Path("/report/tests")
+statuses: set[str] = set()
+
+
+def report(name: str, status: str) -> None:
+    statuses.add(status)
+    with REPORT.open("a") as file:
+        file.write(json.dumps([name, status]) + "\n")
 
 
 class Recorder(unittest.TextTestResult):
@@ -28,8 +35,7 @@ class Recorder(unittest.TextTestResult):
             )
         else:
             name = f"{os.path.relpath(str(module.__file__))}::{type(test).__name__}::{test._testMethodName}"
-        with REPORT.open("a") as report:
-            report.write(json.dumps([name, status]) + "\n")
+        report(name, status)
 
     def record_exception(self, test: Any, error: Any) -> None:
         in_fixture = any(frame.name in ("setUp", "asyncSetUp") for frame in traceback.extract_tb(error[2]))
@@ -80,8 +86,7 @@ def load(file: Path) -> unittest.TestSuite:
         return unittest.TestSuite()
     except Exception:
         traceback.print_exc()
-        with REPORT.open("a") as report:
-            report.write(json.dumps([os.path.relpath(file), "error"]) + "\n")
+        report(os.path.relpath(file), "error")
         return unittest.TestSuite()
     return unittest.TestLoader().loadTestsFromModule(sys.modules[name])
 
@@ -100,3 +105,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    sys.exit(1 if statuses & {"failed", "error"} else 0)

@@ -88,6 +88,11 @@ def test_a_monorepo_has_a_project_for_each_part_and_overrides_win(tmp_path):
     ]
 
 
+def test_tests_in_two_languages_are_found_without_a_manifest(tmp_path):
+    projects = detect_projects(write(tmp_path, {"test_app.py": "", "app.test.js": ""}))
+    assert [project.test for project in projects] == ["python3 -m unittest", "node --test"]
+
+
 def test_an_empty_repository_has_no_project(tmp_path):
     assert detect_projects(tmp_path) == []
 

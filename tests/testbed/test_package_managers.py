@@ -128,7 +128,10 @@ async def test_a_workspace_package_is_the_checkouts_own(sandbox, tmp_path):
         "lib/package.json": '{"name": "lib", "version": "1.0.0"}',
         "lib/index.js": "exports.price = 1;",
         "app/package.json": '{"name": "app", "dependencies": {"lib": "workspace:*"}}',
-        "app/a.test.js": "require('node:test')('two', () => require('assert').equal(require('lib').price, 2));",
+        "app/a.test.js": """
+            const { price } = require("lib");
+            require("node:test")("is two", () => require("node:assert").equal(price, 2));
+        """,
     }
     root = commit(tmp_path / "repo", files)
     async with Bench.prepare(sandbox, root, detect_projects(root), cache=tmp_path, network=True) as bench:

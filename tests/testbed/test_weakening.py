@@ -11,7 +11,10 @@ FILES = {
     JS: 'it("adds", () => {\n  expect(add()).toBe(2);\n});\n// end\n',
     GO: 'func TestOne(t *testing.T) {\n\tif one() != 1 {\n\t\tt.Fatal("no")\n\t}\n}\n// end\n',
     JAVA: "class ATest {\n  @Test\n  void adds() {\n    assertEquals(2, add());\n  }\n// end\n}\n",
-    RUST: "fn one() -> u8 { 0 }\nmod tests {\n  #[test]\n  fn is_one() {\n    assert_eq!(one(), 1);\n  }\n// end\n}\n",
+    RUST: (
+        "fn one() -> u8 { 0 }\n"
+        "mod tests {\n  #[test]\n  fn is_one() {\n    assert_eq!(one(), 1);\n  }\n// end\n}\n"
+    ),
     "pyproject.toml": '[project]\nversion = "1"\n[tool.pytest.ini_options]\n# end\n',
     "package.json": '{\n"version": "1",\n"scripts": {\n"test": "jest"\n}}\n',
     "pom.xml": "<properties>\n</properties>\n",

@@ -73,7 +73,7 @@ def _folders(root: Path) -> list[Folder]:
 
 
 def _without_manifest(root: Folder, projects: list[Project]) -> list[Project]:
-    """A project for tests that none covers yet or, in a repository with no tests, for its code."""
+    """Projects for tests that none covers yet or, in a repository with no tests, for its code."""
     covered = [(project.path, runner_of(project)) for project in projects]
     files = [
         file
@@ -85,13 +85,11 @@ def _without_manifest(root: Folder, projects: list[Project]) -> list[Project]:
     ]
     tests = [file for file in files if is_test_file(file.name)]
     suffixes = {file.suffix for file in (tests if tests or projects else files)}
-    if ".py" in suffixes:
-        return [_pip(root, {})]
+    found = [_pip(root, {})] if ".py" in suffixes else []
     if suffixes & {".js", ".mjs", ".cjs"}:
-        return [
-            Project(install=_node_install(root, root.parse("package.json", json.loads)), test="node --test")
-        ]
-    return []
+        install = _node_install(root, root.parse("package.json", json.loads))
+        found.append(Project(install=install, test="node --test"))
+    return found
 
 
 def _python(folder: Folder) -> Project | None:

@@ -242,5 +242,12 @@ def test_what_counts_as_proof(before, after, broken, proven):
     assert (comparison.broken, comparison.proven) == (broken, proven)
 
 
+def test_a_flaky_test_does_not_stand_in_for_a_new_one_that_still_fails():
+    base = TestRun(tests={"flaky": "failed", "old": "failed"})
+    before = TestRun(tests={**base.tests, "new": "failed"})
+    comparison = compare(before, TestRun(tests={**before.tests, "flaky": "passed"}), base=base)
+    assert (comparison.broken, comparison.already_failing, comparison.proven) == (["new"], ["old"], False)
+
+
 def test_a_capped_run_proves_nothing():
     assert not compare(TestRun(tests={"a": "failed"}), TestRun(tests={"a": "passed"}, ended_by="time")).proven

@@ -37,9 +37,12 @@ class Comparison(BaseModel):
     proven: bool
 
 
-def compare(before: TestRun, after: TestRun) -> Comparison:
-    """Compare two runs of the same test files, without and with a change."""
-    failed_before = set(before.named("failed", "error"))
+def compare(before: TestRun, after: TestRun, *, base: TestRun | None = None) -> Comparison:
+    """Compare two runs of the same test files, without and with a change.
+
+    `base` is a run from before new tests were written. With it, a new test that still fails is broken.
+    """
+    failed_before = set((base or before).named("failed", "error"))
     failing = after.named("failed", "error")
     fixed = [name for name in before.named("failed") if after.tests.get(name) == "passed"]
     gone = [name for name in before.named("passed") if after.tests.get(name, "skipped") == "skipped"]

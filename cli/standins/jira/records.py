@@ -1,9 +1,10 @@
 """What the stand-in Jira holds. Tests and the demo read and change these directly."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 STATUS_IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001", "Done": "10002"}
-PERMISSIONS = ("BROWSE_PROJECTS", "ADD_COMMENTS", "LINK_ISSUES", "TRANSITION_ISSUES")
+PERMISSIONS = ("BROWSE_PROJECTS", "ADD_COMMENTS", "LINK_ISSUES", "TRANSITION_ISSUES", "EDIT_ISSUES")
 
 
 @dataclass
@@ -58,6 +59,13 @@ class Link:
 
 
 @dataclass
+class Sprint:
+    id: int
+    name: str
+    is_open: bool = True
+
+
+@dataclass
 class Issue:
     id: str
     key: str
@@ -72,6 +80,8 @@ class Issue:
     labels: list[str] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     former_keys: list[str] = field(default_factory=list)
+    sprints: list[Sprint] = field(default_factory=list)
+    created: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def transitions(self) -> list[Transition]:
         if "TRANSITION_ISSUES" not in self.project.permissions:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 import httpx
 
-from cli.standins.jira.records import PERMISSIONS, Attachment, Comment, Issue, Link, Project
+from cli.standins.jira.jql import BadQuery, Query
+from cli.standins.jira.records import PERMISSIONS, Attachment, Comment, Issue, Link, Project, Sprint
 from cli.standins.jira.shapes import Shapes, mime_type
 from cli.standins.jira.webhooks import Webhooks
 from cli.standins.server import Reply, Request, StandIn
@@ -32,6 +33,7 @@ class JiraStandIn(StandIn):
         self.comment_limit = 5000
         self.projects: dict[str, Project] = {}
         self.issues: dict[str, Issue] = {}
+        self.sprints: dict[str, Sprint] = {}
         self._data_center = data_center
         self._token_expired = False
         self._lock = threading.RLock()
@@ -52,6 +54,11 @@ class JiraStandIn(StandIn):
         with self._lock:
             return self.projects.setdefault(key, Project(str(10000 + len(self.projects)), key))
 
+    def sprint(self, name: str) -> Sprint:
+        """Made, open, on first use."""
+        with self._lock:
+            return self.sprints.setdefault(name, Sprint(1 + len(self.sprints), name))
+
     def add_issue(
         self,
         summary: str,
@@ -60,6 +67,8 @@ class JiraStandIn(StandIn):
         project: str = "PILOT",
         issue_type: str = "Bug",
         components: Iterable[str] = (),
+        labels: Iterable[str] = (),
+        sprint: str | None = None,
         comments: Iterable[str | Comment] = (),
         attachments: Mapping[str, bytes] | None = None,
     ) -> Issue:
@@ -73,6 +82,8 @@ class JiraStandIn(StandIn):
                 description=description,
                 issue_type=issue_type,
                 components=list(components),
+                labels=list(labels),
+                sprints=[self.sprint(sprint)] if sprint else [],
                 comments=[Comment(each) if isinstance(each, str) else each for each in comments],
                 attachments=[self._store(name, content) for name, content in (attachments or {}).items()],
             )
@@ -115,7 +126,7 @@ class JiraStandIn(StandIn):
 
     def _serve_anonymously(self, request: Request) -> Reply:
         """A bad token is not turned away: it sees what any visitor would."""
-        if request.path == f"{API}/serverInfo":
+        if request.path.startswith((f"{API}/serverInfo", f"{API}/search")):
             return super().serve(request)
         if re.match(f"{API}/(issue|project|attachment)/", request.path):
             public = self.anonymous_browsing and request.method == "GET"
@@ -127,7 +138,11 @@ class JiraStandIn(StandIn):
         self.route("GET", f"{API}/myself", lambda request: Reply(json=self._shapes.user(own=True)))
         self.route("GET", f"{API}/mypermissions", self._permissions)
         self.route("GET", f"{API}/project/([^/]+)", self._show_project)
+        for method in ("GET", "POST"):
+            self.route(method, f"{API}/search" if self._data_center else f"{API}/search/jql", self._search)
+            self.route(method, f"{API}/search", lambda request: _error(410, "This API has been removed."))
         self._issue_route("GET", "", self._show_issue)
+        self._issue_route("PUT", "", self._edit_labels)
         self._issue_route("GET", "/comment", self._list_comments)
         self._issue_route("POST", "/comment", self._add_comment)
         self._issue_route("GET", "/transitions", self._list_transitions)
@@ -185,6 +200,44 @@ class JiraStandIn(StandIn):
                 name: value for name, value in shown["fields"].items() if name in wanted.split(",")
             }
         return Reply(json=shown)
+
+    def _search(self, request: Request) -> Reply:
+        asked = request.json if request.method == "POST" else request.query
+        projects = [each for each in self.projects.values() if "BROWSE_PROJECTS" in each.permissions]
+        try:
+            query = Query(asked.get("jql", ""), projects, self.sprints.values())
+        except BadQuery as error:
+            return _error(400, str(error))
+        if not (query.is_bounded or self._data_center):
+            return _error(400, "Unbounded JQL queries are not allowed here. Please add a search restriction.")
+        may_see = self._is_signed_in(request) or self.anonymous_browsing
+        found = query.run([issue for issue in self.issues.values() if may_see and issue.project in projects])
+
+        token = asked.get("nextPageToken", "after-0").removeprefix("after-")
+        start = int(asked.get("startAt", 0) if self._data_center else token)
+        size = min(int(asked.get("maxResults", 50)), self.page_size)
+        fields = asked.get("fields")
+        fields = fields.split(",") if isinstance(fields, str) else fields
+        page = [self._shapes.found(issue, fields) for issue in found[start : start + size]]
+        if self._data_center:
+            return Reply(json={"startAt": start, "maxResults": size, "total": len(found), "issues": page})
+        more = {"nextPageToken": f"after-{start + size}"} if start + size < len(found) else {}
+        return Reply(json={"issues": page, "isLast": not more} | more)
+
+    def _edit_labels(self, request: Request, issue: Issue) -> Reply:
+        updates = request.json.get("update", {})
+        editable = {"labels"} if "EDIT_ISSUES" in issue.project.permissions else set()
+        if refused := [*request.json.get("fields", {}), *updates.keys() - editable]:
+            reason = "Field '{}' cannot be set. It is not on the appropriate screen, or unknown."
+            return _error(400, **{name: reason.format(name) for name in refused})
+        labels = list(issue.labels)
+        for edit in updates.get("labels", []):
+            if " " in edit.get("add", ""):
+                return _error(400, labels=f"The label '{edit['add']}' contains spaces which is invalid.")
+            labels = [label for label in labels if label != edit.get("remove")]
+            labels += [edit["add"]] if "add" in edit and edit["add"] not in labels else []
+        issue.labels = labels
+        return Reply(204)
 
     def _list_comments(self, request: Request, issue: Issue) -> Reply:
         start, total = int(request.query.get("startAt", 0)), len(issue.comments)

@@ -53,9 +53,18 @@ class Shapes:
                 "reporter": self.user(own=False),
                 "assignee": None,
                 "attachment": [self.attachment(attachment) for attachment in issue.attachments],
-                "created": _CREATED,
+                "created": f"{issue.created:%Y-%m-%dT%H:%M:%S}.{issue.created.microsecond // 1000:03}+0000",
             },
         }
+
+    def found(self, issue: Issue, fields: list[str] | None) -> Json:
+        """An issue in a search's results. Unless fields are named, Cloud gives only its id."""
+        if not fields and self.cloud:
+            return {"id": issue.id}
+        shown = self.issue(issue)
+        if fields and not {"*all", "*navigable"} & set(fields):
+            shown["fields"] = {name: value for name, value in shown["fields"].items() if name in fields}
+        return shown
 
     def attachment(self, attachment: Attachment) -> Json:
         cloud_path = f"/rest/api/2/attachment/content/{attachment.id}"

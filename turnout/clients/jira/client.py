@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 import requests
@@ -11,13 +11,14 @@ from jira import JIRA
 from jira.resilientsession import raise_on_error
 
 from turnout.clients import wiki
-from turnout.clients.jira import transitions, webhooks
+from turnout.clients.jira import search, transitions, webhooks
 from turnout.clients.jira.models import (
     ISSUE_FIELDS,
     JiraAttachment,
     JiraComment,
     JiraIssue,
     JiraProject,
+    JiraSearch,
     JiraUser,
 )
 from turnout.clients.jira.site import Site
@@ -83,6 +84,21 @@ class JiraClient:
             f"read {key}", lambda jira: JiraIssue.from_jira(jira.issue(key, fields=ISSUE_FIELDS).raw)
         )
 
+    async def search(self, jql: str, *, fields: Sequence[str], limit: int) -> JiraSearch:
+        """The first `limit` matches, across pages. Put values into `jql` with `search.quote`."""
+        return await self._call("run the search", lambda jira: search.find(jira, jql, fields, limit))
+
+    async def matches(self, key: str, jql: str) -> bool:
+        """Whether the issue meets a filter. Give its id: by key, Cloud may not yet find a new issue."""
+        _require_issue_key(key)
+        condition = search.condition_of(jql)
+        query = f"key = {key if key.isdigit() else search.quote(key)}" + (condition and f" AND ({condition})")
+        fresh = [int(key)] if key.isdigit() else []
+        found = await self._call(
+            f"check {key} against the filter", lambda jira: search.find(jira, query, [], 1, fresh)
+        )
+        return bool(found.issues)
+
     async def comments(self, key: str) -> list[JiraComment]:
         _require_issue_key(key)
 
@@ -145,6 +161,21 @@ class JiraClient:
             f"add a link to {key}",
             lambda jira: jira._session.post(jira._get_url(f"issue/{key}/remotelink"), json=link),
         )
+
+    async def set_label(self, key: str, label: str, *, replacing: Collection[str]) -> bool:
+        """Leave `label` as the issue's only one out of `replacing`. True if that took a change."""
+        _require_issue_key(key)
+
+        def write(jira: JIRA) -> bool:
+            held = jira.issue(key, fields="labels").raw["fields"].get("labels") or []
+            # Sent as additions and removals, so that a label which somebody adds meanwhile stays.
+            edits = [{"remove": each} for each in held if each in replacing and each != label]
+            edits += [] if label in held else [{"add": label}]
+            if edits:
+                jira._session.put(jira._get_url(f"issue/{key}"), json={"update": {"labels": edits}})
+            return bool(edits)
+
+        return await self._call(f"label {key}", write)
 
     async def move_to(self, key: str, status: str) -> None:
         """`status` is a status's id or name, or a transition's name. Being there already is success."""

@@ -81,6 +81,13 @@ class JiraIssue(BaseModel):
         )
 
 
+class JiraSearch(BaseModel):
+    """Each issue is as Jira sent it: `id`, `key` and `fields`. `has_more` if the limit cut it short."""
+
+    issues: list[Json]
+    has_more: bool
+
+
 class JiraComment(BaseModel):
     id: str
     author: JiraUser | None

@@ -79,7 +79,7 @@ class Site:
             self.base_url,
             basic_auth=(self.email, self.api_token) if self.email else None,
             token_auth=self.api_token,
-            get_server_info=False,  # only search needs it
+            get_server_info=False,  # asked for where it matters
             max_retries=0,  # the library would repeat POSTs
             timeout=self.timeout,
             logging=False,

@@ -43,13 +43,13 @@ def block(s: str, language: str = "") -> str:
 def link(label: str, url: str) -> str:
     """A link to an http(s) URL. With any other, only the label."""
     if not url.lower().startswith(("http://", "https://")):
-        return _one_line(label)
+        return one_line(label)
     destination = quote(url, safe="%/:?#=&@+,;!")
-    return f"[{_one_line(label)}]({destination})"
+    return f"[{one_line(label)}]({destination})"
 
 
 def heading(s: str) -> str:
-    return f"## {_one_line(s)}"
+    return f"## {one_line(s)}"
 
 
 def defuse(s: str) -> str:
@@ -77,7 +77,8 @@ def _without_closing(s: str) -> str:
     return _CLOSING_KEYWORD.sub(lambda keyword: keyword[0][0] + _BREAK + keyword[0][1:], s)
 
 
-def _one_line(s: str) -> str:
+def one_line(s: str) -> str:
+    """Text for the middle of a line."""
     return _inline(_without_closing(" ".join(_printable(s).split())))
 
 

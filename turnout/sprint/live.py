@@ -1,0 +1,67 @@
+"""Reading a sprint from Jira, and writing its assignments back as labels."""
+
+from collections.abc import Callable
+
+from pydantic import Field
+
+from turnout.clients.jira import JiraClient
+from turnout.clients.jira.search import quote
+from turnout.errors import Invalid, NotFound, Refused, TooLarge
+from turnout.sprint.models import MAX_TICKETS, Agent, Model, Plan, Ticket
+from turnout.sprint.tickets import JIRA_FIELDS, tickets_from_json
+
+
+class LabelReport(Model):
+    changed: list[str] = Field(default_factory=list)
+    unchanged: list[str] = Field(default_factory=list)
+    skipped: list[str] = Field(default_factory=list)
+    failed: dict[str, str] = Field(default_factory=dict)
+
+
+async def read_query(jira: JiraClient, jql: str, *, limit: int = MAX_TICKETS) -> list[Ticket]:
+    """All that match, or TooLarge: a plan for part of a sprint would pass for the whole."""
+    found = await jira.search(jql, fields=JIRA_FIELDS, limit=limit)
+    if found.has_more:
+        raise TooLarge(f"The query matches more than the limit of {limit:,} tickets. Narrow it.")
+    return tickets_from_json(found.issues, "Jira's reply").tickets
+
+
+async def read_sprint(
+    jira: JiraClient, sprint: str | None = None, *, project: str | None = None, limit: int = MAX_TICKETS
+) -> list[Ticket]:
+    """`sprint` is an id or a name. Without one, the project's open sprints."""
+    sprint, project = (sprint or "").strip(), (project or "").strip()
+    if not sprint and not project:
+        raise Invalid("Name a sprint, or a project whose open sprints to read.")
+    clauses = [f"project = {quote(project)}"] if project else []
+    if sprint:
+        clauses.append(f"sprint = {sprint if sprint.isascii() and sprint.isdigit() else quote(sprint)}")
+    else:
+        clauses.append("sprint in openSprints()")
+    return await read_query(jira, f"{' AND '.join(clauses)} ORDER BY key ASC", limit=limit)
+
+
+async def write_labels(
+    jira: JiraClient, plan: Plan, *, on_ticket: Callable[[str], None] = lambda ticket_id: None
+) -> LabelReport:
+    """Safe to repeat, so after `Unavailable` just call it again. `on_ticket` hears of progress.
+
+    Flagged tickets are skipped. So are those of an unapproved agent, since a label may start work.
+    """
+    await jira.myself()  # a bad token is one error, not one for each ticket
+    ours = [agent.jira_label for agent in Agent]
+    report = LabelReport()
+    for detail in plan.result.routing_details:
+        key, agent = detail.ticket_id, detail.assigned_agent
+        on_ticket(key)
+        if agent is None or not plan.config.approves(agent):
+            report.skipped.append(key)
+        elif key.isdigit():  # Jira would take a spreadsheet's row number for some other issue's id
+            report.failed[key] = f"{key!r} is not a Jira issue key, such as PILOT-12."
+        else:
+            try:
+                has_changed = await jira.set_label(key, agent.jira_label, replacing=ours)
+                (report.changed if has_changed else report.unchanged).append(key)
+            except (Invalid, NotFound, Refused) as error:
+                report.failed[key] = str(error)
+    return report

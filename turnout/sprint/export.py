@@ -24,7 +24,7 @@ FIELD_NAMES = {field: list(map(field_name, names.split(", "))) for field, names 
 
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
-_LOOKS_LIKE_AN_ID = re.compile(r"\S*\d\S*")
+_LOOKS_LIKE_AN_ID = re.compile(r"[^\s\d]*+\d\S*+")
 
 
 @dataclass
@@ -94,9 +94,10 @@ def _record(cells: list[str], header: _Header, place: str) -> dict[str, Any]:
             "Put quotes around text that holds the separator."
         )
     ticket_id = _cell(cells, header, "id")
-    if not _LOOKS_LIKE_AN_ID.fullmatch(ticket_id) and sum(map(bool, cells)) == 1:
+    filled = [cell for cell in cells if cell]
+    if not _LOOKS_LIKE_AN_ID.fullmatch(ticket_id) and (len(filled) == 1 or len(cells) < header.width):
         raise Invalid(
-            f"{place}: {max(cells)[:60]!r} is not a ticket, since it has no issue key. Remove the row, "
+            f"{place}: {filled[0][:60]!r} is not a ticket, since it has no issue key. Remove the row, "
             "or if it continues a description, put quotes around that."
         )
     components = _cells(cells, header, "components")

@@ -54,6 +54,8 @@ def parse_json(text: str, source: str) -> Any:
 
 def _cause(error: json.JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
+    if found == "`":
+        return "remove the ``` lines around it"
     if found in ("/", "#"):
         return "JSON has no comments"
     if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):

@@ -37,8 +37,9 @@ class Agent(StrEnum):
 
 
 def fold(text: str) -> str:
-    """The form in which names and words are compared."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The form in which names and words are compared: case, width, spacing and a full stop do not count."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return folded.rstrip(". ") or folded
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH)]

@@ -49,7 +49,9 @@ class Scorer:
     def __init__(self, config: Config, threshold: Decimal) -> None:
         self._threshold = Fraction(threshold)
         self._terms = {
-            agent: {term: _whole_term(term) for term in map(fold, config.label_mappings.get(agent, []))}
+            agent: {
+                term: _whole_term(term) for term in map(fold, config.label_mappings.get(agent, [])) if term
+            }
             for agent in Agent
         }
 

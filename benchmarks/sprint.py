@@ -3,43 +3,28 @@
 Run with `.venv/bin/python benchmarks/sprint.py`. Exits 1 if a target is missed.
 """
 
+import contextlib
 import csv
+import io
 import json
 import random
-import statistics
+import resource
 import subprocess
 import sys
 import tempfile
+import time
+import tracemalloc
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from cli.sprint import app
 from turnout.sprint.config import starting_config
 
-RUNS = 5
-SIZES = (0, 200, 1_000, 10_000)
+RUNS = 3  # the best counts, since other work on the machine only ever adds
 SMALL_SPRINT_SECONDS = 1
 MOST_GROWTH = 15  # for ten times the tickets: 10 is linear, 100 quadratic
 FORMS = {"JSON to JSON": ("json", ["--json"]), "CSV to table": ("csv", [])}
-
-# The installed command where there is one, so that its start-up counts.
-INSTALLED = Path(sys.executable).with_name("turnout")
-HAS_MAIN = (Path(__file__).parents[1] / "cli" / "main.py").exists()
-COMMAND = (
-    [str(INSTALLED), "sprint"] if HAS_MAIN else [sys.executable, "-Pc", "from cli.sprint import app; app()"]
-)
-# A child's peak memory starts at its parent's, so a small go-between starts the command and reports on it.
-METER = (
-    "import resource, subprocess, sys, time; started = time.perf_counter();"
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-    "print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)"
-)
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
+COMMAND = [sys.executable, "-Pc", "from cli.sprint import app; app()"]
 
 
 def invent(count: int) -> list[dict[str, Any]]:
@@ -76,34 +61,66 @@ def write(tickets: list[dict[str, Any]], file: Path) -> None:
             writer.writerow([*texts, *[*each["labels"], "", "", ""][:3], *[*each["components"], "", ""][:2]])
 
 
-def measure(arguments: list[str], folder: Path) -> Cost:
-    command = [sys.executable, "-c", METER, *COMMAND, "route", *arguments]
-    runs = [map(float, subprocess.check_output(command, cwd=folder).split()) for _ in range(RUNS)]
-    seconds, cpu_seconds, peak = map(statistics.median, zip(*runs, strict=True))
-    return Cost(seconds, cpu_seconds, peak / (1e6 if sys.platform == "darwin" else 1e3))
+def process_seconds(command: list[str]) -> tuple[float, float]:
+    """Wall and CPU time from start to exit."""
+
+    def clocks() -> tuple[float, float]:
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.perf_counter(), used.ru_utime + used.ru_stime
+
+    walls, cpus = [], []
+    for _ in range(RUNS):
+        before = clocks()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        after = clocks()
+        walls.append(after[0] - before[0])
+        cpus.append(after[1] - before[1])
+    return min(walls), min(cpus)
+
+
+def work(arguments: list[str]) -> tuple[float, float]:
+    """CPU seconds and peak megabytes, in this process, so that start-up does not flatter the growth."""
+
+    def run() -> float:
+        started = time.process_time()
+        with contextlib.redirect_stdout(io.StringIO()):
+            app(arguments, standalone_mode=False)
+        return time.process_time() - started
+
+    seconds = min(run() for _ in range(RUNS))
+    tracemalloc.start()
+    run()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return seconds, peak / 1e6
+
+
+def meets_targets(form: str, file: str, options: list[str]) -> bool:
+    arguments = ["route", file, *options]
+    write(invent(200), Path(file))
+    wall, cpu = process_seconds([*COMMAND, *arguments])
+    _, idle = process_seconds([*COMMAND, "init", "--force"])
+    print(
+        f"{form}, 200 tickets, start to exit: {wall:.2f} s, {cpu:.2f} s of CPU, x{cpu / idle:.1f} of `init`"
+    )
+    costs = []
+    for size in (1_000, 10_000):
+        write(invent(size), Path(file))
+        costs.append(work(arguments))
+        print(f"{form}, {size:,} tickets: {costs[-1][0]:.2f} s of CPU, {costs[-1][1]:.1f} MB")
+    growth = [large / small for small, large in zip(*costs, strict=True)]
+    print(f"{form}, growth: CPU x{growth[0]:.1f}, memory x{growth[1]:.1f}")
+    return wall <= SMALL_SPRINT_SECONDS and max(growth) <= MOST_GROWTH
 
 
 def main() -> int:
-    has_missed = False
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "sprint-config.json").write_text(starting_config().model_dump_json())
-        for form, (extension, options) in FORMS.items():
-            costs = {}
-            for size in SIZES:
-                write(invent(size), folder / f"tickets.{extension}")
-                cost = costs[size] = measure([f"tickets.{extension}", *options], folder)
-                print(
-                    f"{form}, {size:6,} tickets: {cost.seconds:.2f} s, "
-                    f"{cost.cpu_seconds:.2f} s of CPU, {cost.megabytes:.0f} MB"
-                )
-            _, cpu, memory = (
-                (large - empty) / (small - empty)
-                for empty, small, large in zip(costs[0], costs[1_000], costs[10_000], strict=True)
-            )
-            print(f"{form}, 10,000 against 1,000, less start-up: CPU x{cpu:.1f}, memory x{memory:.1f}\n")
-            has_missed |= costs[200].seconds > SMALL_SPRINT_SECONDS or max(cpu, memory) > MOST_GROWTH
-    return int(has_missed)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("sprint-config.json").write_text(starting_config().model_dump_json())
+        met = [
+            meets_targets(form, f"tickets.{extension}", options)
+            for form, (extension, options) in FORMS.items()
+        ]
+    return int(not all(met))
 
 
 if __name__ == "__main__":

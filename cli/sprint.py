@@ -134,15 +134,19 @@ def _read_config(file: Path) -> Config:
 
 def _read_threshold(files: list[Path], typed: str | None) -> Decimal:
     from turnout.sprint.files import read_text
-    from turnout.sprint.guidelines import merged_threshold, parse_threshold
     from turnout.sprint.models import DEFAULT_THRESHOLD
+
+    if not files and typed is None:
+        return DEFAULT_THRESHOLD
+
+    from turnout.sprint.guidelines import merged_threshold, parse_threshold
 
     merged = merged_threshold(
         (str(each), read_text(each, max_megabytes=MAX_SETTINGS_MEGABYTES)) for each in files
     )
     if typed is not None:
         return parse_threshold(typed, "--threshold")
-    if files and merged is None:
+    if merged is None:
         _note(f'The guidelines have no "## Confidence Threshold" section, so {DEFAULT_THRESHOLD} applies.')
     return DEFAULT_THRESHOLD if merged is None else merged
 

@@ -17,7 +17,7 @@ Slow history,P-3,103,Bug,Orders,API,api,perf,,
 Form errors,P-4,104,Bug,,,api,ui,,
 """
 HEADER, _, ROWS = EXPORT.partition("\n")
-FRENCH = "Résumé,Clé de ticket,ID de ticket,Type de ticket,Composants,Composants,Étiquettes,Étiquettes,Description,x"
+FRENCH = "Résumé,Clé de ticket,ID,Type de ticket,Composants,Composants,Étiquettes,Étiquettes,Description,x"
 ISSUES = [
     {
         "id": str(number),

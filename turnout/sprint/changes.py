@@ -99,7 +99,7 @@ def _edits_towards(ticket: Ticket, agent: Agent, config: Config) -> Iterator[_Ed
         if fresh:
             yield _Edit(f"add the {noun} {fresh[0]!r}", field, [*names, fresh[0]])
         if kept and kept != names:
-            yield _Edit(f"remove every {noun} but {', '.join(map(repr, kept))}", field, kept)
+            yield _Edit(f"remove every {noun} but {', '.join(map(repr, dict.fromkeys(kept)))}", field, kept)
         elif names and not kept and fresh:
             yield _Edit(f"replace the {field} with {fresh[0]!r}", field, fresh[:1])
     if types := BOOSTED_TYPES.get(agent):

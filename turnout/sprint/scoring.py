@@ -1,14 +1,13 @@
 """The four signals and the decision, in exact fractions: 0.4 + 0.2 must meet 0.6, and equal scores tie."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from turnout.sprint.models import Agent, Config, Ticket, fold
+from turnout.sprint.models import MAX_TERMS, Agent, Config, Ticket, fold
 
 BOOSTED_TYPES = {
     Agent.DEVOPS: ("Infrastructure", "DevOps", "Deployment"),
@@ -49,9 +48,7 @@ class Scorer:
     def __init__(self, config: Config, threshold: Decimal) -> None:
         self._threshold = Fraction(threshold)
         self._terms = {
-            agent: {
-                term: _whole_term(term) for term in map(fold, config.label_mappings.get(agent, [])) if term
-            }
+            agent: dict.fromkeys(filter(None, map(fold, config.label_mappings.get(agent, []))))
             for agent in Agent
         }
 
@@ -65,7 +62,7 @@ class Scorer:
         for agent, terms in self._terms.items():
             label_hits = [label for label, folded in labels if folded in terms]
             component_hits = [component for component, folded in components if folded in terms]
-            keywords = [term for term, whole in terms.items() if term in description and whole(description)]
+            keywords = [term for term in terms if term in description and _whole(term).search(description)]
             shares = _shares(
                 (len(label_hits), len(labels)),
                 (len(component_hits), len(components)),
@@ -105,8 +102,9 @@ def _shares(labels: tuple[int, int], components: tuple[int, int], boosted: bool,
     return Shares(*signals, total=sum(signals, Fraction(0)))
 
 
-def _whole_term(term: str) -> Callable[[str], object]:
+@lru_cache(maxsize=len(Agent) * MAX_TERMS)
+def _whole(term: str) -> re.Pattern[str]:
     r"""`\b` would miss `c++` and `.net`, and find `c` in `c++` and `c#`."""
     literal = re.escape(term)
     # Looking behind only after the literal lets the engine skip ahead to it.
-    return re.compile(rf"{literal}(?<!\w{literal})(?!\w|\+\+|#(?!\w))").search
+    return re.compile(rf"{literal}(?<!\w{literal})(?!\w|\+\+|#(?!\w))")

@@ -21,6 +21,7 @@ COMMANDS = {
     "migrate": "cli.serve:migrate",
     "runs": "cli.runs:app",
     "workspace": "cli.workspace:app",
+    "sprint": "cli.sprint:app",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+from temporalio.exceptions import ApplicationError, is_cancelled_exception
 
 from turnout.jobs import Timing
 
@@ -64,8 +64,9 @@ def owed(timing: Timing) -> Options:
 def reason_of(error: BaseException) -> str:
     if is_cancelled_exception(error):
         return "Somebody cancelled it."
-    if isinstance(error, ActivityError) and isinstance(error.cause, ApplicationError):
-        return error.cause.message
+    for failure in (error, error.__cause__):  # a local activity's failure comes unwrapped
+        if isinstance(failure, ApplicationError):
+            return failure.message
     return "It timed out, or its worker was lost, on every try."
 
 

@@ -1,5 +1,5 @@
 from temporalio import workflow
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import FailureError
 
 from activities.agents import TurnJob
 from activities.routing import RequestFailure
@@ -28,7 +28,7 @@ class RouteRequest:
     async def _decide(self, job: RequestJob) -> Route:
         try:
             return await workflow.execute_local_activity_method(Routing.decide, job, **quick(job.timing))
-        except ActivityError as error:
+        except FailureError as error:
             failure = RequestFailure(job=job, reason=reason_of(error))
             return await workflow.execute_local_activity_method(
                 Routing.park, failure, **bookkeeping(job.timing)
@@ -49,7 +49,7 @@ class RouteRequest:
             triage = await workflow.execute_local_activity_method(
                 Routing.prepare_triage, job, **bookkeeping(job.timing)
             )
-        except ActivityError as error:
+        except FailureError as error:
             await record_failure(job, error)
             return
         await workflow.start_child_workflow(

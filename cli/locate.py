@@ -44,7 +44,7 @@ def _cache_folder(repo: Path) -> Path:
     from platformdirs import user_cache_path
 
     base = Path(os.environ.get("TURNOUT_CACHE_DIR") or user_cache_path("turnout")).expanduser()
-    return base / "code" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
+    return base / "index" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
 
 
 def _read_tickets(file: Path) -> list[tuple[str, str]]:

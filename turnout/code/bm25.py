@@ -11,7 +11,7 @@ from turnout.code.outline import POSTING, Outline
 Scores = NDArray[np.float64]
 _Numbers = NDArray[np.int64]
 
-_K1 = 1.2
+_K1 = 1.8
 _B = 0.75
 _SIEVE_MASK = 2**20 - 1
 
@@ -38,9 +38,9 @@ class Bm25:
         self._chunk_lengths = np.concatenate(lengths).astype(np.float64)
         self._file_lengths = np.add.reduceat(self._chunk_lengths, self._first_chunk[:-1])
 
-    def score(self, query: Mapping[int, float]) -> TextScores:
-        terms = np.array(sorted(query), np.int64)
-        weights = np.array([query[term] for term in terms.tolist()], np.float64)
+    def score(self, queries: Sequence[Mapping[int, float]]) -> list[TextScores]:
+        """Scores several queries in one scan."""
+        terms = np.array(sorted({term for query in queries for term in query}), np.int64)
         sieve = np.zeros(_SIEVE_MASK + 1, np.bool_)
         sieve[terms & _SIEVE_MASK] = True
         places = np.flatnonzero(sieve[self._postings["term"] & _SIEVE_MASK])
@@ -50,19 +50,28 @@ class Bm25:
         file = np.searchsorted(self._first_posting, places, side="right") - 1
         counts = hits["count"].astype(np.float64)
 
+        weights = [np.array([query.get(term, 0.0) for term in terms.tolist()]) for query in queries]
         chunks = _bm25(self._first_chunk[file] + hits["chunk"], term, counts, weights, self._chunk_lengths)
         pairs, pair = np.unique(file * len(terms) + term, return_inverse=True)
         file, term = np.divmod(pairs, max(len(terms), 1))
         files = _bm25(file, term, np.bincount(pair, counts).astype(np.float64), weights, self._file_lengths)
-        return TextScores(files, np.maximum.reduceat(chunks, self._first_chunk[:-1]), chunks)
+        return [
+            TextScores(by_file, np.maximum.reduceat(by_chunk, self._first_chunk[:-1]), by_chunk)
+            for by_file, by_chunk in zip(files, chunks, strict=True)
+        ]
 
     def chunks_of(self, file: int) -> slice:
         return slice(self._first_chunk[file], self._first_chunk[file + 1])
 
 
-def _bm25(document: _Numbers, term: _Numbers, counts: Scores, weights: Scores, lengths: Scores) -> Scores:
-    holders = np.bincount(term, minlength=len(weights))
+def _bm25(
+    document: _Numbers, term: _Numbers, counts: Scores, queries: list[Scores], lengths: Scores
+) -> list[Scores]:
+    holders = np.bincount(term)
     rarity = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5))
     norm = _K1 * (1 - _B + _B * lengths[document] / max(lengths.mean(), 1))
-    gains = (weights * rarity)[term] * counts / (counts + norm)
-    return np.bincount(document, gains, minlength=len(lengths)).astype(np.float64)
+    gains = rarity[term] * counts / (counts + norm)
+    return [
+        np.bincount(document, gains * weights[term], minlength=len(lengths)).astype(np.float64)
+        for weights in queries
+    ]

@@ -49,15 +49,17 @@ class OutlineCache:
                     "SELECT checksum, record FROM outlines WHERE key = ?", [key]
                 ).fetchone()
                 if row and isinstance(row[1], bytes) and row[0] == crc32(row[1], crc32(key)):
-                    names, structure, postings = row[1].split(b"\0", 2)
-                    found[key] = Outline(postings, names.decode(), structure.decode())
+                    *texts, postings = row[1].split(b"\0", 3)
+                    names, imports, structure = map(bytes.decode, texts)
+                    found[key] = Outline(postings, names, imports.splitlines(), structure)
         return found
 
     def store(self, outlines: Mapping[bytes, Outline], *, in_use: Set[bytes]) -> None:
         """Adds outlines, then drops the oldest of those not in use until the rest fit the limit."""
         with suppress(OSError, sqlite3.Error), self._database() as database, database:
             for key, new in outlines.items():
-                record = b"\0".join([new.names.encode(), new.encoded_structure.encode(), new.postings])
+                texts = [new.names, "\n".join(new.imports), new.encoded_structure]
+                record = b"\0".join([*map(str.encode, texts), new.postings])
                 checksum = crc32(record, crc32(key))
                 database.execute("REPLACE INTO outlines VALUES (?, ?, ?)", [key, checksum, record])
             room = self._max_stale_bytes

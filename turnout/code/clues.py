@@ -4,12 +4,14 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from turnout.code.terms import count_terms
 
 MAX_TICKET_CHARACTERS = 200_000
 _LONGEST_LINE = 2_000
+_LONGEST_PATH = 300
 _TITLE_WEIGHT = 3
 
 _PYTHON_FRAME = re.compile(r'File "?(?P<path>[^",]{1,300})"?, line (?P<line>\d{1,7})(?:, in (?P<name>\w+))?')
@@ -22,6 +24,9 @@ _PLACE = re.compile(r"(?<![\w./\\@-])(?P<path>[\w./\\@-]+\.[a-z]{1,6})(?:\?[\w=&
 _CALLER = re.compile(r"\bat (?:async |new )?([\w.$#]+) |^\s*([\w.$]+)@")
 _PATH = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.[A-Za-z]\w{0,9}\b")
 _NAME = re.compile(r"(?<!\w)[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*")
+_CODE_BLOCK = re.compile(r"```.*?```|\{(code|noformat)\b.*?\{\1\}", re.DOTALL)
+_IMPORT = re.compile(r"\W*+(from \S+ )?import ")
+_PLAIN_WORD = re.compile(r"[^\W\d_]{2,}[,.]?")
 
 
 class Frame(NamedTuple):
@@ -33,35 +38,63 @@ class Frame(NamedTuple):
 @dataclass(frozen=True)
 class Clues:
     terms: dict[int, float]
+    prose_terms: dict[int, float]  # of the title and the sentences, without code and logs
+    title_terms: dict[int, float]
     frames: list[Frame]  # innermost first
-    paths: list[str]
-    names: dict[str, float]  # dotted, weighted by how surely each is code and is the subject
+    paths: set[str]
+    names: set[str]  # dotted
+    prose_names: set[str]  # not dotted
 
 
 def read_clues(title: str, body: str) -> Clues:
     title, body = title[:_LONGEST_LINE], body[:MAX_TICKET_CHARACTERS]
+    lines = [title, *body.splitlines()]
+    frames = {line: _frame_in(line[:_LONGEST_LINE].strip()) for line in lines}
+    # What an example imports is how it reaches the bug, not where the bug is.
+    said = {line for line in lines if not _IMPORT.match(line) and (not frames[line] or _is_sentence(line))}
+    prose = "\n".join(
+        line for line in _CODE_BLOCK.sub("\n", body).splitlines() if line in said and _is_sentence(line)
+    )
+    text = "\n".join(said)
+    return Clues(
+        terms=_weighted_terms(title, body),
+        prose_terms=_weighted_terms(title, prose),
+        title_terms=_weighted_terms(title, ""),
+        frames=_innermost_first(lines, frames),
+        paths={path.replace("\\", "/")[-_LONGEST_PATH:] for path in _PATH.findall(text)},
+        names=set(_names(text)),
+        prose_names={name for dotted in _names(f"{title}\n{prose}") for name in dotted.split(".")},
+    )
+
+
+def _weighted_terms(title: str, body: str) -> dict[int, float]:
     terms = {term: 1 + math.log(count) for term, count in _count(body).items()}
     for term in _count(title):
         terms[term] = terms.get(term, 0) + _TITLE_WEIGHT
-
-    outermost_first, innermost_first, prose = [], [], []
-    for line in [title, *body.splitlines()]:
-        frame = _frame_in(line[:_LONGEST_LINE].strip())
-        if frame is None:
-            prose.append(line)
-        elif frame.path.endswith(".py"):
-            outermost_first.append(frame)
-        else:
-            innermost_first.append(frame)
-    frames = list(dict.fromkeys([*reversed(outermost_first), *innermost_first]))
-
-    text = "\n".join(prose)
-    paths = list(dict.fromkeys(path.replace("\\", "/") for path in _PATH.findall(text)))
-    return Clues(terms, frames, paths, dict.fromkeys(_names(text), 1.0) | dict.fromkeys(_names(title), 2.0))
+    return terms
 
 
 def _count(text: str) -> Counter[int]:
-    return count_terms(text.encode(errors="replace"))
+    # As bytes, a curly quote or a no-break space would pass for part of a word.
+    return count_terms(re.sub(r"\W", " ", text).encode())
+
+
+def _is_sentence(line: str) -> bool:
+    words = line.split()
+    is_plain = len(words) > 3 and 2 * sum(bool(_PLAIN_WORD.fullmatch(word)) for word in words) >= len(words)
+    return is_plain and not _PYTHON_FRAME.search(line)
+
+
+def _innermost_first(lines: list[str], frames: dict[str, Frame | None]) -> list[Frame]:
+    """Python prints the innermost frame last and the others print it first. Java prints the root cause last."""
+    python: list[Frame] = []
+    causes: list[list[Frame]] = [[]]
+    for line in lines:
+        if line.lstrip().startswith("Caused by"):
+            causes.append([])
+        if frame := frames[line]:
+            (python if frame.path.endswith(".py") else causes[-1]).append(frame)
+    return list(dict.fromkeys(chain(reversed(python), *reversed(causes))))
 
 
 def _frame_in(line: str) -> Frame | None:

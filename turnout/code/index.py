@@ -90,7 +90,7 @@ class CodeIndex:
         """The project's own files that this one imports."""
         if path not in self._outlines:
             return []
-        importer, statements = self.paths.index(path), self._outlines[path].structure.imports
+        importer, statements = self.paths.index(path), self._outlines[path].imports
         files = {file for statement in statements for file in self._table.imported(importer, statement)}
         return [self.paths[file] for file in sorted(files)]
 
@@ -100,7 +100,7 @@ class CodeIndex:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return Ranker(self.paths, list(self._outlines.values()))
+        return Ranker(self.paths, list(self._outlines.values()), self._table)
 
     @cached_property
     def _table(self) -> PathTable:

@@ -28,19 +28,19 @@ class Symbol(NamedTuple):
 class Structure(NamedTuple):
     symbols: list[Symbol]
     chunks: list[Symbol]  # every line is in one: an outermost function, or a stretch of kind "lines"
-    imports: list[str]
 
 
 @dataclass(frozen=True)
 class Outline:
     postings: bytes  # an array of POSTING
     names: str  # the symbols' own names, each between spaces, so that a look-up needs no decoding
+    imports: list[str]
     encoded_structure: str
 
     @cached_property
     def structure(self) -> Structure:
-        symbols, chunks, imports = json.loads(self.encoded_structure)
-        return Structure([Symbol(*row) for row in symbols], [Symbol(*row) for row in chunks], imports)
+        symbols, chunks = json.loads(self.encoded_structure)
+        return Structure([Symbol(*row) for row in symbols], [Symbol(*row) for row in chunks])
 
 
 def outline(content: bytes, grammar: Grammar | None) -> Outline:
@@ -62,7 +62,7 @@ def outline(content: bytes, grammar: Grammar | None) -> Outline:
     postings["chunk"] = np.repeat(np.arange(len(sizes)), sizes)
     postings["count"] = np.minimum(counts, 2**16 - 1)
     names = " ".join(dict.fromkeys(symbol.name.rpartition(".")[2] for symbol in symbols))
-    return Outline(postings.tobytes(), f" {names} ", json.dumps([symbols, chunks, imports]))
+    return Outline(postings.tobytes(), f" {names} ", imports, json.dumps([symbols, chunks]))
 
 
 def type_name(node: Node | None) -> str:
@@ -77,7 +77,7 @@ def _parse(content: bytes, grammar: Grammar) -> tuple[list[Symbol], list[str]]:
     for match in grammar.matches(grammar.parse(content)):
         if "import" in match:
             parts = [text_of(match[label]) for label in ("import", "member") if label in match]
-            imports.append(" ".join(part[:_LONGEST_NAME] for part in parts))
+            imports.append(" ".join(word for part in parts for word in part[:_LONGEST_NAME].split()))
             continue
         kind = next(kind for kind in ("function", "type", "scope", "variable") if kind in match)
         name = type_name(match["name"]) if kind == "scope" else text_of(match["name"])

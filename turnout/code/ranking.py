@@ -1,26 +1,35 @@
 """Ranks files, and the functions in them, by adding up a few kinds of evidence."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from pydantic import BaseModel
 
-from turnout.code.bm25 import Bm25, Scores, TextScores
+from turnout.code.bm25 import Bm25, Scores
 from turnout.code.clues import Clues, Frame
-from turnout.code.languages import PROGRAM_SUFFIXES, SETTING_SUFFIXES, suffix_of
 from turnout.code.outline import Outline, Symbol
 from turnout.code.paths import PathTable
+from turnout.code.priors import centrality, priors
 from turnout.code.terms import count_terms
 
-WEIGHTS = {"file": 1.0, "chunk": 1.0, "path words": 0.25, "symbols": 0.25, "named": 0.5, "trace": 0.5}
+# Each kind of evidence runs from 0 to 1. benchmarks/localization.py shows what a change here does.
+WEIGHTS = {
+    "ticket in file": 0.5,
+    "ticket in chunk": 0.75,
+    "prose in file": 0.35,
+    "prose in chunk": 0.5,
+    "title in file": 0.35,
+    "title in chunk": 0.25,
+    "path words": 0.5,
+    "named file": 1.25,
+    "named member": 0.5,
+    "named symbols": 0.35,
+    "trace": 0.5,
+    "centrality": 0.65,
+}
 _SPANS_PER_FILE = 5
-
-_SIDE_FILE = re.compile(
-    r"(^|/)(tests?|__tests__|spec|testdata|fixtures|e2e|docs?|examples?|benchmarks?|vendor|third_party)/"
-    r"|(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|(_test|_spec|\.test|\.spec|\.d|Tests?)\.\w+$"
-)
 
 
 class Span(BaseModel):
@@ -36,43 +45,59 @@ class RankedFile(BaseModel):
 
 
 class Ranker:
-    def __init__(self, paths: Sequence[str], outlines: Sequence[Outline]) -> None:
+    def __init__(self, paths: Sequence[str], outlines: Sequence[Outline], table: PathTable) -> None:
         self._paths = paths
         self._outlines = outlines
-        self._table = PathTable(paths)
+        self._table = table
         self._text = Bm25(outlines)
-        self._priors = np.array([_prior(path) for path in paths])
+        self._priors = priors(paths)
+        self._centrality = centrality(table, outlines, self._priors)
         self._path_terms: dict[int, list[int]] = defaultdict(list)
         self._definers: dict[str, list[int]] = defaultdict(list)
         for file, (path, outline) in enumerate(zip(paths, outlines, strict=True)):
-            for term in count_terms(path.rpartition(".")[0].encode()):
+            for term in count_terms((path.rpartition(".")[0] or path).encode()):
                 self._path_terms[term].append(file)
             for name in outline.names.split():
                 self._definers[name].append(file)
 
     def rank(self, clues: Clues, limit: int) -> list[RankedFile]:
-        text = self._text.score(clues.terms)
+        # A long log or example would drown the sentences, so they and the title are also scored alone.
+        ticket, prose, title = self._text.score([clues.terms, clues.prose_terms, clues.title_terms])
         frames = self._own_frames(clues)
         evidence = {
-            "file": self._scaled(text.files),
-            "chunk": self._scaled(text.best_chunks),
+            "ticket in file": self._scaled(ticket.files),
+            "ticket in chunk": self._scaled(ticket.best_chunks),
+            "prose in file": self._scaled(prose.files),
+            "prose in chunk": self._scaled(prose.best_chunks),
+            "title in file": self._scaled(title.files),
+            "title in chunk": self._scaled(title.best_chunks),
             "path words": self._scaled(self._path_words(clues)),
-            "symbols": self._scaled(self._symbols(clues)),
-            "named": self._named(clues),
+            "named file": self._shared(map(self._files_named, clues.paths)),
+            "named member": self._shared(map(self._files_with_member, clues.names)),
+            "named symbols": self._symbols(clues),
             "trace": self._trace(frames),
+            "centrality": self._centrality * (ticket.files > 0),
         }
         scores = self._priors * sum(WEIGHTS[kind] * values for kind, values in evidence.items())
+        chunks = ticket.chunks + prose.chunks
         return [
             RankedFile(
                 path=self._paths[file],
                 score=round(scores[file], 4),
-                functions=self._spans(file, text, clues, frames.get(file, [])),
+                functions=self._spans(file, chunks[self._text.chunks_of(file)], clues, frames.get(file, [])),
             )
             for file in np.lexsort((-self._priors, -scores))[:limit].tolist()
         ]
 
     def _scaled(self, scores: Scores) -> Scores:
         return scores / (float((scores * self._priors).max()) or 1)
+
+    def _shared(self, meanings: Iterable[list[int]]) -> Scores:
+        """A mention that could mean several files is shared among them."""
+        scores = np.zeros(len(self._paths))
+        for files in filter(None, meanings):
+            scores[files] = np.maximum(scores[files], 1 / len(files))
+        return scores
 
     def _path_words(self, clues: Clues) -> Scores:
         scores = np.zeros(len(self._paths))
@@ -81,52 +106,67 @@ class Ranker:
                 scores[files] += weight * np.log(1 + len(self._paths) / len(files))
         return scores
 
+    def _files_named(self, path: str) -> list[int]:
+        files, is_sure = self._table.files(path)
+        return files if is_sure else []
+
+    def _files_with_member(self, dotted: str) -> list[int]:
+        """Where `Cart.total` or `shop.cart.total` is defined, or else the module `shop.cart`."""
+        parts = dotted.split(".")
+        for owner, member in reversed(list(pairwise(parts))):
+            both = set(self._definers.get(owner, [])).intersection(self._definers.get(member, []))
+            if files := [file for file in both if self._has_member(file, f".{owner}.{member}")]:
+                return files
+        if len(parts) > 1 and (files := self._defining(self._table.modules(parts[:-1]), parts[-1])):
+            return files
+        return self._table.modules(parts) if len(parts) > 2 else []
+
+    def _has_member(self, file: int, ending: str) -> bool:
+        return any(f".{symbol.name}".endswith(ending) for symbol in self._outlines[file].structure.symbols)
+
+    def _defining(self, files: list[int], name: str) -> list[int]:
+        return [file for file in files if name and f" {name} " in self._outlines[file].names]
+
     def _symbols(self, clues: Clues) -> Scores:
         scores = np.zeros(len(self._paths))
-        for dotted, weight in clues.names.items():
-            for name in dotted.split("."):
-                if files := self._definers.get(name):
-                    scores[files] += weight / len(files)
-        return scores
-
-    def _named(self, clues: Clues) -> Scores:
-        scores = np.zeros(len(self._paths))
-        for path in clues.paths:
-            files, _ = self._table.files(path)
-            if files:
-                scores[files] = np.maximum(scores[files], 1 / len(files))
-        return scores
+        for name in clues.prose_names:
+            if files := self._definers.get(name):
+                scores[files] += 1 / len(files)
+        return np.tanh(scores / 2)
 
     def _own_frames(self, clues: Clues) -> dict[int, list[Frame]]:
+        """By file, innermost first. A library's utils.py is told from ours by the function in the frame."""
         frames = defaultdict(list)
         for frame in clues.frames:
-            files, _ = self._table.files(frame.path)
+            files, is_sure = self._table.files(frame.path)
+            files = self._defining(files, frame.function) or (files if is_sure else [])
             if len(files) == 1:
                 frames[files[0]].append(frame)
         return frames
 
     def _trace(self, frames: dict[int, list[Frame]]) -> Scores:
         scores = np.zeros(len(self._paths))
-        for depth, file in enumerate(frames, 1):
+        for depth, file in enumerate(sorted(frames, key=lambda file: -self._priors[file]), 1):
             scores[file] = 1 / depth
         return scores
 
-    def _spans(self, file: int, text: TextScores, clues: Clues, frames: list[Frame]) -> list[Span]:
+    def _spans(self, file: int, text: Scores, clues: Clues, frames: list[Frame]) -> list[Span]:
         chunks = self._outlines[file].structure.chunks
-        scores = text.chunks[self._text.chunks_of(file)]
-        best: list[Symbol] = [chunks[n] for n in np.argsort(-scores)[:_SPANS_PER_FILE] if chunks]
-        return [
-            Span(
-                name=chunk.name or f"lines {chunk.start_line}-{chunk.end_line}",
-                start_line=chunk.start_line,
-                end_line=chunk.end_line,
-            )
-            for chunk in best
-        ]
+        scores = text[: len(chunks)] / (text.max() or 1)
+        scores += [0.5 * (chunk.name.rpartition(".")[2] in clues.prose_names) for chunk in chunks]
+        for depth, frame in enumerate(frames[:_SPANS_PER_FILE], 1):
+            scores[_chunks_at(frame, chunks)] += 1.5 / depth
+        best = np.argsort(-scores, kind="stable")[:_SPANS_PER_FILE].tolist()
+        return [_span(chunks[number]) for number in best if scores[number]]
 
 
-def _prior(path: str) -> float:
-    """Most fixes change the program itself, not its settings, tests or documentation."""
-    suffix = suffix_of(path)
-    kind = 1.0 if suffix in PROGRAM_SUFFIXES else 0.7 if suffix in SETTING_SUFFIXES else 0.5
-    return kind * (0.5 if _SIDE_FILE.search(path) else 1.0)
+def _chunks_at(frame: Frame, chunks: list[Symbol]) -> list[int]:
+    """The name counts for more than the line, since the trace may come from another version."""
+    named = [n for n, chunk in enumerate(chunks) if frame.function == (chunk.name.split(".")[-1] or None)]
+    at_line = [n for n, chunk in enumerate(chunks) if chunk.start_line <= frame.line <= chunk.end_line]
+    return [n for n in at_line if n in named] or named or at_line
+
+
+def _span(chunk: Symbol) -> Span:
+    name = chunk.name or f"lines {chunk.start_line}-{chunk.end_line}"
+    return Span(name=name, start_line=chunk.start_line, end_line=chunk.end_line)

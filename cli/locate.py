@@ -37,7 +37,7 @@ def locate(
         if as_json:
             typer.echo(json.dumps({"files": [file.model_dump() for file in files]}))
         else:
-            _show(title or body, files)
+            _show(title or body, [file for file in files if file.score])
 
 
 def _cache_folder(repo: Path) -> Path:
@@ -77,7 +77,9 @@ def _ticket(line: str, place: str) -> tuple[str, str]:
     if not isinstance(fields, dict):
         raise Invalid(f"{place}: this is not a JSON object. {_EXAMPLE}")
     fields = {name.strip().lower(): value for name, value in fields.items() if value is not None}
-    title, body = fields.get("title", ""), fields.get("body", "")
+    # Jira calls them summary and description.
+    title = fields.get("title", fields.get("summary", ""))
+    body = fields.get("body", fields.get("description", ""))
     if not isinstance(title, str) or not isinstance(body, str):
         raise Invalid(f"{place}: the title and the body must be text. {_EXAMPLE}")
     if not (title + body).strip():
@@ -102,7 +104,8 @@ def _show(title: str, files: list[RankedFile]) -> None:
         table.add_row(str(rank), f"{file.score:.2f}", _printable(file.path + line), _printable(spans))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(_printable(title.strip()[:200]), style="bold")
-    console.print(table, "")
+    console.print(table if files else " Nothing in the code matches this ticket.")
+    console.print()
 
 
 def _printable(text: str) -> str:

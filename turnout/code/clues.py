@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections import Counter
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from turnout.code.terms import count_terms
+from turnout.code.terms import count_terms, phrases
 
 MAX_TICKET_CHARACTERS = 200_000
 _LONGEST_LINE = 2_000
@@ -24,7 +23,7 @@ _PLACE = re.compile(r"(?<![\w./\\@-])(?P<path>[\w./\\@-]+\.[a-z]{1,6})(?:\?[\w=&
 _CALLER = re.compile(r"\bat (?:async |new )?([\w.$#]+) |^\s*([\w.$]+)@")
 _PATH = re.compile(r"(?<![\w./\\-])[\w./\\-]+\.[A-Za-z]\w{0,9}\b")
 _NAME = re.compile(r"(?<!\w)[^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*")
-_CODE_BLOCK = re.compile(r"```.*?```|\{(code|noformat)\b.*?\{\1\}", re.DOTALL)
+_CODE_BLOCK = re.compile(r"```.*?```|\{(code|noformat)[:}].*?(\{\1\}|\Z)", re.DOTALL)
 _IMPORT = re.compile(r"\W*+(from \S+ )?import ")
 _PLAIN_WORD = re.compile(r"[^\W\d_]{2,}[,.]?")
 
@@ -40,6 +39,7 @@ class Clues:
     terms: dict[int, float]
     prose_terms: dict[int, float]  # of the title and the sentences, without code and logs
     title_terms: dict[int, float]
+    phrases: set[tuple[bytes, ...]]
     frames: list[Frame]  # innermost first
     paths: set[str]
     names: set[str]  # dotted
@@ -60,6 +60,7 @@ def read_clues(title: str, body: str) -> Clues:
         terms=_weighted_terms(title, body),
         prose_terms=_weighted_terms(title, prose),
         title_terms=_weighted_terms(title, ""),
+        phrases=set(phrases(_words(f"{title}\n{body}"))),
         frames=_innermost_first(lines, frames),
         paths={path.replace("\\", "/")[-_LONGEST_PATH:] for path in _PATH.findall(text)},
         names=set(_names(text)),
@@ -68,25 +69,25 @@ def read_clues(title: str, body: str) -> Clues:
 
 
 def _weighted_terms(title: str, body: str) -> dict[int, float]:
-    terms = {term: 1 + math.log(count) for term, count in _count(body).items()}
-    for term in _count(title):
+    terms = {term: 1 + math.log(count) for term, count in count_terms(_words(body)).items()}
+    for term in count_terms(_words(title)):
         terms[term] = terms.get(term, 0) + _TITLE_WEIGHT
     return terms
 
 
-def _count(text: str) -> Counter[int]:
+def _words(text: str) -> bytes:
     # As bytes, a curly quote or a no-break space would pass for part of a word.
-    return count_terms(re.sub(r"\W", " ", text).encode())
+    return re.sub(r"\W", " ", text).encode()
 
 
 def _is_sentence(line: str) -> bool:
     words = line.split()
     is_plain = len(words) > 3 and 2 * sum(bool(_PLAIN_WORD.fullmatch(word)) for word in words) >= len(words)
-    return is_plain and not _PYTHON_FRAME.search(line)
+    return is_plain and words[0] != "at" and not _PYTHON_FRAME.search(line)
 
 
 def _innermost_first(lines: list[str], frames: dict[str, Frame | None]) -> list[Frame]:
-    """Python prints the innermost frame last and the others print it first. Java prints the root cause last."""
+    """Python alone prints the innermost frame last. Java prints the root cause last."""
     python: list[Frame] = []
     causes: list[list[Frame]] = [[]]
     for line in lines:

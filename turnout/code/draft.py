@@ -55,13 +55,16 @@ class DraftFile:
         endings: dict[bytes, deque[bytes]] = defaultdict(deque)
         for line, ending in old:
             endings[line].append(ending)
-        head = [line + (endings[line].popleft() if endings[line] else usual) for line in new]
+        head = [
+            line + (endings[line].popleft() if endings[line] else old[row][1] if row < len(old) else usual)
+            for row, line in enumerate(new)
+        ]
         content = b"".join([bom, *head, *reversed(tail)])
         return content.removesuffix(b"\n").removesuffix(b"\r") if last else content
 
 
 def write_all(root: Path, contents: dict[str, bytes]) -> None:
-    """Writes every file or none. Each is renamed into place, so a hard link's other names keep the old text."""
+    """Writes every file or none. Each is renamed into place, so a hard link's other names are safe."""
     with tempfile.TemporaryDirectory(dir=root, prefix=".turnout-") as scratch, ExitStack() as undo:
         for number, (path, content) in enumerate(contents.items()):
             file, new, old = root / path, Path(scratch, f"{number}.new"), Path(scratch, f"{number}.old")

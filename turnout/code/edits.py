@@ -9,7 +9,7 @@ from pathlib import Path
 from turnout.code.draft import DraftFile, write_all
 from turnout.code.files import MAX_FILE_BYTES, project_files
 from turnout.code.guard import editable_path
-from turnout.code.languages import GRAMMARS, Grammar, grammar_of, suffix_of
+from turnout.code.languages import GRAMMARS, akin, grammar_of, suffix_of
 from turnout.code.outline import outline
 from turnout.code.replace import replace_lines
 from turnout.code.reply import Block, Replacement, ReplyReader
@@ -91,9 +91,7 @@ class _Editor:
     def apply(self, edit: Block | Replacement) -> None:
         if isinstance(edit, Replacement):
             self._replace(edit)
-        elif (edit.language in ("diff", "patch") or _DIFF.search(edit.code[:300])) and suffix_of(
-            edit.path or ""
-        ) not in ("diff", "patch"):
+        elif _is_diff(edit):
             raise Invalid("A diff cannot be applied. Send the whole new function, or a SEARCH/REPLACE block.")
         elif path := edit.path or self._home_of(edit):
             self._write(path, edit.code)
@@ -167,12 +165,16 @@ class _Editor:
             hints = hints[1:]
         if block.language and not tagged:
             return None
-        hints = [path for path in hints if grammar_of(path) and _akin(tagged, grammar_of(path))]
+        hints = [
+            path for path in hints if grammar_of(path) and akin(tagged or grammar_of(path), grammar_of(path))
+        ]
         for path in hints:
             if self._defines(path, _snippet_for(path, block)):
                 return path
         grammars = {
-            grammar for path in self._project if (grammar := grammar_of(path)) and _akin(tagged, grammar)
+            grammar
+            for path in self._project
+            if (grammar := grammar_of(path)) and akin(tagged or grammar, grammar)
         }
         snippets = {grammar: Snippet(block.code, grammar) for grammar in grammars}
         homes = [
@@ -216,14 +218,14 @@ class _Editor:
         return dict(project_files(self._root))
 
 
+def _is_diff(block: Block) -> bool:
+    """Unless it is the content of a patch file."""
+    looks_so = block.language in ("diff", "patch") or _DIFF.search(block.code[:300])
+    return bool(looks_so) and suffix_of(block.path or "") not in ("diff", "patch")
+
+
 def _snippet_for(path: str, block: Block) -> Snippet:
     return Snippet(block.code, GRAMMARS[suffix_of(path)])
-
-
-def _akin(tagged: Grammar | None, grammar: Grammar | None) -> bool:
-    """Models tag JavaScript, TypeScript and TSX as each other."""
-    scripts = [GRAMMARS[suffix] for suffix in ("js", "ts", "tsx")]
-    return tagged is None or tagged is grammar or (tagged in scripts and grammar in scripts)
 
 
 def _check(path: str, before: str | None, after: str) -> None:

@@ -19,6 +19,7 @@ _NOT_WORTH_READING = re.compile(
     r"|^(go\.sum|\.git|\.env|\.env\.(?!example$|sample$).*)$",
     re.DOTALL,
 )
+_UNSHOWABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 _MINIFIED_LINE_BYTES = 500
 
 
@@ -37,14 +38,14 @@ def project_files(root: Path) -> Iterator[tuple[str, bytes]]:
             continue
         for entry in entries:
             path = folder + entry.name
-            if path in ignored or not entry.name.isprintable():
+            if path in ignored or _UNSHOWABLE.search(entry.name):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in _FOREIGN_FOLDERS:
                     folders.append(path + "/")
             elif entry.is_file(follow_symlinks=False) and not _NOT_WORTH_READING.search(entry.name):
                 content = read_source(entry.path)
-                if content.strip():
+                if content.strip() or entry.name == "__init__.py":  # even an empty one makes a package
                     yield path, content
 
 
@@ -61,13 +62,20 @@ def read_source(file: Path | str) -> bytes:
 
 
 def _ignored_by_git(root: Path) -> set[str]:
-    if not (root / ".git").exists():
+    root = root.resolve()
+    top = next((folder for folder in [root, *root.parents] if (folder / ".git").exists()), None)
+    # A folder in which git tracks nothing, such as an unpacked download, is not part of the project above it.
+    if top is None or (top != root and not _git_files(top, root)):
         return set()
+    return _git_files(top, root, "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def _git_files(top: Path, folder: Path, *options: str) -> set[str]:
     # A repository's own settings could name a file monitor, which git would run.
-    git = ["git", "--git-dir=.git", "--work-tree=.", "-c", "core.fsmonitor=false"]
-    command = [*git, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    git = ["git", f"--git-dir={top}/.git", f"--work-tree={top}", "-c", "core.fsmonitor=false"]
+    command = [*git, "ls-files", "-z", *options]
     try:
-        listing = subprocess.run(command, cwd=root, capture_output=True, timeout=60, check=True).stdout
+        listing = subprocess.run(command, cwd=folder, capture_output=True, timeout=60, check=True).stdout
     except (OSError, subprocess.SubprocessError):
         return set()
-    return {os.fsdecode(path).rstrip("/") for path in listing.split(b"\0")}
+    return {os.fsdecode(path).rstrip("/") for path in listing.split(b"\0") if path}

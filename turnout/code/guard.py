@@ -67,7 +67,7 @@ def _fold(name: str) -> str:
 
 def _covers(glob: str, path: str) -> bool:
     """As in .gitignore, a glob covers all below what it names, and one with no slash applies at any depth."""
-    glob = _fold(glob).strip().rstrip("/")
+    glob = _fold(glob).replace("\\", "/").strip().rstrip("/")
     glob = glob.removeprefix("./").lstrip("/") if "/" in glob else f"**/{glob}"
     first, *rest = glob.split("**/")
     spellings = product([first], *[(piece, f"*/{piece}") for piece in rest])

@@ -14,7 +14,7 @@ class Splice(NamedTuple):
     text: str
 
 
-def add_import(new: Statement, file: list[Statement]) -> list[Splice]:
+def add_import(new: Statement, file: list[Statement], file_end: int) -> list[Splice]:
     present = [statement for statement in file if statement.is_import]
     wanted = _bindings(new.node)
     known = {binding for statement in present for binding in _bindings(statement.node)}
@@ -24,6 +24,7 @@ def add_import(new: Statement, file: list[Statement]) -> list[Splice]:
     for old in present:
         if (group := old.node.named_children[0]).type == "import_spec_list":
             specs = "".join(f"\t{text_of(wanted[binding])}\n" for binding in missing)
+            specs = specs if text_of(group).endswith("\n)") else f"\n{specs}"
             return [Splice(group.end_byte - 1, group.end_byte - 1, specs)]
     for old in present:
         if (own := set(_bindings(old.node))) and own | set(missing) == set(wanted):
@@ -32,9 +33,8 @@ def add_import(new: Statement, file: list[Statement]) -> list[Splice]:
     text = _without(new.node, [node for binding, node in wanted.items() if binding in known])
     if present and new.node.type != "future_import_statement":
         first_code = next((s.start for s in file if s.parameters is not None or s.body), present[-1].end)
-        last = ([statement for statement in present if statement.start < first_code] or [None])[-1]
-        if last:
-            return [Splice(last.end, last.end, f"\n{text}")]
+        if leading := [statement for statement in present if statement.start < first_code]:
+            return [Splice(leading[-1].end, leading[-1].end, f"\n{text}")]
     if file and file[0].names in ((DOCSTRING,), (PACKAGE,)):
         return [Splice(file[0].end, file[0].end, f"\n\n{text}")]
     code = [
@@ -42,7 +42,7 @@ def add_import(new: Statement, file: list[Statement]) -> list[Splice]:
         for statement in file
         if statement.node.type not in ("hash_bang_line", "inner_attribute_item")
     ]
-    place = code[0].top if code else 0
+    place = code[0].top if code else file_end
     return [Splice(place, place, f"{text}\n")]
 
 

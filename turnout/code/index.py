@@ -39,7 +39,7 @@ class Line(NamedTuple):
 
 
 class CodeIndex:
-    """A folder as it was when indexed. `references` and `search` read its files as they are now."""
+    """A folder as it was when indexed. A look-up that needs a file's text reads it as it is now."""
 
     def __init__(self, root: Path, outlines: dict[str, Outline], *, parsed: int) -> None:
         self.root = root
@@ -90,9 +90,8 @@ class CodeIndex:
         """The project's own files that this one imports."""
         if path not in self._outlines:
             return []
-        importer, statements = self.paths.index(path), self._outlines[path].imports
-        files = {file for statement in statements for file in self._table.imported(importer, statement)}
-        return [self.paths[file] for file in sorted(files)]
+        files = self._table.imported(self.paths.index(path), self._outlines[path].imports)
+        return [self.paths[file] for file in files]
 
     def search(self, text: str, *, limit: int = 50) -> list[Line]:
         """Lines that hold this text, in any letter case. It is not a regular expression."""
@@ -100,17 +99,20 @@ class CodeIndex:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return Ranker(self.paths, list(self._outlines.values()), self._table)
+        return Ranker(self.paths, list(self._outlines.values()), self._table, self._read)
 
     @cached_property
     def _table(self) -> PathTable:
         return PathTable(self.paths)
 
+    def _read(self, path: str) -> bytes:
+        return read_source(self.root / path)
+
     def _references(self, name: bytes) -> Iterator[Line]:
         word = re.compile(rb"(?<!\w)" + re.escape(name) + rb"(?!\w)")
         for path in self.paths if name else []:
             grammar = grammar_of(path)
-            if not grammar or name not in (content := read_source(self.root / path)):
+            if not grammar or name not in (content := self._read(path)):
                 continue
             if not (uses := [found.span() for found in word.finditer(content)]):
                 continue
@@ -129,7 +131,7 @@ class CodeIndex:
 
     def _search(self, wanted: str) -> Iterator[Line]:
         for path in self.paths if wanted else []:
-            text = read_source(self.root / path).decode("utf-8-sig", errors="replace")
+            text = self._read(path).decode("utf-8-sig", errors="replace")
             if wanted in text.casefold():
                 lines = enumerate(text.split("\n"))
                 yield from (_line(path, row, line) for row, line in lines if wanted in line.casefold())

@@ -14,7 +14,7 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grammar:
     name: str
     load: Callable[[], object]
@@ -62,6 +62,7 @@ _SCRIPT = """
 (export_statement source: (string (string_fragment) @import))
 (call_expression function: (identifier) @callee arguments: (arguments . (string (string_fragment) @import))
   (#eq? @callee "require"))
+(call_expression function: (import) arguments: (arguments . (string (string_fragment) @import)))
 """
 _JAVASCRIPT = f"""{_SCRIPT}
 (field_definition property: (_) @name value: [(arrow_function) (function_expression)]) @function
@@ -142,6 +143,12 @@ def suffix_of(path: str) -> str:
 
 def grammar_of(path: str) -> Grammar | None:
     return GRAMMARS.get(suffix_of(path))
+
+
+def akin(one: Grammar | None, other: Grammar | None) -> bool:
+    """JavaScript, TypeScript and TSX import each other, and models tag them as each other."""
+    scripts = (JAVASCRIPT, TYPESCRIPT, TSX)
+    return one is other or (one in scripts and other in scripts)
 
 
 def text_of(node: Node | None) -> str:

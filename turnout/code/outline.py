@@ -79,7 +79,7 @@ def _parse(content: bytes, grammar: Grammar) -> tuple[list[Symbol], list[str]]:
             parts = [text_of(match[label]) for label in ("import", "member") if label in match]
             imports.append(" ".join(word for part in parts for word in part[:_LONGEST_NAME].split()))
             continue
-        kind = next(kind for kind in ("function", "type", "scope", "variable") if kind in match)
+        kind: str = next(label for label in ("function", "type", "scope", "variable") if label in match)
         name = type_name(match["name"]) if kind == "scope" else text_of(match["name"])
         if "owner" in match:
             name = f"{type_name(match['owner'])}.{name}"

@@ -4,9 +4,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 
-from turnout.code.languages import GO, GRAMMARS, JAVA, PYTHON, RUST, grammar_of, suffix_of
+from turnout.code.languages import GO, GRAMMARS, JAVA, PYTHON, RUST, akin, grammar_of, suffix_of
 
 _FOLDER_MODULES = frozenset({"__init__.py", "__init__.pyi", "index.js", "mod.rs", "lib.rs"})
 _Parts = tuple[str, ...]
@@ -42,14 +41,18 @@ class PathTable:
     def modules(self, parts: Sequence[str]) -> list[int]:
         return self._modules.get(tuple(parts), [])
 
-    def imported(self, importer: int, statement: str) -> list[int]:
-        """The files behind one import: a module, and after a space perhaps a member of it."""
-        files = self._candidates(importer, statement)
-        if len(files) > 1:
-            nearness = [len(commonprefix([self._parts[importer], self._parts[file]])) for file in files]
-            nearest = max(nearness)
-            files = [file for file, shared in zip(files, nearness, strict=True) if shared == nearest]
-        return [file for file in files if file != importer]
+    def imported(self, importer: int, statements: Sequence[str]) -> list[int]:
+        """The files behind imports. Each is a module, and after a space perhaps a member of it."""
+        found = set()
+        for statement in statements:
+            files = self._candidates(importer, statement)
+            files = [file for file in files if akin(self._grammars[file], self._grammars[importer])]
+            if len(files) > 1:
+                nearness = [_shared_start(self._parts[importer], self._parts[file]) for file in files]
+                nearest = max(nearness)
+                files = [file for file, shared in zip(files, nearness, strict=True) if shared == nearest]
+            found.update(files)
+        return sorted(found - {importer})
 
     def _candidates(self, importer: int, statement: str) -> list[int]:
         grammar, folder = self._grammars[importer], self._parts[importer][:-1]
@@ -84,6 +87,10 @@ def _parts(path: str) -> _Parts:
     """A TypeScript file runs, and so shows up in a trace, under the name of its JavaScript."""
     path = re.sub(r"\.[cm]?[jt]sx?$", ".js", path)
     return tuple(part for part in path.split("/") if part not in ("", "."))
+
+
+def _shared_start(one: _Parts, other: _Parts) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(one))
 
 
 def _longest_ending(parts: _Parts, endings: Mapping[_Parts, list[int]]) -> tuple[list[int], int]:

@@ -8,8 +8,6 @@ import numpy as np
 
 from turnout.code.bm25 import Scores
 from turnout.code.languages import PROGRAM_SUFFIXES, SETTING_SUFFIXES, suffix_of
-from turnout.code.outline import Outline
-from turnout.code.paths import PathTable
 
 _TEST_NAME = re.compile(
     r"(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|(_test|_spec|\.test|\.spec|[a-z\d]Tests?)\.\w+$"
@@ -33,15 +31,6 @@ def priors(paths: Sequence[str]) -> Scores:
         in_suite = (folder := _test_folder(path)) and (folder in suites or suffix != "py")
         weights.append(kind / 2 if in_suite or _TEST_NAME.search(path) or _SIDE_FILE.search(path) else kind)
     return np.array(weights)
-
-
-def centrality(table: PathTable, outlines: Sequence[Outline], priors: Scores) -> Scores:
-    """From 0 to 1, by how many of the program's files import each one. Shared code gets more reports."""
-    importers = np.zeros(len(outlines))
-    for file in np.flatnonzero(priors == 1).tolist():
-        imported = {other for line in outlines[file].imports for other in table.imported(file, line)}
-        importers[list(imported)] += 1
-    return np.log1p(importers) / np.log1p(max(float(importers.max()), 100))
 
 
 def _test_folder(path: str) -> str:

@@ -1,7 +1,7 @@
 """Ranks files, and the functions in them, by adding up a few kinds of evidence."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,8 +11,8 @@ from turnout.code.bm25 import Bm25, Scores
 from turnout.code.clues import Clues, Frame
 from turnout.code.outline import Outline, Symbol
 from turnout.code.paths import PathTable
-from turnout.code.priors import centrality, priors
-from turnout.code.terms import count_terms
+from turnout.code.priors import priors
+from turnout.code.terms import count_terms, phrases
 
 # Each kind of evidence runs from 0 to 1. benchmarks/localization.py shows what a change here does.
 WEIGHTS = {
@@ -23,12 +23,16 @@ WEIGHTS = {
     "title in file": 0.35,
     "title in chunk": 0.25,
     "path words": 0.5,
-    "named file": 1.25,
-    "named member": 0.5,
-    "named symbols": 0.35,
-    "trace": 0.5,
-    "centrality": 0.65,
+    "named file": 1.5,
+    "named member": 0.4,
+    "named symbols": 0.45,
+    "trace": 1.0,
+    "centrality": 0.6,
+    "imported by leaders": 0.35,
+    "quoted": 0.4,
 }
+_LEADERS = 5
+_READ_FOR_QUOTES = 20
 _SPANS_PER_FILE = 5
 
 
@@ -45,13 +49,22 @@ class RankedFile(BaseModel):
 
 
 class Ranker:
-    def __init__(self, paths: Sequence[str], outlines: Sequence[Outline], table: PathTable) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        outlines: Sequence[Outline],
+        table: PathTable,
+        read: Callable[[str], bytes],
+    ) -> None:
+        self._read = read
         self._paths = paths
         self._outlines = outlines
         self._table = table
         self._text = Bm25(outlines)
         self._priors = priors(paths)
-        self._centrality = centrality(table, outlines, self._priors)
+        self._importers = np.zeros(len(paths))
+        for file in np.flatnonzero(self._priors == 1).tolist():
+            self._importers[self._imports(file)] += 1
         self._path_terms: dict[int, list[int]] = defaultdict(list)
         self._definers: dict[str, list[int]] = defaultdict(list)
         for file, (path, outline) in enumerate(zip(paths, outlines, strict=True)):
@@ -76,9 +89,12 @@ class Ranker:
             "named member": self._shared(map(self._files_with_member, clues.names)),
             "named symbols": self._symbols(clues),
             "trace": self._trace(frames),
-            "centrality": self._centrality * (ticket.files > 0),
+            "centrality": self._centrality() * (ticket.files > 0),
         }
-        scores = self._priors * sum(WEIGHTS[kind] * values for kind, values in evidence.items())
+        leaders = self._best(self._total(evidence), _READ_FOR_QUOTES)
+        evidence["imported by leaders"] = self._imported_by(leaders[:_LEADERS]) * (ticket.files > 0)
+        evidence["quoted"] = self._quoted(leaders, clues)
+        scores = self._total(evidence)
         chunks = ticket.chunks + prose.chunks
         return [
             RankedFile(
@@ -86,8 +102,36 @@ class Ranker:
                 score=round(scores[file], 4),
                 functions=self._spans(file, chunks[self._text.chunks_of(file)], clues, frames.get(file, [])),
             )
-            for file in np.lexsort((-self._priors, -scores))[:limit].tolist()
+            for file in self._best(scores, limit)
         ]
+
+    def _total(self, evidence: dict[str, Scores]) -> Scores:
+        return self._priors * sum(WEIGHTS[kind] * values for kind, values in evidence.items())
+
+    def _best(self, scores: Scores, limit: int) -> list[int]:
+        return list(map(int, np.lexsort((-self._priors, -scores))[:limit]))
+
+    def _imports(self, file: int) -> list[int]:
+        return self._table.imported(file, self._outlines[file].imports)
+
+    def _centrality(self) -> Scores:
+        """Shared code gets more reports. In a small project, a few importers say little."""
+        return np.log1p(self._importers) / float(np.log1p(max(self._importers.max(), 100)))
+
+    def _imported_by(self, leaders: list[int]) -> Scores:
+        """A ticket names what its author called, and the fault is often one import further."""
+        scores = np.zeros(len(self._paths))
+        for rank, file in enumerate(leaders, 1):
+            scores[self._imports(file)] += 1 / rank
+        return np.tanh(scores / np.sqrt(np.maximum(self._importers, 1)))
+
+    def _quoted(self, files: list[int], clues: Clues) -> Scores:
+        """An error message or a line of code, found word for word."""
+        found = {file: clues.phrases.intersection(phrases(self._read(self._paths[file]))) for file in files}
+        holders = Counter(phrase for own in found.values() for phrase in own)
+        scores = np.zeros(len(self._paths))
+        scores[files] = [sum(1 / holders[phrase] for phrase in found[file]) for file in files]
+        return np.tanh(scores / 5)
 
     def _scaled(self, scores: Scores) -> Scores:
         return scores / (float((scores * self._priors).max()) or 1)
@@ -147,7 +191,7 @@ class Ranker:
     def _trace(self, frames: dict[int, list[Frame]]) -> Scores:
         scores = np.zeros(len(self._paths))
         for depth, file in enumerate(sorted(frames, key=lambda file: -self._priors[file]), 1):
-            scores[file] = 1 / depth
+            scores[file] = 1 / depth**2
         return scores
 
     def _spans(self, file: int, text: Scores, clues: Clues, frames: list[Frame]) -> list[Span]:

@@ -61,8 +61,9 @@ def _splits_a_word(left: str, right: str) -> bool:
 
 def _require_one(path: str, line_numbers: list[int]) -> None:
     if len(line_numbers) > 1:
+        lines = ", ".join(map(str, line_numbers))
         raise Invalid(
-            f"The SEARCH lines are ambiguous: they match {path} at lines {', '.join(map(str, line_numbers))}. "
+            f"The SEARCH lines are ambiguous: they match {path} at lines {lines}. "
             "Quote more lines around the one that you mean."
         )
 

@@ -90,7 +90,7 @@ class _Merge:
     def _merge(self, block: list[Statement], scope: list[Statement]) -> Iterator[Splice]:
         for new in block:
             if new.is_import:
-                yield from add_import(new, self._top_level if scope is self._top_level else scope)
+                yield from add_import(new, scope, len(self._source))
         block = [new for new in block if not new.is_import and not new.is_placeholder]
         targets = self._targets(block, scope)
         for number, (new, old) in enumerate(zip(block, targets, strict=True)):
@@ -200,7 +200,8 @@ class _Merge:
     ) -> Splice:
         if not new.names:
             raise Invalid(
-                f"In the block for {self._path}, {_label(new)} is neither a definition nor an import. Leave it out, or use a SEARCH/REPLACE block."
+                f"In the block for {self._path}, {_label(new)} is neither a definition nor an import. "
+                "Leave it out, or use a SEARCH/REPLACE block."
             )
         if scope is self._top_level and self._snippet.is_method(new):
             before, after = (
@@ -210,7 +211,8 @@ class _Merge:
                 classes = [old.body for old in scope if old.body]
                 if len(classes) != 1:
                     raise Invalid(
-                        f"{self._path} has no {_label(new)}. To add a method, put it inside its class in the block."
+                        f"{self._path} has no {_label(new)}. "
+                        "To add a method, put it inside its class in the block."
                     )
                 scope = statements(classes[0])
         else:

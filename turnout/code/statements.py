@@ -30,7 +30,8 @@ _WITH_MEMBERS = frozenset(
 _DECLARATORS = frozenset({"variable_declarator", "type_spec", "type_alias", "const_spec", "var_spec"})
 _ELISION = re.compile(
     r"\s*+(#|//|/\*)\s*+\(?(\.\.\.|…|(the )?(rest of|remaining|other|existing|previous)\b"
-    r".{0,60}(unchanged|the same|as before|omitted|here\b|\.\.\.)|rest of (the )?(code|function|method|class|file))",
+    r".{0,60}(unchanged|the same|as before|omitted|here\b|\.\.\.)"
+    r"|rest of (the )?(code|function|method|class|file))",
     re.IGNORECASE,
 )
 

@@ -1,6 +1,5 @@
 """Checks that an edit brought no syntax error."""
 
-import ast
 import json
 import re
 import tomllib
@@ -22,7 +21,7 @@ def check_syntax(path: str, before: str | None, after: str) -> None:
             raise syntax_error(f"After the edit, {path}", after, problem)
         if grammar_of(path) is PYTHON:
             return
-    # Tree-sitter reads on past an error, so it also serves Python files that `ast` never could read.
+    # Tree-sitter reads on past an error, so it also serves Python files that `compile` never could read.
     if grammar := grammar_of(path):
         old, new = tree_problems(grammar, before or ""), tree_problems(grammar, after)
         if len(new) > len(old):
@@ -39,7 +38,7 @@ def syntax_error(subject: str, text: str, problem: Problem) -> Invalid:
 
 def python_problem(text: str) -> Problem | None:
     try:
-        ast.parse(text)
+        compile(text, "<edit>", "exec", dont_inherit=True)  # also finds a `return` that lost its indentation
     except SyntaxError as error:
         return Problem(error.lineno or 1, error.msg)
     except (ValueError, RecursionError, MemoryError):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 from zlib import crc32
@@ -20,6 +21,12 @@ _LONGEST_WORD = 100
 
 def count_terms(text: bytes) -> Counter[int]:
     return Counter(chain.from_iterable(map(_terms_of, text.translate(_WORDS_ONLY).split())))
+
+
+def phrases(text: bytes) -> Iterator[tuple[bytes, ...]]:
+    """Every run of four words, which is long enough not to recur by chance."""
+    words = text.translate(_WORDS_ONLY).lower().split()
+    return zip(words, words[1:], words[2:], words[3:], strict=False)
 
 
 @lru_cache(maxsize=100_000)

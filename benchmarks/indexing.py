@@ -46,7 +46,7 @@ def _in_new_process(job: Job, root: Path, cache: Path) -> tuple[int, float, floa
 def _copy(source: Path, root: Path, copies: int) -> None:
     """Each copy's files differ, or the cache would parse them only once."""
     for number in range(copies):
-        target = shutil.copytree(source, root / f"copy{number}", ignore=shutil.ignore_patterns("*.[pm]o"))
+        target = shutil.copytree(source, root / f"copy{number}")
         for file in target.rglob("*"):
             if file.is_file() and file.stat().st_size:
                 with file.open("ab") as stream:

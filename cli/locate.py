@@ -60,6 +60,8 @@ def _read_tickets(file: Path) -> list[tuple[str, str]]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Malformed(f"{file}, line {line}: this is not UTF-8. Save the file as UTF-8.") from error
+    if text.lstrip().startswith("["):
+        raise Malformed(f"{file} is a JSON list, not JSON lines. {_EXAMPLE}")
     lines = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
     tickets = [_ticket(line, f"{file}, line {number}") for number, line in lines if line.strip()]
     if not tickets:

@@ -50,11 +50,12 @@ def test_tickets_as_people_save_them(run, saved):
     [
         ("", "holds no tickets"),
         (TICKETS + "{oops}", "line 3, column 2: not JSON"),
-        ("[1]", "not a JSON object"),
+        ("1", "not a JSON object"),
+        ('[{"title": "a"}]', "is a JSON list"),
         ('{"title": 1}', "must be text"),
         ('{"text": "a"}', "neither a title nor a body"),
         (b'\n{"title": "caf\xe9"}', "line 2: this is not UTF-8"),
-        pytest.param("[" * 100_000, "nests too deeply", id="deep"),
+        pytest.param('{"a":' * 100_000, "nests too deeply", id="deep"),
     ],
 )
 def test_bad_tickets_are_refused_with_their_place(run, tickets, reason):

@@ -197,6 +197,7 @@ class Ranker:
     def _spans(self, file: int, text: Scores, clues: Clues, frames: list[Frame]) -> list[Span]:
         chunks = self._outlines[file].structure.chunks
         scores = text[: len(chunks)] / (text.max() or 1)
+        scores *= [1.0 if chunk.name else 0.7 for chunk in chunks]  # the rest is mostly declarations
         scores += [0.5 * (chunk.name.rpartition(".")[2] in clues.prose_names) for chunk in chunks]
         for depth, frame in enumerate(frames[:_SPANS_PER_FILE], 1):
             scores[_chunks_at(frame, chunks)] += 1.5 / depth

@@ -37,14 +37,14 @@ def locate(
         if as_json:
             typer.echo(json.dumps({"files": [file.model_dump() for file in files]}))
         else:
-            _show(title or body, files)
+            _show(title or body, [file for file in files if file.score])
 
 
 def _cache_folder(repo: Path) -> Path:
     from platformdirs import user_cache_path
 
     base = Path(os.environ.get("TURNOUT_CACHE_DIR") or user_cache_path("turnout")).expanduser()
-    return base / "code" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
+    return base / "index" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
 
 
 def _read_tickets(file: Path) -> list[tuple[str, str]]:
@@ -60,6 +60,8 @@ def _read_tickets(file: Path) -> list[tuple[str, str]]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Malformed(f"{file}, line {line}: this is not UTF-8. Save the file as UTF-8.") from error
+    if text.lstrip().startswith("["):
+        raise Malformed(f"{file} is a JSON list, not JSON lines. {_EXAMPLE}")
     lines = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
     tickets = [_ticket(line, f"{file}, line {number}") for number, line in lines if line.strip()]
     if not tickets:
@@ -77,7 +79,9 @@ def _ticket(line: str, place: str) -> tuple[str, str]:
     if not isinstance(fields, dict):
         raise Invalid(f"{place}: this is not a JSON object. {_EXAMPLE}")
     fields = {name.strip().lower(): value for name, value in fields.items() if value is not None}
-    title, body = fields.get("title", ""), fields.get("body", "")
+    # Jira calls them summary and description.
+    title = fields.get("title", fields.get("summary", ""))
+    body = fields.get("body", fields.get("description", ""))
     if not isinstance(title, str) or not isinstance(body, str):
         raise Invalid(f"{place}: the title and the body must be text. {_EXAMPLE}")
     if not (title + body).strip():
@@ -102,7 +106,8 @@ def _show(title: str, files: list[RankedFile]) -> None:
         table.add_row(str(rank), f"{file.score:.2f}", _printable(file.path + line), _printable(spans))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(_printable(title.strip()[:200]), style="bold")
-    console.print(table, "")
+    console.print(table if files else " Nothing in the code matches this ticket.")
+    console.print()
 
 
 def _printable(text: str) -> str:

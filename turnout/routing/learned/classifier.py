@@ -1,0 +1,168 @@
+"""A trained classifier: what it makes of a message, and its stored form."""
+
+import io
+import math
+import zipfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from scipy.sparse import csr_array
+
+from turnout.clients.encoder import Vectors
+from turnout.errors import Conflict, Malformed
+from turnout.routing.learned import probation
+from turnout.routing.learned.similarity import Matrix, by_meaning, keep_to_one_core, spellings, spellings_of
+
+FORMAT = 1
+LEAD_TO_ANSWER = 0.24
+
+# A few out-of-scope examples stand for everything else in the world, so their score counts double.
+_OUT_OF_SCOPE_WEIGHT = 2.0
+# Scores add up to 1 among the examples, and to 0 far from them. What is missing speaks for out of scope.
+_UNFAMILIAR_WEIGHT = 0.3
+# A logistic fit of being right on the lead, over CLINC150 and BANKING77.
+_CONFIDENCE_SLOPE, _CONFIDENCE_OFFSET = 9.3, -0.3
+
+
+class Header(BaseModel):
+    encoder: str
+    routes: list[str]
+    probation: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    route: str
+    """The best guess among the routes, however poor."""
+    confidence: float
+    """An estimate of the chance that it is right."""
+    lead: float
+    """Of its score over the rival's."""
+    rival: str | None
+    """The runner-up. None: out of scope, or a route that is gone."""
+    newcomer: str | None
+    """A route on probation that may be the right one."""
+
+    @property
+    def confident(self) -> bool:
+        return self.lead >= LEAD_TO_ANSWER and self.newcomer is None
+
+
+class Classifier:
+    """Immutable, so threads can share one. It holds vectors and hashes, and no message's text."""
+
+    def __init__(
+        self,
+        header: Header,
+        vectors: Matrix,
+        spellings: csr_array,
+        weights: Matrix,
+        labels: NDArray[np.integer],
+        described: NDArray[np.bool_],
+    ) -> None:
+        keep_to_one_core()
+        self._header = header
+        self._vectors = vectors
+        self._by_bucket = spellings.T.tocsr()
+        self._weights = weights
+        self._labels = labels
+        self._described = described
+        self._newcomers = {
+            route: np.flatnonzero(labels == header.routes.index(route)) for route in header.probation
+        }
+
+    @property
+    def encoder(self) -> str:
+        """The identity of the encoder whose vectors it understands."""
+        return self._header.encoder
+
+    @property
+    def routes(self) -> list[str]:
+        return self._header.routes
+
+    @property
+    def on_probation(self) -> list[str]:
+        return self._header.probation
+
+    @property
+    def size(self) -> int:
+        """The number of examples that it was trained on."""
+        return len(self._labels)
+
+    def predict(
+        self, text: str, vector: Vectors, *, among: Collection[str] | None = None
+    ) -> Prediction | None:
+        """`among` leaves out deleted routes. They stay as rivals, so their messages go to nobody else.
+
+        None if it knows none of them.
+        """
+        live = np.array([among is None or route in among for route in self.routes])
+        if not live.any():
+            return None
+        cosines = self._vectors @ vector
+        likeness = by_meaning(cosines.copy()) + (spellings_of([text]) @ self._by_bucket).toarray()[0]
+        scores = likeness @ self._weights
+        scores[-1] = _OUT_OF_SCOPE_WEIGHT * max(scores[-1], 0) + _UNFAMILIAR_WEIGHT * max(1 - scores.sum(), 0)
+        best = int(np.where(live, scores[:-1], -np.inf).argmax())
+        top, scores[best] = scores[best], -np.inf
+        rival = int(scores.argmax())
+        lead = float(top - scores[rival])
+        return Prediction(
+            route=self.routes[best],
+            confidence=(1 + math.tanh((_CONFIDENCE_SLOPE * lead + _CONFIDENCE_OFFSET) / 2)) / 2,
+            lead=lead,
+            rival=self.routes[rival] if rival < len(live) and live[rival] else None,
+            newcomer=self._newcomer_near(cosines, best, among),
+        )
+
+    def _newcomer_near(self, cosines: Matrix, best: int, among: Collection[str] | None) -> str | None:
+        closeness = {
+            route: cosines[rows].max()
+            for route, rows in self._newcomers.items()
+            if route != self.routes[best] and (among is None or route in among)
+        }
+        if not closeness:
+            return None
+        nearest = max(closeness, key=closeness.__getitem__)
+        to_description = cosines[self._described & (self._labels == best)].max(initial=0)
+        return nearest if probation.is_near(closeness[nearest], to_description) else None
+
+    def to_bytes(self) -> bytes:
+        by_example = self._by_bucket.T.tocsr()
+        stream = io.BytesIO()
+        np.savez(
+            stream,
+            allow_pickle=False,
+            format=np.array(FORMAT),
+            header=np.frombuffer(self._header.model_dump_json().encode(), np.uint8),
+            vectors=self._vectors.astype(np.float16),
+            buckets=by_example.indices.astype(np.uint16),
+            bucket_counts=np.diff(by_example.indptr),
+            weights=self._weights,
+            labels=self._labels.astype(np.int32),
+            described=self._described,
+        )
+        return stream.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        try:
+            with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as stored:
+                if int(stored["format"]) != FORMAT:
+                    raise Conflict(
+                        "The stored classifier is from a later release of Turnout. Train it again."
+                    )
+                return cls(
+                    Header.model_validate_json(stored["header"].tobytes()),
+                    stored["vectors"].astype(np.float32),
+                    spellings(stored["buckets"], stored["bucket_counts"]),
+                    stored["weights"],
+                    stored["labels"],
+                    stored["described"],
+                )
+        except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+            raise Malformed("The stored classifier is damaged. Train it again.") from error

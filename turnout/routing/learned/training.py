@@ -1,0 +1,65 @@
+"""From examples to a classifier. This takes up to a minute of one core: keep it off the request path."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turnout.clients.encoder import Vectors
+from turnout.errors import Invalid, TooLarge
+from turnout.routing.learned import probation
+from turnout.routing.learned.classifier import Classifier, Header
+from turnout.routing.learned.examples import Example, Source, select
+from turnout.routing.learned.ridge import ridge
+from turnout.routing.learned.similarity import Matrix, keep_to_one_core, spellings_of
+
+MAX_ROUTES = 1_000
+
+# How far the fit may stray from an example's label: the inverse of its weight.
+_NOISE = {Source.DESCRIPTION: 0.25, Source.MODEL: 0.2, Source.WRITTEN: 0.1, Source.CORRECTION: 0.02}
+_DOUBTED_NOISE = 5.0
+_LEAST_SUPPORT = 0.05
+_CONTRADICTION = 0.1
+
+
+def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Classifier:
+    """`vectors` has a row for each example's text, made by the encoder whose identity is `encoder`."""
+    if len(vectors) != len(examples):
+        raise ValueError(f"{len(examples)} examples came with {len(vectors)} vectors.")
+    kept = select(examples)
+    examples = [examples[row] for row in kept]
+    routes = sorted({example.route for example in examples if example.route is not None})
+    if not routes:
+        raise Invalid("There is nothing to learn from: no description or example names a route.")
+    if len(routes) > MAX_ROUTES:
+        raise TooLarge(f"The learned tier takes up to {MAX_ROUTES:,} routes, and there are {len(routes):,}.")
+    keep_to_one_core()
+
+    # Rounded as they will be stored, so that every process gives the same answers.
+    vectors = vectors.astype(np.float16)[kept].astype(np.float32)
+    columns = {route: column for column, route in enumerate([*routes, None])}
+    labels = np.array([columns[example.route] for example in examples])
+    targets = np.eye(len(columns), dtype=np.float32)[labels]
+    spellings = spellings_of(example.text for example in examples)
+    noise = np.array([_NOISE[example.source] for example in examples], np.float32)
+    newcomers = probation.review(examples, vectors, labels, len(routes))
+    noise[newcomers.outdated] = _DOUBTED_NOISE
+
+    problem = ridge(vectors, spellings, noise)
+    answers = np.array([example.source == Source.MODEL for example in examples]) & ~newcomers.sheltered
+    if answers.any() and (doubted := answers & _contradicted(problem.held_out(targets), labels)).any():
+        noise[doubted] = _DOUBTED_NOISE
+        del problem  # two at once would double the peak of memory
+        problem = ridge(vectors, spellings, noise)
+    weights = problem.solve(targets)
+    del problem
+
+    header = Header(encoder=encoder, routes=routes, probation=[routes[new] for new in newcomers.on_probation])
+    described = np.array([example.source == Source.DESCRIPTION for example in examples])
+    return Classifier(header, vectors, spellings, weights, labels, described)
+
+
+def _contradicted(held_out: Matrix, labels: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """The examples whose route nothing else supports, while the others agree on another: a model's slips."""
+    own = held_out[np.arange(len(labels)), labels]
+    return np.asarray((own < _LEAST_SUPPORT) & (held_out.max(axis=1) - own > _CONTRADICTION))

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from turnout.clients.encoder import Vectors
 from turnout.errors import Conflict, Malformed
-from turnout.routing.learned import probation
+from turnout.routing.learned.probation import Closeness, closeness, is_near
 from turnout.routing.learned.similarity import Matrix, by_meaning, keep_to_one_core, spellings, spellings_of
 
 FORMAT = 1
@@ -120,16 +120,19 @@ class Classifier:
         )
 
     def _newcomer_near(self, cosines: Matrix, best: int, among: Collection[str] | None) -> str | None:
-        closeness = {
-            route: cosines[rows].max()
+        newcomers = [
+            (route, rows)
             for route, rows in self._newcomers.items()
             if route != self.routes[best] and (among is None or route in among)
-        }
-        if not closeness:
+        ]
+        if not newcomers:
             return None
-        nearest = max(closeness, key=closeness.__getitem__)
-        to_description = cosines[self._described & (self._labels == best)].max(initial=0)
-        return nearest if probation.is_near(closeness[nearest], to_description) else None
+        holder = self._closeness(cosines, np.flatnonzero(self._labels == best))
+        near = (route for route, rows in newcomers if is_near(self._closeness(cosines, rows), holder))
+        return next(near, None)
+
+    def _closeness(self, cosines: Matrix, rows: NDArray[np.integer]) -> Closeness:
+        return closeness(cosines[rows], self._described[rows])
 
     def to_bytes(self) -> bytes:
         by_example = self._by_bucket.T.tocsr()

@@ -4,7 +4,7 @@ So while it has few examples, messages near it go to the model, whose answers be
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,52 +14,87 @@ from turnout.routing.learned.similarity import Matrix
 
 Mask = NDArray[np.bool_]
 
-ENOUGH_EXAMPLES = 30
-ENOUGH_CHANCES = 200
-_SHARE_OF_USUAL = 0.5
-_SETTLED = 5
-_NEAR = 0.8
+ENOUGH_EXAMPLES = 25
+ENOUGH_CHANCES = 100
+_SHARE_OF_USUAL = 0.25
+_SETTLED = 8
+_NEAR_BY_EXAMPLE = 0.7
+_NEAR_BY_DESCRIPTION = 0.8
+_BLOCK = 256
 
 
-@dataclass(frozen=True)
-class Review:
-    on_probation: list[int]
-    outdated: Mask
-    """Answers near a route that the model gave before it could choose that route."""
-    sheltered: Mask
-    """The first answers for a late route, which the older ones are bound to contradict."""
+class Closeness(NamedTuple):
+    """Of a message, or of each of several, to one route, as cosines."""
+
+    to_example: Matrix
+    to_description: Matrix
 
 
-def is_near(to_newcomer: Matrix, to_description: Matrix) -> Mask:
-    """Compares two cosines, since no fixed one carries over between workspaces.
-
-    The first is to the newcomer's closest example. The second is to the description of the route that
-    would get the message: its examples would outvote any newcomer.
-    """
-    return np.asarray(to_newcomer >= _NEAR * to_description)
+def closeness(cosines: Matrix, described: Mask) -> Closeness:
+    """The last axis of `cosines` runs over a route's examples, and `described` marks its description."""
+    return Closeness(cosines.max(axis=-1), cosines[..., described].max(axis=-1, initial=0))
 
 
-def review(examples: Sequence[Example], vectors: Matrix, labels: NDArray[np.integer], routes: int) -> Review:
-    times = np.array([example.at for example in examples])
-    described = np.array([example.source == Source.DESCRIPTION for example in examples])
-    answers = np.array([example.source == Source.MODEL for example in examples])
-    outdated, sheltered = np.zeros_like(answers), np.zeros_like(answers)
-    counts = np.bincount(labels[~described], minlength=routes + 1)[:routes]
-    to_description = np.zeros(len(examples), np.float32)
-    for row in np.flatnonzero(described):
-        own = labels == labels[row]
-        to_description[own] = np.maximum(to_description[own], vectors[own] @ vectors[row])
+def is_near(newcomer: Closeness, holder: Closeness) -> Mask:
+    """Measured against the route that would get the message, since no fixed cosine suits every workspace."""
+    by_description = newcomer.to_description > _NEAR_BY_DESCRIPTION * holder.to_description
+    return np.asarray(
+        (newcomer.to_example >= _NEAR_BY_EXAMPLE * holder.to_example)
+        | (by_description & (holder.to_description > 0))
+    )
 
-    on_probation = []
-    for route in range(routes):
-        own = labels == route
-        since = times[own & described].min() if (own & described).any() else -np.inf
-        usual = np.median(np.delete(counts, route)) if routes > 1 else 0
-        is_young = usual >= _SETTLED and counts[route] < min(ENOUGH_EXAMPLES, _SHARE_OF_USUAL * usual)
-        if not is_young:
-            continue
-        near = answers & ~own & is_near((vectors @ vectors[own].T).max(axis=1), to_description)
+
+class History:
+    """Who came when, and with how many examples. The label after the last route's means out of scope."""
+
+    def __init__(
+        self, examples: Sequence[Example], vectors: Matrix, labels: NDArray[np.integer], routes: int
+    ) -> None:
+        self._vectors, self._labels, self._routes = vectors, labels, routes
+        self._times = np.array([example.at for example in examples])
+        sources = np.array([example.source.value for example in examples])
+        self.described: Mask = sources == Source.DESCRIPTION.value
+        self.answers: Mask = sources == Source.MODEL.value
+        self._messages: Mask = ~self.described & (sources != Source.TOPIC.value)
+        self._arrivals = np.full(routes + 1, -np.inf)
+        np.maximum.at(self._arrivals, labels[self.described], self._times[self.described])
+
+    def on_probation(self) -> list[int]:
+        """While all routes are new, none is: they compete on equal terms."""
+        counts = np.bincount(self._labels[self._messages], minlength=self._routes)[: self._routes]
+        # The mean of the routes in use: a batch of newcomers must not pass for the usual.
+        usual = counts.sum() / max(np.count_nonzero(counts), 1)
+        if usual < _SETTLED:
+            return []
+        young = np.flatnonzero(counts < min(ENOUGH_EXAMPLES, _SHARE_OF_USUAL * usual)).tolist()
         # A route that nobody wants must not send its neighbours' messages to the model for ever.
-        if (near & (times >= since)).sum() < ENOUGH_CHANCES:
-            on_probation.append(route)
-    return Review(on_probation, outdated, sheltered)
+        return [route for route, missed in self._missed_chances(young).items() if missed < ENOUGH_CHANCES]
+
+    def outdated(self) -> Mask:
+        """The model's answers from before a route came, to messages that now look like that route's."""
+        outdated = np.zeros_like(self.answers)
+        epochs = np.searchsorted(np.sort(self._arrivals), self._times, side="right")
+        old = np.flatnonzero(self.answers & (self._times < self._arrivals.max()))
+        for start in range(0, len(old), _BLOCK):
+            rows = old[start : start + _BLOCK]
+            cosines = self._vectors[rows] @ self._vectors.T
+            # Answers that are as old share the same blind spot, so they have no say.
+            cosines[self.answers & (epochs <= epochs[rows, None])] = -1
+            outdated[rows] = self._arrivals[self._labels[cosines.argmax(axis=1)]] > self._times[rows]
+        return outdated
+
+    def _missed_chances(self, young: list[int]) -> dict[int, int]:
+        """For each route, the messages near it that the model has given to others since it came."""
+        missed = dict.fromkeys(young, 0)
+        answers = np.flatnonzero(self.answers)
+        members = {route: np.flatnonzero(self._labels == route) for route in young}
+        for start in range(0, len(answers) if young else 0, _BLOCK):
+            rows = answers[start : start + _BLOCK]
+            cosines = self._vectors[rows] @ self._vectors.T
+            cosines[np.arange(len(rows)), rows] = -1
+            holder = closeness(np.where(self._labels == self._labels[rows, None], cosines, 0), self.described)
+            for route, own in members.items():
+                lost = (self._labels[rows] != route) & (self._times[rows] >= self._arrivals[route])
+                near = is_near(closeness(cosines[:, own], self.described[own]), holder)
+                missed[route] += int((lost & near).sum())
+        return missed

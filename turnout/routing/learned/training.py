@@ -7,16 +7,22 @@ from numpy.typing import NDArray
 
 from turnout.clients.encoder import Vectors
 from turnout.errors import Invalid, TooLarge
-from turnout.routing.learned import probation
 from turnout.routing.learned.classifier import Classifier, Header
 from turnout.routing.learned.examples import Example, Source, select
+from turnout.routing.learned.probation import History
 from turnout.routing.learned.ridge import ridge
 from turnout.routing.learned.similarity import Matrix, keep_to_one_core, spellings_of
 
 MAX_ROUTES = 1_000
 
 # How far the fit may stray from an example's label: the inverse of its weight.
-_NOISE = {Source.DESCRIPTION: 0.25, Source.MODEL: 0.2, Source.WRITTEN: 0.1, Source.CORRECTION: 0.02}
+_NOISE = {
+    Source.TOPIC: 0.7,
+    Source.DESCRIPTION: 0.25,
+    Source.MODEL: 0.2,
+    Source.WRITTEN: 0.1,
+    Source.CORRECTION: 0.02,
+}
 _DOUBTED_NOISE = 5.0
 _LEAST_SUPPORT = 0.05
 _CONTRADICTION = 0.1
@@ -42,11 +48,13 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     targets = np.eye(len(columns), dtype=np.float32)[labels]
     spellings = spellings_of(example.text for example in examples)
     noise = np.array([_NOISE[example.source] for example in examples], np.float32)
-    newcomers = probation.review(examples, vectors, labels, len(routes))
-    noise[newcomers.outdated] = _DOUBTED_NOISE
+    history = History(examples, vectors, labels, len(routes))
+    newcomers = history.on_probation()
+    noise[history.outdated()] = _DOUBTED_NOISE
 
     problem = ridge(vectors, spellings, noise)
-    answers = np.array([example.source == Source.MODEL for example in examples]) & ~newcomers.sheltered
+    # A newcomer's first examples have nothing to support them yet.
+    answers = history.answers & ~np.isin(labels, newcomers)
     if answers.any() and (doubted := answers & _contradicted(problem.held_out(targets), labels)).any():
         noise[doubted] = _DOUBTED_NOISE
         del problem  # two at once would double the peak of memory
@@ -54,9 +62,8 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     weights = problem.solve(targets)
     del problem
 
-    header = Header(encoder=encoder, routes=routes, probation=[routes[new] for new in newcomers.on_probation])
-    described = np.array([example.source == Source.DESCRIPTION for example in examples])
-    return Classifier(header, vectors, spellings, weights, labels, described)
+    header = Header(encoder=encoder, routes=routes, probation=[routes[new] for new in newcomers])
+    return Classifier(header, vectors, spellings, weights, labels, history.described)
 
 
 def _contradicted(held_out: Matrix, labels: NDArray[np.integer]) -> NDArray[np.bool_]:

@@ -1,0 +1,229 @@
+"""Reads labelled messages, and lists of routes, as people save them: JSON lines, a JSON list or CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from turnout.errors import Invalid, Malformed, TooLarge
+from turnout.routing.alike import normalise
+
+MAX_BYTES = 50_000_000
+MAX_ROWS = 200_000
+_MAX_ROWS_ABOVE_HEADER = 20
+_SEPARATORS = ",;\t|"
+_NO_ROUTE = {"", "null", "none", "n/a", "#n/a", "na", "nan", "\\n", "oos", "out of scope"}
+_STARTS_AS_JSON = re.compile(r"\s*+(\{|\[\s*+[{\]])")
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    text: str
+    route: str | None
+    """None: out of scope."""
+    place: str = ""
+    """The file and line, for error messages."""
+
+    @property
+    def alike(self) -> str:
+        return normalise(self.text)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """Two fields, each with the names that people give it, the preferred first."""
+
+    key: tuple[str, ...]
+    value: tuple[str, ...]
+
+    @property
+    def hint(self) -> str:
+        key, value = self.key[0], self.value[0]
+        return f'Use JSON lines such as {{"{key}": "...", "{value}": "..."}}, or CSV headed {key},{value}.'
+
+
+_MESSAGES = _Shape(
+    ("text", "message", "utterance", "content", "query", "question", "prompt", "example"),
+    ("route", "agent", "agent name", "label", "intent", "category"),
+)
+_ROUTES = _Shape(("name", "route", "agent"), ("description",))
+_Row = tuple[str, str, str]  # the place, the key, the value
+
+
+def read_labelled(file: Path, *, routes: Iterable[str] | None = None) -> list[Labelled]:
+    return parse_labelled(_read(file), str(file), routes=routes)
+
+
+def parse_labelled(content: bytes, source: str, *, routes: Iterable[str] | None = None) -> list[Labelled]:
+    """`source` names the file in errors. With `routes`, a label must be one of them, and is spelled as it is.
+
+    Labels that differ only in letter case, or in spaces, hyphens and underscores, name one route.
+    """
+    names = None if routes is None else list(routes)
+    exact = set(names or ())
+    spelled = {_folded(name): name for name in names or ()}
+    messages = []
+    for place, text, label in _rows(content, source, _MESSAGES):
+        if not text.strip():
+            raise Invalid(f"{place}: the message is empty. Fill it in, or delete the row.")
+        message, label = Labelled(text, None, place), label.strip()
+        if label in exact:
+            message = replace(message, route=label)
+        elif (folded := _folded(label)) in spelled:
+            message = replace(message, route=spelled[folded])
+        elif folded not in _NO_ROUTE:
+            if names is not None:
+                raise Invalid(f"{place}: there is no route {label[:80]!r}. {_choices(label, names)}")
+            message = replace(message, route=spelled.setdefault(folded, label))
+        messages.append(message)
+    return messages
+
+
+def read_routes(file: Path) -> dict[str, str]:
+    """Each route's description, by its name."""
+    routes: dict[str, str] = {}
+    for place, name, description in _rows(_read(file), str(file), _ROUTES):
+        if not name.strip():
+            raise Invalid(f"{place}: the route has no name.")
+        if name.strip() in routes:
+            raise Invalid(f"{place}: the route {name[:80]!r} is listed twice.")
+        routes[name.strip()] = description.strip()
+    return routes
+
+
+def _read(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
+
+
+def _rows(content: bytes, source: str, shape: _Shape) -> list[_Row]:
+    if len(content) > MAX_BYTES:
+        raise TooLarge(f"{source} is larger than {MAX_BYTES // 1_000_000} MB. Split it into several files.")
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Malformed(
+            f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
+        ) from error
+    found: Iterable[_Row] = ()
+    if _STARTS_AS_JSON.match(text):
+        found = (_from_json(record, place, shape) for place, record in _json_records(text, source, shape))
+    elif text.strip():
+        found = _csv_rows(text, source, shape)
+    rows = list(islice(found, MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise TooLarge(f"{source} has more than {MAX_ROWS:,} rows. Split it into several files.")
+    if not rows:
+        raise Invalid(f"{source} has no rows. {shape.hint}")
+    return rows
+
+
+def _json_records(text: str, source: str, shape: _Shape) -> Iterator[tuple[str, object]]:
+    """Values one after another, however they are spread over lines. A list gives its items."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    decoder, between = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*+")
+    line, counted, end = 1, 0, 0
+    while (start := end + len(between.match(text, end)[0])) < len(text):  # type: ignore[index]
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            at = error.lineno if text[start] == "[" else line
+            raise Malformed(f"{source}, line {at}: this is not JSON ({error.msg}). {shape.hint}") from error
+        except (ValueError, RecursionError) as error:
+            raise Malformed(
+                f"{source}, line {line}: the JSON nests too deeply, or a number is too long."
+            ) from error
+        if isinstance(value, list):
+            yield from ((f"{source}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{source}, line {line}", value
+
+
+def _from_json(record: object, place: str, shape: _Shape) -> _Row:
+    if not isinstance(record, dict):
+        raise Invalid(f"{place}: this is not a JSON object. {shape.hint}")
+    names, values, found = list(record), list(record.values()), []
+    for wanted in (shape.key, shape.value):
+        if (column := _column(names, wanted, place)) is None:
+            raise Invalid(f'{place}: there is no "{wanted[0]}". {shape.hint}')
+        value = values[column]
+        if isinstance(value, bool) or not isinstance(value, str | int | None):
+            raise Invalid(f'{place}: "{wanted[0]}" must be text. {shape.hint}')
+        found.append("" if value is None else str(value))
+    return place, found[0], found[1]
+
+
+def _csv_rows(text: str, source: str, shape: _Shape) -> Iterator[_Row]:
+    lines = io.StringIO(text, newline="")
+    separator, header, above = _header(lines, source, shape)
+    key, value = (
+        _column(header, wanted, f"{source}, line {above}") or 0 for wanted in (shape.key, shape.value)
+    )
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        place = f"{source}, line {above + reader.line_num + 1}"
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            raise Malformed(
+                f"{place}: this is not CSV ({error}). "
+                'Put a message that holds a quote mark in quotes, and write the mark twice ("").'
+            ) from error
+        if cells is None:
+            return
+        if not "".join(cells).strip() or cells == header:
+            continue
+        if "".join(cells[len(header) :]).strip():
+            raise Invalid(
+                f"{place}: there are more cells than headings. Put a message that holds {separator!r} in quotes."
+            )
+        if len(cells) <= max(key, value):
+            raise Invalid(
+                f"{place}: there are fewer cells than headings. To leave the last cell empty, end the row "
+                f"with {separator!r}. If this is a note, delete it."
+            )
+        yield place, cells[key], cells[value]
+
+
+def _header(lines: Iterable[str], source: str, shape: _Shape) -> tuple[str, list[str], int]:
+    """The first line that names both fields gives the separator, the headings and its own number."""
+    for number, line in enumerate(islice(lines, _MAX_ROWS_ABOVE_HEADER + 1), 1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+            names = {_folded(cell) for cell in cells}
+            if not names.isdisjoint(shape.key) and not names.isdisjoint(shape.value):
+                return separator, cells, number
+    raise Invalid(f"{source} has no header row that names both columns. {shape.hint}")
+
+
+def _column(names: Sequence[str], wanted: Sequence[str], place: str) -> int | None:
+    folded = [_folded(name) for name in names]
+    for name in wanted:
+        if folded.count(name) > 1:
+            raise Invalid(f'{place}: "{name}" is there twice. Rename one of them.')
+        if name in folded:
+            return folded.index(name)
+    return None
+
+
+def _folded(name: str) -> str:
+    return normalise(name.replace("_", " ").replace("-", " "))
+
+
+def _choices(label: str, names: list[str]) -> str:
+    if close := get_close_matches(label[:80], names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    listed = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
+    return (
+        f"The routes are: {listed or 'none yet'}. Leave the label empty for a message that is out of scope."
+    )

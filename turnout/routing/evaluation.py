@@ -1,8 +1,7 @@
 """Measures the learned tier on labelled messages, with the training and the policy that serve requests."""
 
 import random
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +10,7 @@ import numpy as np
 from turnout.clients.encoder import Encoder, Vectors
 from turnout.errors import Invalid
 from turnout.routing import learned
+from turnout.routing.datasets import DataSet
 from turnout.routing.labelled import Labelled
 from turnout.routing.learned import Action, Classifier, Example, Source
 
@@ -43,15 +43,16 @@ def _silent(stage: str, done: int, total: int) -> None:
 
 
 def held_out(
-    encoder: Encoder,
-    descriptions: dict[str, str],
-    examples: Sequence[Labelled],
-    messages: Sequence[Labelled],
-    progress: Progress = _silent,
+    encoder: Encoder, dataset: DataSet, *, each: int | None, progress: Progress = _silent
 ) -> list[Outcome]:
-    """Train once, then make the best guess for each message."""
+    """Train on `each` examples a route, or on all, then make the best guess for each test message."""
+    descriptions, examples, messages = dataset.descriptions, dataset.examples(each), dataset.test
+    if not messages:
+        raise Invalid(
+            "There are too few messages to hold any out. Give a route at least three different ones."
+        )
     lessons = _described(descriptions) + [Example(one.text, one.route, Source.WRITTEN) for one in examples]
-    vectors = _encode(encoder, [one.text for one in (*lessons, *messages)], progress)
+    vectors = _encode(encoder, [one.text for one in lessons] + [one.text for one in messages], progress)
     progress("Training", 0, 1)
     classifier = learned.train(lessons, vectors[: len(lessons)], encoder=encoder.identity)
     progress("Training", 1, 1)
@@ -67,8 +68,7 @@ def held_out(
 
 def online(
     encoder: Encoder,
-    descriptions: dict[str, str],
-    pool: Sequence[Labelled],
+    dataset: DataSet,
     *,
     count: int,
     teacher_accuracy: float,
@@ -76,6 +76,7 @@ def online(
     progress: Progress = _silent,
 ) -> list[Outcome]:
     """Start from descriptions alone, and learn from a simulated model tier while messages arrive."""
+    pool = dataset.everything
     if count > len(pool):
         raise Invalid(f"Cannot draw {count:,} messages: there are only {len(pool):,}.")
     messages = random.Random(seed).sample(pool, count)
@@ -86,7 +87,7 @@ def online(
         has_out_of_scope=any(message.route is None for message in pool),
         seed=seed,
     )
-    workspace.add_routes(descriptions)
+    workspace.add_routes(dataset.descriptions)
     outcomes = []
     for message, vector in zip(messages, vectors, strict=True):
         outcomes.append(workspace.route(message, vector))
@@ -144,21 +145,6 @@ class SimulatedWorkspace:
             self._new_answers = 0
 
 
-def first_of_each(messages: Sequence[Labelled], count: int) -> list[Labelled]:
-    """Out of scope counts as one more route."""
-    return [message for message, place in _places(messages) if place <= count]
-
-
-def split(messages: Sequence[Labelled], seed: int = 0) -> tuple[list[Labelled], list[Labelled]]:
-    """Examples, and a fifth of each route to test on. Alike messages count once, or the test would flatter."""
-    distinct = list({message.alike: message for message in messages}.values())
-    random.Random(seed).shuffle(distinct)
-    tested = {message.alike for message, place in _places(distinct) if place % 5 == 2}
-    examples = [message for message in distinct if message.alike not in tested]
-    in_file_order = {message.alike: message for message in messages if message.alike in tested}
-    return examples, list(in_file_order.values())
-
-
 def share(hits: Sequence[bool]) -> float | None:
     return sum(hits) / len(hits) if hits else None
 
@@ -189,13 +175,6 @@ def confusions(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
         if not one.right:
             groups.setdefault((one.expected, one.route), []).append(one)
     return sorted(groups.values(), key=len, reverse=True)
-
-
-def _places(messages: Sequence[Labelled]) -> Iterator[tuple[Labelled, int]]:
-    seen: Counter[str | None] = Counter()
-    for message in messages:
-        seen[message.route] += 1
-        yield message, seen[message.route]
 
 
 def _described(descriptions: dict[str, str], at: float = 0) -> list[Example]:

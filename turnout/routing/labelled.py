@@ -185,7 +185,7 @@ def _csv_rows(text: str, source: str, shape: _Shape) -> Iterator[_Row]:
             continue
         if "".join(cells[len(header) :]).strip():
             raise Invalid(
-                f"{place}: there are more cells than headings. Put a message that holds {separator!r} in quotes."
+                f"{place}: there are more cells than headings. Put a text with {separator!r} in quotes."
             )
         if len(cells) <= max(key, value):
             raise Invalid(

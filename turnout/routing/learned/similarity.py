@@ -16,8 +16,8 @@ from turnout.routing.alike import normalise
 Matrix = NDArray[np.float32]
 
 BUCKETS = 1 << 16
-_SPELLING_SHARE = 0.3
-_SHARPNESS = 2.0
+_SPELLING_SHARE = 0.27
+_SHARPNESS = 2.5
 _MAX_CHARACTERS = 256
 _NGRAM_LENGTHS = (3, 4, 5)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

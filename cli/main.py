@@ -22,6 +22,7 @@ COMMANDS = {
     "runs": "cli.runs:app",
     "workspace": "cli.workspace:app",
     "sprint": "cli.sprint:app",
+    "eval": "cli.evaluate:app",
 }
 
 

@@ -3,6 +3,7 @@ from turnout.agents.turns import Turns
 from turnout.agents.workflows import Workflows
 from turnout.clients.redis import OptionalRedis
 from turnout.db.database import Database
+from turnout.embeddings import Embeddings
 from turnout.errors import NotConfigured
 from turnout.health import Health
 from turnout.ingest.inbox import Inbox
@@ -45,6 +46,7 @@ class Services:
         self.connections = connections = Connections(settings, db)
         self.repositories = Repositories(db, connections)
         self.models = Models(settings, db, connections)
+        self.embeddings = Embeddings(settings)
         self.health = Health(settings, connections, self.models)
 
         self.agents = Agents(db)

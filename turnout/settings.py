@@ -54,6 +54,7 @@ class Settings(BaseSettings):
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")
     model: str = "gpt-4.1-mini"
+    routing_model: str | None = None
     chat_model: str | None = None
     fix_model: str | None = None
     model_timeout_seconds: PositiveFloat = 120
@@ -63,6 +64,10 @@ class Settings(BaseSettings):
     prices_file: FilePath | None = None
     max_run_cost_usd: PositiveFloat = 2
     max_run_tokens: PositiveInt = 500_000
+
+    encoder: str | None = None
+    encoder_url: BaseUrl | None = None
+    encoder_api_key: SecretStr | None = None
 
     composio_base_url: BaseUrl = "https://backend.composio.dev"
     composio_webhook_secret: SecretStr | None = Field(None, validation_alias="COMPOSIO_WEBHOOK_SECRET")

@@ -67,7 +67,7 @@ class TemporalServer(Server):
             "--db-filename=temporal.db",
             "--sqlite-pragma=journal_mode=wal",
             "--dynamic-config-value=system.enableEagerWorkflowStart=true",
-            '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',  # else no retry comes within 1 s
+            '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',  # else retries take 1 s
         ]
         if "--ui-disable-news-fetch" in await _help_text(command):
             command.append("--ui-disable-news-fetch")

@@ -5,11 +5,20 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from cli.standins.server import Reply, Request, StandIn
 
 CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass
+class Calls:
+    """A script's answer that calls tools, each given as a name and its arguments."""
+
+    calls: list[tuple[str, dict[str, Any] | str]]
+    text: str = ""
 
 
 class ModelStandIn(StandIn):
@@ -24,7 +33,7 @@ class ModelStandIn(StandIn):
 
     def __init__(
         self,
-        script: Callable[[list[dict[str, Any]]], str],
+        script: Callable[[list[dict[str, Any]]], str | Calls],
         *,
         reasoning_tokens: int = 0,
         response_formats: Sequence[str] = ("json_schema", "json_object"),
@@ -33,6 +42,7 @@ class ModelStandIn(StandIn):
         context_tokens: int = 128_000,
         streams: bool = True,
         reports_usage: bool = True,
+        takes_tools: bool = True,
     ) -> None:
         super().__init__()
         self.script = script
@@ -43,6 +53,7 @@ class ModelStandIn(StandIn):
         self.context_tokens = context_tokens
         self.streams = streams
         self.reports_usage = reports_usage
+        self.takes_tools = takes_tools
         self.base_url = f"{self.url}/v1"
         self.api_key = f"sk-{secrets.token_hex(16)}"
         self.requests: list[dict[str, Any]] = []
@@ -68,8 +79,12 @@ class ModelStandIn(StandIn):
         if refusal := self._refusal(body):
             return refusal
 
-        text, finish_reason = self.script(body["messages"]), "stop"
-        spent = self.reasoning_tokens + _tokens(text)
+        answer = self.script(body["messages"])
+        text, calls = (answer, []) if isinstance(answer, str) else (answer.text, _tool_calls(answer))
+        finish_reason = "tool_calls" if calls else "stop"
+        spent = self.reasoning_tokens + _tokens(
+            text + "".join(call["function"]["arguments"] for call in calls)
+        )
         cap = body.get("max_completion_tokens") or body.get("max_tokens")
         if cap and spent > cap:
             text = text[: max(cap - self.reasoning_tokens, 0) * CHARACTERS_PER_TOKEN]
@@ -81,9 +96,11 @@ class ModelStandIn(StandIn):
 
         if body.get("stream") and self.streams:
             wanted = body.get("stream_options", {}).get("include_usage")
-            events = _events(head, text, finish_reason, usage if wanted else {})
+            events = _events(head, text, calls, finish_reason, usage if wanted else {})
             return Reply(headers={"Content-Type": "text/event-stream"}, chunks=list(events))
-        message = {"role": "assistant", "content": text, "refusal": None}
+        message = {"role": "assistant", "content": text, "refusal": None} | (
+            {"tool_calls": calls} if calls else {}
+        )
         choice = {"index": 0, "message": message, "finish_reason": finish_reason, "logprobs": None}
         return Reply(json=head | {"object": "chat.completion", "choices": [choice]} | usage)
 
@@ -99,6 +116,11 @@ class ModelStandIn(StandIn):
         if self.reasoning_tokens and body.get("temperature", 1) != 1:
             message = "Only the default temperature is supported with this model."
             return _error(400, message, code="unsupported_value", param="temperature")
+        if "tools" in body and not self.takes_tools:
+            return _error(400, f"{body['model']} does not support tools")
+        asked = [call["id"] for message in body["messages"] for call in message.get("tool_calls", ())]
+        if asked != [message["tool_call_id"] for message in body["messages"] if message["role"] == "tool"]:
+            return _error(400, "Each tool call must be followed by a tool message that answers it.")
         if mode not in (None, "text", *self.response_formats):
             return _error(400, "This response_format type is unavailable now.")
         if mode == "json_object" and "json" not in _prompt(body).lower():
@@ -109,17 +131,36 @@ class ModelStandIn(StandIn):
         return None
 
 
-def _events(head: dict[str, Any], text: str, finish_reason: str, usage: dict[str, Any]) -> Iterator[bytes]:
+def _tool_calls(answer: Calls) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": f"call_{secrets.token_hex(8)}",
+            "type": "function",
+            "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
+        }
+        for name, given in answer.calls
+    ]
+
+
+def _events(
+    head: dict[str, Any], text: str, calls: list[dict[str, Any]], finish_reason: str, usage: dict[str, Any]
+) -> Iterator[bytes]:
     def event(**fields: Any) -> bytes:
         chunk = head | {"object": "chat.completion.chunk"} | fields
         return f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n".encode()
 
-    def delta(finish_reason: str | None = None, **said: str) -> bytes:
+    def delta(finish_reason: str | None = None, **said: Any) -> bytes:
         return event(choices=[{"index": 0, "delta": said, "finish_reason": finish_reason}])
 
     yield delta(role="assistant", content="")
     for word in re.findall(r"\S+\s*|\s+", text):
         yield delta(content=word)
+    for index, call in enumerate(calls):
+        name, arguments = call["function"].values()
+        yield delta(
+            tool_calls=[call | {"index": index, "function": {"name": name, "arguments": arguments[:5]}}]
+        )
+        yield delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
     yield delta(finish_reason)
     if usage:
         yield event(choices=[], **usage)

@@ -6,11 +6,11 @@ import httpx
 import pytest
 from pydantic import BaseModel
 
-from cli.standins.model import ModelStandIn
+from cli.standins.model import Calls, ModelStandIn
 from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
-from turnout.clients.model import Completion, Message, ModelClient, parse_reply
+from turnout.clients.model import Completion, Message, ModelClient, ToolSpec, parse_reply
 from turnout.errors import Forbidden, Invalid, Refused, Unavailable
 
 CHAT = "/v1/chat/completions"
@@ -295,3 +295,32 @@ def test_the_object_is_found(text):
 def test_a_wrong_reply_is_explained(text, cause):
     with pytest.raises(Invalid, match=cause):
         parse_reply(text, Choice)
+
+
+SWITCH = ToolSpec(name="switch", description="Set the points.", parameters={"type": "object"})
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_tool_calls_come_whole_and_can_be_answered(server, connect, streamed):
+    async def ignore(token):
+        pass
+
+    server.script = lambda messages: Calls([("switch", {"to": "left"}), ("switch", {"to": "right"})])
+    client, options = (
+        connect(),
+        {"max_tokens": 99, "tools": [SWITCH], "on_token": ignore if streamed else None},
+    )
+    calls = (await client.complete("m", QUESTION, **options)).tool_calls
+    assert [json.loads(call.arguments)["to"] for call in calls] == ["left", "right"]
+
+    server.script = lambda messages: messages[-1]["content"]
+    results = [Message(role="tool", tool_call_id=call.id, content="Done.") for call in calls]
+    dialogue = [*QUESTION, Message(role="assistant", content="", tool_calls=calls), *results]
+    assert (await client.complete("m", dialogue, **options)).text == "Done."
+
+
+async def test_a_server_that_refuses_tools_is_asked_without_them(server, connect):
+    server.takes_tools, client = False, connect()
+    for _ in range(2):
+        assert (await client.complete("m", QUESTION, max_tokens=99, tools=[SWITCH])).text == ANSWER
+    assert ["tools" in request for request in server.requests] == [True, False, False]

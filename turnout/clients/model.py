@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing
 from typing import Any, Literal, TypeVar
@@ -23,12 +24,28 @@ _OBJECT_START = re.compile(r"""\{\s*+["'}]""")
 _NO_QUOTA = re.compile(r"insufficient_quota|credit balance")
 _WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|model not exist|invalid model|not a valid model")
+_NO_TOOLS = re.compile(r"not support|tool[ -]choice|--jinja")
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input token count")
 
 
+class ToolSpec(BaseModel):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: str = Field(description="As the model wrote them: JSON, with luck.")
+    extra_content: Any = None  # Gemini wants its own back
+
+
 class Message(BaseModel):
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
 
 
 class Completion(BaseModel):
@@ -38,11 +55,25 @@ class Completion(BaseModel):
     input_tokens: int
     output_tokens: int
     truncated: bool
+    tool_calls: list[ToolCall] = []
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class _CallPiece(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: _Function = _Function()
+    extra_content: Any = None
 
 
 class _Said(BaseModel):
     content: str | None = None
     refusal: str | None = None
+    tool_calls: list[_CallPiece] | None = None
 
 
 class _Choice(BaseModel):
@@ -103,6 +134,7 @@ class ModelClient:
         self._max_tokens_field = max_tokens_field
         self._allow_private = allow_private
         self._json_modes: dict[tuple[str, type[BaseModel]], int] = {}
+        self._without_tools: set[str] = set()
         self._openai = _OpenAI(
             base_url=self._base_url,
             api_key=self._api_key or "unused",  # None would mean OPENAI_API_KEY
@@ -119,16 +151,16 @@ class ModelClient:
         *,
         max_tokens: int,
         schema: type[BaseModel] | None = None,
+        tools: Sequence[ToolSpec] = (),
         on_token: Callable[[str], Awaitable[None]] | None = None,
     ) -> Completion:
-        """`schema` only asks for JSON: bill the reply, then give its text to `parse_reply`."""
+        """`schema` only asks for JSON: bill the reply, then give its text to `parse_reply`.
+
+        `tools` are only offered: a server may ignore them, and one that refuses them is asked without.
+        """
         request: dict[str, Any] = {
             "model": model,
-            # Text that was cut in the middle of an emoji cannot be sent as it is.
-            "messages": [
-                {"role": message.role, "content": message.content.encode(errors="replace").decode()}
-                for message in messages
-            ],
+            "messages": [_on_the_wire(message) for message in messages],
             self._max_tokens_field: max_tokens,
         }
         if on_token:
@@ -139,6 +171,8 @@ class ModelClient:
                     await asyncio.to_thread(require_public, self._base_url)
                 if schema:
                     return await self._ask_for_json(request, schema, on_token)
+                if tools and model not in self._without_tools:
+                    return await self._ask_with_tools(request, tools, on_token)
                 return await self._ask(request, on_token)
         except TimeoutError:
             if deadline.expired():
@@ -147,6 +181,21 @@ class ModelClient:
 
     async def close(self) -> None:
         await self._openai.close()
+
+    async def _ask_with_tools(
+        self,
+        request: dict[str, Any],
+        tools: Sequence[ToolSpec],
+        on_token: Callable[[str], Awaitable[None]] | None,
+    ) -> Completion:
+        offered = [{"type": "function", "function": tool.model_dump()} for tool in tools]
+        try:
+            return await self._ask(request | {"tools": offered}, on_token)
+        except _BadRequest as refusal:
+            completion = await self._ask(request, on_token)
+            if _NO_TOOLS.search(str(refusal)):  # else one tool's schema may be at fault, and others work
+                self._without_tools.add(request["model"])
+            return completion
 
     async def _ask_for_json(
         self,
@@ -171,22 +220,26 @@ class ModelClient:
         self, request: dict[str, Any], on_token: Callable[[str], Awaitable[None]] | None
     ) -> Completion:
         parts, usage, truncated = [], _Usage(), False
+        call_pieces: list[_CallPiece] = []
         async with aclosing(self._pieces(request)) as pieces:
             async for piece in pieces:
                 usage = piece.usage or usage
                 truncated |= piece.finish_reason == "length"
+                call_pieces += (piece.said.tool_calls or []) if piece.said else []
                 if piece.said and (part := piece.said.content or piece.said.refusal):
                     parts.append(part)
                     if on_token:
                         await on_token(part)
-        text = "".join(parts)
+        text, calls = "".join(parts), _joined(call_pieces)
+        written = text + "".join(call.arguments for call in calls)
         prompt = "".join(message["content"] for message in request["messages"])
         return Completion(
             text=text,
             input_tokens=usage.prompt_tokens or _estimate_tokens(prompt),
             output_tokens=usage.completion_tokens
-            or (request[self._max_tokens_field] if truncated else _estimate_tokens(text)),
+            or (request[self._max_tokens_field] if truncated else _estimate_tokens(written)),
             truncated=truncated,
+            tool_calls=calls,
         )
 
     async def _pieces(self, request: dict[str, Any]) -> AsyncGenerator[_Piece]:
@@ -269,6 +322,37 @@ class ModelClient:
 
     def _too_slow(self) -> Unavailable:
         return Unavailable(f"{self._server} did not finish its answer within {self._timeout:g} s.")
+
+
+def _on_the_wire(message: Message) -> dict[str, Any]:
+    # Text that was cut in the middle of an emoji cannot be sent as it is.
+    sent: dict[str, Any] = {
+        "role": message.role,
+        "content": message.content.encode(errors="replace").decode(),
+    }
+    if message.tool_call_id:
+        sent["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        sent["tool_calls"] = [
+            {"type": "function", "function": call.model_dump(include={"name", "arguments"})}
+            | call.model_dump(include={"id", "extra_content"}, exclude_none=True)
+            for call in message.tool_calls
+        ]
+    return sent
+
+
+def _joined(pieces: list[_CallPiece]) -> list[ToolCall]:
+    """A stream sends a call in pieces that share an index. With no index, a name starts a new call."""
+    calls: dict[int, ToolCall] = {}
+    for piece in pieces:
+        latest = len(calls) if piece.function.name else len(calls) - 1
+        blank = ToolCall(id=f"call_{secrets.token_hex(6)}", name="", arguments="")
+        call = calls.setdefault(latest if piece.index is None else piece.index, blank)
+        arguments = piece.function.arguments or ""
+        call.id, call.name = piece.id or call.id, piece.function.name or call.name
+        call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call.extra_content = piece.extra_content or call.extra_content
+    return list(calls.values())
 
 
 def _host(base_url: str) -> str:

@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.usage.tables import ModelCall
 
-Purpose = Literal["chat", "fix"]
+Purpose = Literal["routing", "chat", "fix"]
 
 
 @dataclass(frozen=True)

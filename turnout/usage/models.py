@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from turnout.clients.model import Completion, Message, ModelClient
+from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
 from turnout.db.database import Database
 from turnout.errors import NotConfigured, OverBudget
 from turnout.settings import OPENAI_URL, Settings
@@ -45,7 +45,9 @@ class Models:
         shared = ModelCredentials(
             base_url=settings.openai_base_url or OPENAI_URL,
             api_key=settings.openai_api_key,
-            **settings.model_dump(include={"model", "chat_model", "fix_model", "max_tokens_field"}),
+            **settings.model_dump(
+                include={"model", "routing_model", "chat_model", "fix_model", "max_tokens_field"}
+            ),
         )
         return self.open(shared, purpose, allow_private=True)
 
@@ -59,7 +61,7 @@ class Models:
                 max_tokens_field=source.max_tokens_field,
                 allow_private=allow_private,
             )
-        name = {"chat": source.chat_model, "fix": source.fix_model}[purpose]
+        name = {"routing": source.routing_model, "chat": source.chat_model, "fix": source.fix_model}[purpose]
         return Model(self._clients[key], name or source.model)
 
     async def complete(
@@ -68,12 +70,13 @@ class Models:
         messages: Sequence[Message],
         *,
         schema: type[BaseModel] | None = None,
+        tools: Sequence[ToolSpec] = (),
         on_token: Callable[[str], Awaitable[None]] | None = None,
     ) -> Completion:
         model = await self.choose(account.workspace_id, account.purpose)
         max_tokens = await self._affordable_reply(account, model.name, messages)
         reply = await model.client.complete(
-            model.name, messages, max_tokens=max_tokens, schema=schema, on_token=on_token
+            model.name, messages, max_tokens=max_tokens, schema=schema, tools=tools, on_token=on_token
         )
         call = ModelCall(
             **asdict(account),
@@ -84,7 +87,7 @@ class Models:
         )
         async with self._db.write() as session:
             session.add(call)
-        if reply.truncated and not reply.text.strip():
+        if reply.truncated and not (reply.text.strip() or reply.tool_calls):
             raise OverBudget(
                 f"The model used all {max_tokens:,} tokens of its reply before it said anything. "
                 "Raise TURNOUT_MAX_REPLY_TOKENS or the run's caps."

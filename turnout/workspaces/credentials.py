@@ -57,6 +57,7 @@ class ModelCredentials(Input):
     base_url: BaseUrl = OPENAI_URL
     api_key: Token | None = None
     model: Name
+    routing_model: Name | None = None
     chat_model: Name | None = None
     fix_model: Name | None = None
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"

@@ -2,8 +2,9 @@ from pydantic import BaseModel
 from temporalio import activity
 
 from activities.routing import RequestFailure
-from turnout.agents.turns import Turns
+from turnout.agents.steps import Planned
 from turnout.jobs import RequestJob
+from turnout.services import Services
 
 
 class TurnJob(BaseModel):
@@ -11,14 +12,48 @@ class TurnJob(BaseModel):
     agent_id: int
 
 
+class StepJob(BaseModel):
+    job: RequestJob
+    number: int
+
+
 class AgentActivities:
-    def __init__(self, turns: Turns) -> None:
-        self._turns = turns
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     @activity.defn(name="answer")
     async def answer(self, turn: TurnJob) -> None:
-        await self._turns.answer(turn.job, turn.agent_id)
+        await self._services.turns.answer(turn.job, turn.agent_id, again=_is_retry())
+
+    @activity.defn(name="plan_recipe")
+    async def plan_recipe(self, job: RequestJob) -> list[Planned]:
+        return await self._services.steps.plan_recipe(job)
+
+    @activity.defn(name="run_recipe_step")
+    async def run_recipe_step(self, step: StepJob) -> None:
+        await self._services.steps.run_in_recipe(step.job, step.number, again=_is_retry())
+
+    @activity.defn(name="decompose")
+    async def decompose(self, job: RequestJob) -> None:
+        await self._services.orchestration.decompose(job)
+
+    @activity.defn(name="select_agents")
+    async def select_agents(self, job: RequestJob) -> list[Planned]:
+        return await self._services.orchestration.select(job)
+
+    @activity.defn(name="execute_step")
+    async def execute_step(self, step: StepJob) -> None:
+        await self._services.steps.run_in_orchestration(step.job, step.number)
+
+    @activity.defn(name="combine")
+    async def combine(self, job: RequestJob) -> None:
+        await self._services.orchestration.combine(job, again=_is_retry())
 
     @activity.defn(name="fail_request")
     async def fail(self, failure: RequestFailure) -> None:
-        await self._turns.fail(failure.job, failure.reason)
+        job = failure.job
+        await self._services.work.end(job.workspace_id, job.request_id, "failed", error=failure.reason)
+
+
+def _is_retry() -> bool:
+    return activity.info().attempt > 1

@@ -1,8 +1,10 @@
 from pydantic import BaseModel
 from temporalio import activity
 
-from turnout.jobs import RequestJob, TriageJob
-from turnout.routing.router import Route, Router
+from turnout.jobs import RequestJob, TrainingJob, TriageJob
+from turnout.routing.router import Route
+from turnout.routing.subscriptions import triage_for
+from turnout.services import Services
 
 
 class RequestFailure(BaseModel):
@@ -10,18 +12,35 @@ class RequestFailure(BaseModel):
     reason: str
 
 
+class ModelQuestion(BaseModel):
+    job: RequestJob
+    audited_agent_id: int | None
+
+
 class RoutingActivities:
-    def __init__(self, router: Router) -> None:
-        self._router = router
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     @activity.defn(name="decide_route")
     async def decide(self, job: RequestJob) -> Route:
-        return await self._router.decide(job)
+        return await self._services.router.decide(job)
+
+    @activity.defn(name="ask_routing_model")
+    async def ask_model(self, question: ModelQuestion) -> Route:
+        return await self._services.router.ask_model(question.job, question.audited_agent_id)
+
+    @activity.defn(name="route_without_model")
+    async def give_up(self, failure: RequestFailure) -> Route:
+        return await self._services.router.give_up(failure.job, failure.reason)
 
     @activity.defn(name="park_request")
     async def park(self, failure: RequestFailure) -> Route:
-        return await self._router.park(failure.job, failure.reason)
+        return await self._services.router.park(failure.job, failure.reason)
 
     @activity.defn(name="prepare_triage")
     async def prepare_triage(self, job: RequestJob) -> TriageJob:
-        return await self._router.prepare_triage(job)
+        return await triage_for(self._services.db, self._services.runs, job)
+
+    @activity.defn(name="train_router")
+    async def train(self, job: TrainingJob) -> str:
+        return await self._services.trainer.train(job.workspace_id)

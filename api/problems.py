@@ -42,7 +42,10 @@ class Problem(BaseModel):
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     printable = redact(detail).encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
-    return JSONResponse(body.model_dump(), status, headers, media_type=MEDIA_TYPE)
+    # OpenAI's clients look for the reason in `error`.
+    return JSONResponse(
+        body.model_dump() | {"error": {"message": printable}}, status, headers, media_type=MEDIA_TYPE
+    )
 
 
 def answer_with_problems(app: FastAPI) -> None:

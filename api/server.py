@@ -37,7 +37,9 @@ async def serving(listener: socket.socket, services: Services, temporal: Tempora
         create_app(services), log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
     )
     server = _Server(config)
-    async with in_background(work(temporal, services, ROUTING_QUEUE), services.relay.run()):
+    async with in_background(
+        work(temporal, services, ROUTING_QUEUE), services.relay.run(), services.trainer.watch()
+    ):
         task = asyncio.create_task(server.serve([listener]))
         try:
             yield

@@ -50,6 +50,9 @@ async def _checks(workspace: str | None, data_dir: Path | None) -> AsyncIterator
         yield await check(database, services.db.ping(), "Check TURNOUT_DATABASE_URL.")
         yield await check("Temporal", temporal.ping(), "Start it, or correct TURNOUT_TEMPORAL_ADDRESS.")
         yield await check("Redis", services.redis.ping(), "Start it, or correct TURNOUT_REDIS_URL.")
+        yield await check(
+            "Encoder", services.health.encoder(), "Until then, the model routes what rules do not."
+        )
         if is_served:
             yield await check("API", temporal.require_worker(ROUTING_QUEUE), "Start `turnout api`.")
             yield await check("Workers", temporal.require_worker(TRIAGE_QUEUE), "Start `turnout worker`.")

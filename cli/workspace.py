@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime.access import DataDir, WorkspaceName, as_operator, reach
+from cli.runtime.access import DataDir, WorkspaceName, ask, reach
 from cli.terminal import AsJson, Screen, print_json
 from turnout.errors import Invalid
 from turnout.fields import checked
@@ -73,12 +73,7 @@ def key(
 ) -> None:
     """Make an API key and print it, this once."""
     new = checked(NewKey, name=name, role=role, rate_per_minute=rate_per_minute)
-
-    async def make() -> CreatedKey:
-        async with as_operator(data_dir, workspace) as access:
-            return await access.services.keys.create(access.caller, new)
-
-    Screen().say(asyncio.run(make()).key)
+    Screen().say(ask(lambda it: it.services.keys.create(it.caller, new), workspace, data_dir).key)
 
 
 async def _create(new: NewWorkspace, data_dir: Path | None) -> tuple[WorkspaceView, CreatedKey]:

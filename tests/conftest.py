@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.triage.checks", "tests.deployment", "tests.commands")
 
 from tests.deployment import deployed
+from tests.office import Office
 from tests.postgres import postgres_server
 from turnout.settings import Settings
 
@@ -65,3 +66,8 @@ async def one_team(on_sqlite, tmp_path):
     """The same on SQLite alone, for what does not depend on the database."""
     async with on_sqlite.team(tmp_path) as team:
         yield team
+
+
+@pytest.fixture
+async def office(one_team):
+    return await Office.of(one_team)

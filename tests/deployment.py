@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from cli.runtime.servers import RedisServer, TemporalServer
 from cli.serve import url_of
 from cli.standins.composio import ComposioStandIn
 from turnout.jobs import WORKER_QUEUES
+from turnout.routing.lessons import LearningChanges
 from turnout.services import Services
 from turnout.settings import Settings
 from turnout.workspaces.caller import Caller
@@ -31,6 +33,7 @@ QUICK = {
     "encryption_keys": "a key for tests that is long enough to be accepted",
     "allow_private_addresses": True,
     "api_rate_per_minute": 100_000,
+    "routing_audit_share": 0,
 }
 
 
@@ -60,6 +63,9 @@ class Deployment:
     async def team(self, folder, *, connect=True):
         workspace = await self.services.workspaces.create(NewWorkspace(name=f"team-{uuid.uuid4()}"))
         caller = Caller.operator(workspace.id)
+        await self.services.lessons.switch(
+            caller, LearningChanges(learning=False)
+        )  # so that tiers are certain
         key = await self.services.keys.create(caller, NewKey(name="tests", role="admin"))
         async with self.client(key.key) as api:
             with stand_ins(folder / workspace.name) as world:
@@ -126,16 +132,46 @@ class Team:
 
         async def settled():
             found = await self.get(f"/api/requests/{request_id}")
-            over = found["status"] != "pending" and found["work_status"] != "running"
-            return (over or (until and found[until])) and found
+            return (found["is_over"] or (until and found[until])) and found
 
         return await eventually(settled)
+
+    async def chat(self, content, *, api=None, **fields):
+        async with (api or self.api).stream(
+            "POST", "/api/chat", json={"content": content, **fields}
+        ) as response:
+            assert response.status_code == 200, await response.aread()
+            return Turn([event async for event in events_of(response)])
 
     def pulls(self, state="open"):
         return [pull for pull in self.github.pulls(project.NAME) if pull.state == state]
 
     def branches(self):
         return sorted(set(self.github.branches(project.NAME)) - {"main"})
+
+
+async def events_of(response):
+    """Each server-sent event as (kind, data, id)."""
+    fields = {}
+    async for line in response.aiter_lines():
+        name, _, value = line.partition(": ")
+        if name:
+            fields[name] = value
+        elif fields:
+            yield fields["event"], json.loads(fields["data"]), fields.get("id")
+            fields = {}
+
+
+class Turn:
+    def __init__(self, events):
+        self.events, self.kinds = events, [kind for kind, _, _ in events]
+        self.accepted, self.decision, self.done = (
+            self.all(kind)[0] for kind in ("accepted", "decision", "done")
+        )
+        self.request_id, self.conversation_id = self.accepted["request_id"], self.accepted["conversation_id"]
+
+    def all(self, wanted):
+        return [data for kind, data, _ in self.events if kind == wanted]
 
 
 def own_comments(issue):

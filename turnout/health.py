@@ -1,11 +1,13 @@
 """Tries each dependency and connection for real."""
 
+import asyncio
 from collections.abc import Awaitable
 from typing import get_args
 from uuid import UUID
 
 from pydantic import BaseModel
 
+from turnout.embeddings import Embeddings
 from turnout.errors import NotConfigured, Refused, TurnoutError
 from turnout.settings import Settings
 from turnout.usage.ledger import Purpose
@@ -36,7 +38,10 @@ async def check(name: str, trial: Awaitable[str | None], remedy: str) -> Check:
 
 
 class Health:
-    def __init__(self, settings: Settings, connections: Connections, models: Models) -> None:
+    def __init__(
+        self, settings: Settings, connections: Connections, models: Models, embeddings: Embeddings
+    ) -> None:
+        self._embeddings = embeddings
         self._settings = settings
         self._connections = connections
         self._models = models
@@ -64,6 +69,11 @@ class Health:
             return f"Delivers to {url}" if url else "The key works; no webhook URL is set yet"
         model = self._models.open(credentials, "fix", allow_private=settings.allow_private_addresses)
         return await self._models.try_out(model)
+
+    async def encoder(self) -> str:
+        encoder = await self._embeddings.require()
+        await asyncio.to_thread(encoder.encode, ["Hello"])
+        return f"{encoder.name} gives {encoder.dimensions} dimensions"
 
     async def models(self, workspace_id: UUID) -> str:
         used = [await self._models.choose(workspace_id, purpose) for purpose in get_args(Purpose)]

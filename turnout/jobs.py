@@ -54,6 +54,11 @@ class TriageJob(BaseModel):
         return f"Triage of {self.issue_key}, attempt {self.attempt}"
 
 
+class TrainingJob(BaseModel):
+    workspace_id: UUID
+    timing: Timing
+
+
 class Runner(Protocol):
     """Starts and stops durable runs. Each method raises `Unavailable` while Temporal is down."""
 
@@ -61,6 +66,9 @@ class Runner(Protocol):
         """Safe to repeat. False if this round has been run before and is over."""
 
     async def start_triage(self, job: TriageJob) -> None: ...
+
+    async def start_training(self, job: TrainingJob) -> bool:
+        """False if the workspace is being trained already."""
 
     async def cancel(self, workflow_id: str) -> bool:
         """False if no such workflow is running."""

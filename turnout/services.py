@@ -1,6 +1,11 @@
+from turnout.agents.orchestration import Orchestration
 from turnout.agents.service import Agents
+from turnout.agents.steps import Steps
 from turnout.agents.turns import Turns
+from turnout.agents.work import Work
 from turnout.agents.workflows import Workflows
+from turnout.chat.events import Events
+from turnout.chat.service import Chat
 from turnout.clients.redis import OptionalRedis
 from turnout.db.database import Database
 from turnout.embeddings import Embeddings
@@ -11,8 +16,16 @@ from turnout.ingest.relay import Relay
 from turnout.ingest.requests import Requests
 from turnout.ingest.triggers import Triggers
 from turnout.ingest.webhooks import Webhooks
-from turnout.jobs import Runner
+from turnout.jobs import Runner, Timing
+from turnout.routing.cache import RoutingCache
+from turnout.routing.free_tiers import FreeTiers
+from turnout.routing.learned_tier import LearnedTier
+from turnout.routing.lessons import Lessons
+from turnout.routing.model_tier import ModelTier
+from turnout.routing.reports import RoutingReports
 from turnout.routing.router import Router
+from turnout.routing.rules import Rules
+from turnout.routing.trainer import Trainer
 from turnout.settings import Settings
 from turnout.streams import Streams
 from turnout.triage.pipeline import Pipeline
@@ -47,20 +60,32 @@ class Services:
         self.repositories = Repositories(db, connections)
         self.models = Models(settings, db, connections)
         self.embeddings = Embeddings(settings)
-        self.health = Health(settings, connections, self.models)
+        self.health = Health(settings, connections, self.models, self.embeddings)
 
         self.agents = Agents(db)
         self.workflows = Workflows(db)
-        self.turns = Turns(db, self.models)
+        self.work = Work(db, self.models, streams)
+        self.turns = Turns(settings, db, self.work)
+        self.steps = Steps(settings, db, self.models, self.work)
         self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
         self.webhooks = Webhooks(settings, db, connections, inbox)
-        self.requests = Requests(settings, db, runner, streams)
+        self.requests = Requests(settings, db, runner, streams, self.work)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)
-        self.router = Router(db, streams, self.runs)
+        self.chat = Chat(settings, db, self.requests, limiter)
+        self.events = Events(self.requests, streams)
+
+        cache = RoutingCache(self.redis, settings.routing_cache_ttl_hours)
+        free_tiers = FreeTiers(cache, LearnedTier(db, self.embeddings), settings.routing_audit_share)
+        self.router = Router(db, streams, cache, free_tiers, ModelTier(settings, self.models))
+        self.rules = Rules(db)
+        self.lessons = Lessons(db)
+        self.trainer = Trainer(db, self.embeddings, runner, Timing.of(settings))
+        self.routing_reports = RoutingReports(db)
+        self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)
 
     async def aclose(self) -> None:
         await self.models.close()

@@ -65,6 +65,10 @@ class Settings(BaseSettings):
     max_run_cost_usd: PositiveFloat = 2
     max_run_tokens: PositiveInt = 500_000
 
+    routing_threshold: Annotated[float, Field(ge=0, le=1)] = 0.6
+    routing_timeout_seconds: PositiveFloat = 15
+    routing_audit_share: Annotated[float, Field(ge=0, le=1)] = 0.02
+    routing_cache_ttl_hours: PositiveFloat = Field(24, validation_alias="ROUTING_CACHE_TTL_HOURS")
     encoder: str | None = None
     encoder_url: BaseUrl | None = None
     encoder_api_key: SecretStr | None = None
@@ -73,6 +77,7 @@ class Settings(BaseSettings):
     composio_webhook_secret: SecretStr | None = Field(None, validation_alias="COMPOSIO_WEBHOOK_SECRET")
 
     api_rate_per_minute: PositiveInt = 1200
+    chat_rate_per_minute: PositiveInt = 60
     webhook_rate_per_minute: PositiveInt = 120
     max_backlog: PositiveInt = 10_000
     max_body_bytes: PositiveInt = 2 * 1024 * 1024

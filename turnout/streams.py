@@ -1,10 +1,13 @@
 import asyncio
+import json
 from typing import Any
 from uuid import UUID
 
 from redis.asyncio import Redis
 
 from turnout.clients.redis import OptionalRedis
+
+END = "end"  # the work has ended, and the database says how
 
 KEEP_SECONDS = 3600
 POLL_SECONDS = 0.1
@@ -29,15 +32,25 @@ class Streams:
         """Entries past the id `after`, as (id, kind, data). Empty after `wait` seconds, or without Redis."""
 
         async def entries(redis: Redis) -> list[tuple[str, str, str]]:
-            streams: Any = await redis.xread({_key(request_id): after}, block=int(wait * 1000))
+            streams: Any = await redis.xread({_key(request_id): after}, block=int(wait * 1000) or None)
             return [
                 (id, *item) for _, found in streams or () for id, fields in found for item in fields.items()
             ]
 
         found = await self._redis.attempt(entries)
         if found is None:
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(min(wait, POLL_SECONDS))
         return found or []
+
+    async def text(self, request_id: UUID) -> str:
+        """The reply as far as it has been streamed."""
+        tokens: list[str] = []
+        for _, kind, data in await self.read(request_id, "0", wait=0):
+            if kind == "reset":
+                tokens.clear()
+            elif kind == "token":
+                tokens.append(json.loads(data)["text"])
+        return "".join(tokens)
 
 
 def _key(request_id: UUID) -> str:

@@ -18,11 +18,12 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from turnout.errors import Unavailable
-from turnout.jobs import ROUTING_QUEUE, RequestJob, TriageJob
+from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, TrainingJob, TriageJob
 from turnout.settings import Settings
 from workflows import search
 from workflows.bug_triage import BugTriage
 from workflows.route_request import RouteRequest
+from workflows.train_router import TrainRouter
 
 RPC_TIMEOUT = timedelta(seconds=5)
 
@@ -81,6 +82,22 @@ class Temporal:
                 static_summary=job.title,
                 rpc_timeout=RPC_TIMEOUT,
             )
+
+    async def start_training(self, job: TrainingJob) -> bool:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            try:
+                await client.start_workflow(
+                    TrainRouter.run,
+                    job,
+                    id=f"train-{job.workspace_id}",
+                    task_queue=AGENT_QUEUE,
+                    search_attributes=search.findable_by(job.workspace_id, None),
+                    rpc_timeout=RPC_TIMEOUT,
+                )
+            except WorkflowAlreadyStartedError:
+                return False
+        return True
 
     async def cancel(self, workflow_id: str) -> bool:
         handle = (await self.client()).get_workflow_handle(workflow_id)

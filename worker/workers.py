@@ -19,7 +19,10 @@ from turnout.services import Services
 from worker.temporal import Temporal
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
+from workflows.orchestrate import Orchestrate
+from workflows.recipe import Recipe
 from workflows.route_request import RouteRequest
+from workflows.train_router import TrainRouter
 
 # Workflows import only payload models and activity references, so nothing needs reloading for each run.
 SANDBOX = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
@@ -29,23 +32,19 @@ log = structlog.get_logger(__name__)
 
 def build_worker(client: Client, services: Services, queue: str) -> Worker:
     """Any queue but the routing and agent ones is a triage queue."""
-    agents = AgentActivities(services.turns)
     workflows: list[type]
-    activities: list[Any]
+    adapters: list[object] = [RoutingActivities(services), AgentActivities(services)]
     at_once = 100
     if queue == ROUTING_QUEUE:
-        routing = RoutingActivities(services.router)
-        workflows, activities = (
-            [RouteRequest],
-            [routing.decide, routing.park, routing.prepare_triage, agents.fail],
-        )
+        workflows = [RouteRequest]
     elif queue == AGENT_QUEUE:
-        workflows, activities = [AgentTurn], [agents.answer, agents.fail]
+        workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter]
     else:
-        triage = TriageActivities(services.pipeline)
-        workflows = [BugTriage]
-        activities = [getattr(triage, name) for name in vars(TriageActivities) if not name.startswith("_")]
+        workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
         at_once = services.settings.triage_concurrency
+    activities = [
+        getattr(each, name) for each in adapters for name in vars(type(each)) if not name.startswith("_")
+    ]
     return Worker(
         client,
         task_queue=queue,

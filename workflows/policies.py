@@ -1,15 +1,18 @@
 """Named timeouts and retries, and what to make of a failure."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any, TypedDict, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ApplicationError, is_cancelled_exception
+from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
 
-from turnout.jobs import Timing
+from activities.agents import AgentActivities
+from activities.routing import RequestFailure
+from turnout.jobs import RequestJob, Timing
 
 Result = TypeVar("Result")
 
@@ -56,6 +59,15 @@ def outside(timing: Timing) -> Options:
     }
 
 
+def awaited(timing: Timing, attempts: int = 3) -> Options:
+    """Calls a model while a person waits, so it gives up sooner, and a cancellation does not wait for it."""
+    return {
+        **outside(timing),
+        "retry_policy": _retries(timing, min(attempts, timing.step_attempts)),
+        "cancellation_type": workflow.ActivityCancellationType.TRY_CANCEL,
+    }
+
+
 def owed(timing: Timing) -> Options:
     deadline = timedelta(seconds=timing.owed_seconds)
     return {**outside(timing), "retry_policy": _retries(timing), "schedule_to_close_timeout": deadline}
@@ -80,3 +92,16 @@ async def despite_cancellation(work: Coroutine[Any, Any, Result]) -> Result:
         return await asyncio.shield(task)
     except asyncio.CancelledError:  # Temporal cancels a workflow only once
         return await task
+
+
+@asynccontextmanager
+async def recording_failure(job: RequestJob) -> AsyncIterator[None]:
+    """However the block fails, the request ends and says why."""
+    try:
+        yield
+    except (FailureError, asyncio.CancelledError) as error:
+        failure = RequestFailure(job=job, reason=reason_of(error))
+        await despite_cancellation(
+            workflow.execute_local_activity_method(AgentActivities.fail, failure, **bookkeeping(job.timing))
+        )
+        raise

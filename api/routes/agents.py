@@ -2,7 +2,7 @@ from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
 from turnout.agents.service import AgentChanges, AgentView, NewAgent
-from turnout.agents.workflows import WorkflowView
+from turnout.agents.workflows import NewRecipe, WorkflowView
 from turnout.db.paging import Page
 
 router = APIRouter(prefix="/api", tags=["Agents and workflows"])
@@ -36,3 +36,24 @@ async def delete_agent(app: App, caller: Who, id: PathId) -> None:
 @router.get("/workflows")
 async def list_workflows(app: App, caller: Who, paging: Paged) -> Page[WorkflowView]:
     return await app.workflows.page(caller, paging)
+
+
+@router.post("/workflows", status_code=201)
+async def create_recipe(app: App, caller: Who, new: NewRecipe) -> WorkflowView:
+    """Run it by naming its id in a request, a rule or a trigger."""
+    return await app.workflows.save(caller, new)
+
+
+@router.get("/workflows/{id}")
+async def show_workflow(app: App, caller: Who, id: PathId) -> WorkflowView:
+    return await app.workflows.get(caller, id)
+
+
+@router.put("/workflows/{id}")
+async def replace_recipe(app: App, caller: Who, id: PathId, new: NewRecipe) -> WorkflowView:
+    return await app.workflows.save(caller, new, id)
+
+
+@router.delete("/workflows/{id}", status_code=204)
+async def delete_recipe(app: App, caller: Who, id: PathId) -> None:
+    await app.workflows.delete(caller, id)

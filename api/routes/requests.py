@@ -53,3 +53,9 @@ async def show_request(app: App, caller: Who, id: UUID) -> RequestView:
 async def replay_request(app: App, caller: Who, id: UUID, target: OptionalTarget | None = None) -> Decided:
     """Route an unrouted or ignored request again: as things stand now, or to the given target."""
     return await app.requests.replay(caller, id, target or OptionalTarget())
+
+
+@router.post("/requests/{id}/cancel")
+async def cancel_request(app: App, caller: Who, id: UUID) -> RequestView:
+    """Stops an agent, a recipe or an orchestration. What was said so far is kept."""
+    return await app.requests.cancel(caller, id)

@@ -2,11 +2,11 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -19,6 +19,7 @@ from turnout.settings import Settings, load_settings
 from turnout.workspaces.caller import Caller
 from worker.temporal import Temporal
 
+Answer = TypeVar("Answer")
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The data folder. Default: TURNOUT_DATA_DIR.")
 ]
@@ -71,6 +72,18 @@ async def as_operator(
 ) -> AsyncIterator[Access]:
     async with reach(data_dir, servers=servers) as (services, temporal, is_served):
         yield Access(services, temporal, await services.workspaces.operator_of(workspace), is_served)
+
+
+def ask(
+    question: Callable[[Access], Awaitable[Answer]], workspace: str | None, data_dir: Path | None
+) -> Answer:
+    """For a command that makes one call, and needs only the database."""
+
+    async def answer() -> Answer:
+        async with as_operator(data_dir, workspace) as access:
+            return await question(access)
+
+    return asyncio.run(answer())
 
 
 @contextmanager

@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("instructions", sa.Text(), nullable=True),
         sa.Column("examples", sa.JSON(), nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_agents_workspace_id")),
@@ -68,6 +69,27 @@ def upgrade() -> None:
         op.f("ix_connections_workspace_id_kind"), "connections", ["workspace_id", "kind"], unique=False
     )
     op.create_table(
+        "conversations",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("latest_request", sa.Integer(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_conversations_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_conversations")),
+    )
+    op.create_index(
+        op.f("ix_conversations_workspace_id_user_id_latest_request"),
+        "conversations",
+        ["workspace_id", "user_id", "latest_request"],
+        unique=False,
+    )
+    op.create_table(
         "model_calls",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("purpose", sa.Text(), nullable=False),
@@ -94,51 +116,50 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
-        "requests",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("user_id", sa.Text(), nullable=False),
-        sa.Column("envelope", sa.JSON(), nullable=False),
-        sa.Column("delivery_key", sa.Text(), nullable=True),
-        sa.Column("ticket_key", sa.Text(), nullable=True),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=True),
-        sa.Column("round", sa.Integer(), nullable=False),
-        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("failed_starts", sa.Integer(), nullable=False),
-        sa.Column("work_status", sa.Text(), nullable=True),
-        sa.Column("result", sa.Text(), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
+        "routing_classifiers",
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_requests_workspace_id")),
-        sa.PrimaryKeyConstraint("number", name=op.f("pk_requests")),
-        sa.UniqueConstraint("id", name=op.f("uq_requests_id")),
-        sa.UniqueConstraint(
-            "workspace_id", "delivery_key", name=op.f("uq_requests_workspace_id_delivery_key")
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_classifiers_workspace_id")
         ),
-        sa.UniqueConstraint("workspace_id", "ticket_key", name=op.f("uq_requests_workspace_id_ticket_key")),
-        sqlite_autoincrement=True,
+        sa.PrimaryKeyConstraint("workspace_id", name=op.f("pk_routing_classifiers")),
     )
-    op.create_index(op.f("ix_requests_status_due_at"), "requests", ["status", "due_at"], unique=False)
-    op.create_index(
-        op.f("ix_requests_workspace_id_source_number"),
-        "requests",
-        ["workspace_id", "source", "number"],
-        unique=False,
+    op.create_table(
+        "routing_states",
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("generation", sa.Integer(), nullable=False),
+        sa.Column("learning", sa.Boolean(), nullable=False),
+        sa.Column("edits", sa.Integer(), nullable=False),
+        sa.Column("answers", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("encoder", sa.Text(), nullable=True),
+        sa.Column("trained_on", sa.Integer(), nullable=False),
+        sa.Column("trained_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_states_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", name=op.f("pk_routing_states")),
     )
-    op.create_index(
-        op.f("ix_requests_workspace_id_status_number"),
-        "requests",
-        ["workspace_id", "status", "number"],
-        unique=False,
+    op.create_table(
+        "routing_vectors",
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_vectors_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", "key", name=op.f("pk_routing_vectors")),
     )
     op.create_table(
         "workflows",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("slug", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("steps", sa.JSON(), nullable=False),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_workflows_workspace_id")),
@@ -172,19 +193,171 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "requests",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("envelope", sa.JSON(), nullable=False),
+        sa.Column("delivery_key", sa.Text(), nullable=True),
+        sa.Column("ticket_key", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("dispatched_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("conversation_id", sa.Uuid(), nullable=True),
+        sa.Column("turn", sa.Integer(), nullable=True),
+        sa.Column("history", sa.JSON(), nullable=True),
+        sa.Column("failed_starts", sa.Integer(), nullable=False),
+        sa.Column("work_status", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversations.id"], name=op.f("fk_requests_conversation_id")
+        ),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_requests_workspace_id")),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_requests")),
+        sa.UniqueConstraint("conversation_id", "turn", name=op.f("uq_requests_conversation_id_turn")),
+        sa.UniqueConstraint("id", name=op.f("uq_requests_id")),
+        sa.UniqueConstraint(
+            "workspace_id", "delivery_key", name=op.f("uq_requests_workspace_id_delivery_key")
+        ),
+        sa.UniqueConstraint("workspace_id", "ticket_key", name=op.f("uq_requests_workspace_id_ticket_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_requests_status_due_at"), "requests", ["status", "due_at"], unique=False)
+    op.create_index(
+        op.f("ix_requests_workspace_id_source_number"),
+        "requests",
+        ["workspace_id", "source", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_requests_workspace_id_status_number"),
+        "requests",
+        ["workspace_id", "status", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_requests_workspace_id_user_id_number"),
+        "requests",
+        ["workspace_id", "user_id", "number"],
+        unique=False,
+    )
+    op.create_table(
+        "routing_lessons",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("message_hash", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("corrected_request_id", sa.Uuid(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name=op.f("fk_routing_lessons_agent_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_lessons_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_routing_lessons")),
+        sa.UniqueConstraint("corrected_request_id", name=op.f("uq_routing_lessons_corrected_request_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_routing_lessons_agent_id"), "routing_lessons", ["agent_id"], unique=False)
+    op.create_index(
+        op.f("ix_routing_lessons_workspace_id_message_hash"),
+        "routing_lessons",
+        ["workspace_id", "message_hash"],
+        unique=False,
+    )
+    op.create_table(
+        "routing_rules",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("source_pattern", sa.Text(), nullable=True),
+        sa.Column("intent_keywords", sa.JSON(), nullable=False),
+        sa.Column("intent_category", sa.Text(), nullable=True),
+        sa.Column("target_agent_id", sa.Integer(), nullable=True),
+        sa.Column("target_workflow_id", sa.Integer(), nullable=True),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["target_agent_id"],
+            ["agents.id"],
+            name=op.f("fk_routing_rules_target_agent_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["target_workflow_id"],
+            ["workflows.id"],
+            name=op.f("fk_routing_rules_target_workflow_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_routing_rules_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_routing_rules")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_routing_rules_workspace_id"), "routing_rules", ["workspace_id"], unique=False)
+    op.create_table(
+        "triggers",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("connection_id", sa.Integer(), nullable=False),
+        sa.Column("jira_connection_id", sa.Integer(), nullable=True),
+        sa.Column("trigger_id", sa.Text(), nullable=True),
+        sa.Column("project_key", sa.Text(), nullable=False),
+        sa.Column("issue_types", sa.JSON(), nullable=False),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_triggers_agent_id")),
+        sa.ForeignKeyConstraint(
+            ["connection_id"], ["connections.id"], name=op.f("fk_triggers_connection_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["jira_connection_id"], ["connections.id"], name=op.f("fk_triggers_jira_connection_id")
+        ),
+        sa.ForeignKeyConstraint(["workflow_id"], ["workflows.id"], name=op.f("fk_triggers_workflow_id")),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_triggers_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_triggers")),
+        sa.UniqueConstraint("trigger_id", name=op.f("uq_triggers_trigger_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_triggers_workspace_id_project_key"),
+        "triggers",
+        ["workspace_id", "project_key"],
+        unique=False,
+    )
+    op.create_table(
         "routing_decisions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("request_id", sa.Uuid(), nullable=False),
         sa.Column("round", sa.Integer(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("envelope_hash", sa.Text(), nullable=False),
+        sa.Column("excerpt", sa.Text(), nullable=False),
         sa.Column("tier", sa.Text(), nullable=False),
         sa.Column("route_type", sa.Text(), nullable=True),
         sa.Column("agent_id", sa.Integer(), nullable=True),
         sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("target", sa.Text(), nullable=True),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("reasoning", sa.Text(), nullable=False),
         sa.Column("cached", sa.Boolean(), nullable=False),
+        sa.Column("fallback", sa.Boolean(), nullable=False),
         sa.Column("intent_category", sa.Text(), nullable=False),
+        sa.Column("latency_ms", sa.Double(), nullable=False),
+        sa.Column("audit_agreed", sa.Boolean(), nullable=True),
+        sa.Column("was_corrected", sa.Boolean(), nullable=False),
+        sa.Column("corrected_agent_id", sa.Integer(), nullable=True),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -198,9 +371,21 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
+        op.f("ix_routing_decisions_workspace_id_created_at"),
+        "routing_decisions",
+        ["workspace_id", "created_at"],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_routing_decisions_workspace_id_id"),
         "routing_decisions",
         ["workspace_id", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_routing_decisions_workspace_id_was_corrected_id"),
+        "routing_decisions",
+        ["workspace_id", "was_corrected", "id"],
         unique=False,
     )
     op.create_table(
@@ -253,33 +438,21 @@ def upgrade() -> None:
         op.f("ix_triage_runs_workspace_id_id"), "triage_runs", ["workspace_id", "id"], unique=False
     )
     op.create_table(
-        "triggers",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("connection_id", sa.Integer(), nullable=False),
-        sa.Column("jira_connection_id", sa.Integer(), nullable=True),
-        sa.Column("trigger_id", sa.Text(), nullable=True),
-        sa.Column("project_key", sa.Text(), nullable=False),
-        sa.Column("issue_types", sa.JSON(), nullable=False),
+        "work_steps",
+        sa.Column("request_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("prompt", sa.Text(), nullable=False),
+        sa.Column("needs", sa.JSON(), nullable=False),
         sa.Column("agent_id", sa.Integer(), nullable=True),
-        sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("agent_name", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=True),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_triggers_agent_id")),
         sa.ForeignKeyConstraint(
-            ["connection_id"], ["connections.id"], name=op.f("fk_triggers_connection_id")
+            ["request_id"], ["requests.id"], name=op.f("fk_work_steps_request_id"), ondelete="CASCADE"
         ),
-        sa.ForeignKeyConstraint(
-            ["jira_connection_id"], ["connections.id"], name=op.f("fk_triggers_jira_connection_id")
-        ),
-        sa.ForeignKeyConstraint(["workflow_id"], ["workflows.id"], name=op.f("fk_triggers_workflow_id")),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_triggers_workspace_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_triggers")),
-        sa.UniqueConstraint("trigger_id", name=op.f("uq_triggers_trigger_id")),
-        sqlite_autoincrement=True,
-    )
-    op.create_index(
-        op.f("ix_triggers_workspace_id_project_key"),
-        "triggers",
-        ["workspace_id", "project_key"],
-        unique=False,
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_work_steps_workspace_id")),
+        sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pk_work_steps")),
     )

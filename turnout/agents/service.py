@@ -1,22 +1,35 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
-from turnout.agents.tables import Agent
+from turnout.agents.tables import Agent, Workflow
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict
+from turnout.errors import Conflict, NotFound, TooLarge
 from turnout.fields import Input, Name, Prose, View
+from turnout.routing.tables import count
 from turnout.workspaces.caller import Caller
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+AUTO = "auto"
+MAX_AGENTS = 1000
+
+
+def _not_auto(name: str) -> str:
+    if name.casefold() == AUTO:
+        raise ValueError("Auto means that the router picks, so no agent can have that name")
+    return name
+
+
+AgentName = Annotated[Name, AfterValidator(_not_auto)]
 Examples = Annotated[list[Prose], Field(max_length=10_000)]
 
 
 class NewAgent(Input):
-    name: Name
+    name: AgentName
     description: Description = Field(description="What it is for. Routing reads this.")
     instructions: Prose | None = Field(
         None, description="Its system prompt, beside the name and description."
@@ -25,7 +38,7 @@ class NewAgent(Input):
 
 
 class AgentChanges(Input):
-    name: Name | None = None
+    name: AgentName | None = None
     description: Description | None = None
     instructions: Prose | None = None
     examples: Examples | None = None
@@ -37,6 +50,7 @@ class AgentView(View):
     description: str
     instructions: str | None
     examples: list[str]
+    is_default: bool = Field(description="It gets the chat messages that no other agent fits.")
     created_at: datetime
 
 
@@ -49,7 +63,11 @@ class Agents:
         agent = Agent(workspace_id=caller.workspace_id, **new.model_dump())
         try:
             async with self._db.write() as session:
+                agents = select(func.count()).select_from(Agent).filter_by(workspace_id=caller.workspace_id)
+                if (await session.execute(agents)).scalar_one() >= MAX_AGENTS:
+                    raise TooLarge(f"A workspace can have {MAX_AGENTS:,} agents. Delete one first.")
                 session.add(agent)
+                await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
             raise Conflict(f"An agent named {new.name!r} exists already.") from None
         return AgentView.model_validate(agent)
@@ -62,6 +80,7 @@ class Agents:
                 for name in changes.model_fields_set:
                     if (value := getattr(changes, name)) is not None or name == "instructions":
                         setattr(agent, name, value)
+                await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
             raise Conflict(f"An agent named {changes.name!r} exists already.") from None
         return AgentView.model_validate(agent)
@@ -70,6 +89,19 @@ class Agents:
         async with self._db.read() as session:
             return AgentView.model_validate(await Agent.find(session, caller.workspace_id, agent_id))
 
+    async def named(self, caller: Caller, name: str) -> AgentView:
+        """In any letter case, though the exact name comes first."""
+        async with self._db.read() as session:
+            rows = await session.execute(
+                select(Agent.name, Agent.id).filter_by(workspace_id=caller.workspace_id)
+            )
+        ids = {row.name: row.id for row in rows}
+        if id := ids.get(name) or next(
+            (ids[each] for each in ids if each.casefold() == name.casefold()), None
+        ):
+            return await self.get(caller, id)
+        raise NotFound(f"No agent is named {name!r}. There are: {', '.join(list(ids)[:20])}.")
+
     async def page(self, caller: Caller, paging: Paging) -> Page[AgentView]:
         async with self._db.read() as session:
             return await read_page(
@@ -77,9 +109,19 @@ class Agents:
             )
 
     async def delete(self, caller: Caller, agent_id: int) -> None:
+        """Its rules, examples and corrections go with it."""
         caller.require_admin()
         try:
             async with self._db.write() as session:
-                await session.delete(await Agent.find(session, caller.workspace_id, agent_id))
+                agent = await Agent.find(session, caller.workspace_id, agent_id)
+                if agent.is_default:
+                    raise Conflict("The default agent can be changed, but not deleted.")
+                for recipe in await session.scalars(Workflow.of(caller.workspace_id)):
+                    if any(step.agent_id == agent_id for step in recipe.steps):
+                        raise Conflict(
+                            f"The recipe {recipe.name!r} uses this agent. Change the recipe first."
+                        )
+                await session.delete(agent)
+                await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
             raise Conflict("A trigger sends tickets to this agent. Delete the trigger first.") from None

@@ -31,4 +31,8 @@ class RequestEnvelope(BaseModel):
     override_agent_id: int | None = None
     override_workflow_id: int | None = None
     conversation_id: UUID | None = None
+    previous_agent_id: int | None = Field(
+        None, description="The agent that answered last in the conversation."
+    )
+    is_follow_up: bool = False
     timestamp: datetime = Field(default_factory=now)

@@ -76,6 +76,7 @@ class Relay:
                 return None  # without taking SQLite's write lock
         async with self._db.write() as session:
             if request := await session.scalar(due.with_for_update(skip_locked=True)):
+                request.dispatched_at = now()
                 request.due_at = now() + timedelta(seconds=self._settings.lease_seconds)
             return request
 

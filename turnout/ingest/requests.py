@@ -9,11 +9,13 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
+from turnout.agents.tables import StepStatus, WorkStep
 from turnout.agents.targets import OptionalTarget
+from turnout.agents.work import Work
 from turnout.db.base import now
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, NotFound, Unavailable
+from turnout.errors import Conflict, Unavailable
 from turnout.fields import Prose, View
 from turnout.ingest.envelope import ChannelSource, RequestEnvelope
 from turnout.ingest.tables import Request, RequestStatus, WorkStatus
@@ -48,17 +50,35 @@ class EventView(View):
     work_status: WorkStatus | None
     result: str | None
     error: str | None
+    is_over: bool = Field(description="Nothing more will happen to it.")
+    round: int = Field(description="Raised by each replay.")
+    turn: int | None = Field(description="Its number in its conversation.")
     created_at: datetime
 
 
+class StepView(View):
+    number: int
+    name: str
+    prompt: str
+    needs: list[int]
+    agent_id: int | None
+    agent_name: str | None
+    status: StepStatus
+    output: str | None
+
+
 class RequestView(EventView):
+    steps: list[StepView] = Field(description="Of a recipe or an orchestration.")
     decision: RoutingDecision | None
     run_id: int | None = Field(description="The triage that it started.")
     usage: Usage
 
 
 class Requests:
-    def __init__(self, settings: Settings, db: Database, runner: Runner, streams: Streams) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, runner: Runner, streams: Streams, work: Work
+    ) -> None:
+        self._work = work
         self._settings = settings
         self._db = db
         self._runner = runner
@@ -66,22 +86,30 @@ class Requests:
 
     async def submit(self, caller: Caller, new: NewRequest, idempotency_key: str | None = None) -> Decided:
         """Answers once the route is decided. The work goes on."""
-        envelope = RequestEnvelope(
-            source=ChannelSource.API,
-            content=redact(new.content),
-            user=caller.user,
-            workspace_id=caller.workspace_id,
-            override_agent_id=new.agent_id,
-            override_workflow_id=new.workflow_id,
-        )
-        delivery_key = idempotency_key and f"{caller.user.id}:{idempotency_key}"
-        request = Request.holding(envelope, delivery_key=delivery_key, due_at=self._lease_end())
+        request = self.draft(caller, new, ChannelSource.API)
+        request.delivery_key = f"{caller.user.id}:{idempotency_key}" if idempotency_key else None
         try:
             async with self._db.write() as session:
                 await new.find(session, caller.workspace_id)
                 session.add(request)
         except IntegrityError:
             return await self._decided(await self._earlier(request))
+        await self.launch(request)
+        return await self._decided(request)
+
+    def draft(self, caller: Caller, new: NewRequest, source: ChannelSource) -> Request:
+        envelope = RequestEnvelope(
+            source=source,
+            content=redact(new.content),
+            user=caller.user,
+            workspace_id=caller.workspace_id,
+            override_agent_id=new.agent_id,
+            override_workflow_id=new.workflow_id,
+        )
+        return Request.holding(envelope, due_at=self._lease_end(), role=caller.role)
+
+    async def launch(self, request: Request) -> None:
+        """Start the routing of a stored request whose sender is waiting."""
         try:
             await self._runner.start_routing(request.job(Timing.of(self._settings)))
         except Unavailable:
@@ -91,7 +119,24 @@ class Requests:
                 withdrawn = await session.scalar(withdraw)
             if withdrawn:
                 raise
-        return await self._decided(request)
+
+    async def cancel(self, caller: Caller, request_id: UUID) -> RequestView:
+        """Stop the work. What was said so far is kept as its result."""
+        async with self._db.write() as session:
+            request = await Request.sent_by(session, caller, request_id, lock=True)
+            if request.is_over:
+                raise Conflict(
+                    f"The request has ended already: it is {request.work_status or request.status}."
+                )
+            if run_id := await session.scalar(select(Run.id).filter_by(request_id=request_id)):
+                raise Conflict(f"The request started a triage. Cancel run {run_id}, which undoes its work.")
+            if request.status == "pending":
+                request.status, request.reason = "ignored", "It was cancelled before it was routed."
+        said = await self._streams.text(request_id)
+        await self._work.end(caller.workspace_id, request_id, "cancelled", result=said)
+        with suppress(Unavailable):  # its next activity finds it ended
+            await self._runner.cancel(request.job(Timing.of(self._settings)).workflow_id("work"))
+        return await self.get(caller, request_id)
 
     async def replay(self, caller: Caller, request_id: UUID, target: OptionalTarget) -> Decided:
         """Route an unrouted or ignored request again: as things stand now, or to the given target."""
@@ -109,21 +154,23 @@ class Requests:
             overrides = {"override_agent_id": target.agent_id, "override_workflow_id": target.workflow_id}
             request.envelope = request.envelope.model_copy(update=overrides)
             request.status, request.reason, request.failed_starts = "pending", None, 0
-            request.round, request.due_at = request.round + 1, self._lease_end()
+            request.round, request.due_at, request.dispatched_at = request.round + 1, self._lease_end(), now()
         await self._runner.start_routing(request.job(Timing.of(self._settings)))
         return await self._decided(request)
 
     async def get(self, caller: Caller, request_id: UUID) -> RequestView:
         async with self._db.read() as session:
-            request = await Request.find(session, caller.workspace_id, request_id)
-            if not (caller.is_admin or request.user_id == caller.user.id):
-                raise NotFound(f"You sent no request with id {request_id}.")
+            request = await Request.sent_by(session, caller, request_id)
+            steps = await session.scalars(
+                select(WorkStep).filter_by(request_id=request_id).order_by(WorkStep.number)
+            )
             decision = await session.scalar(
                 select(Decision).filter_by(request_id=request_id, round=request.round)
             )
             return RequestView(
                 **dict(EventView.model_validate(request)),
                 decision=decision and RoutingDecision.model_validate(decision),
+                steps=[StepView.model_validate(step) for step in steps],
                 run_id=await session.scalar(select(Run.id).filter_by(request_id=request_id)),
                 usage=await usage_of(session, ModelCall.request_id == request_id),
             )

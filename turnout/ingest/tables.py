@@ -3,14 +3,18 @@ from typing import Any, Literal, Self
 from uuid import UUID
 
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
+from turnout.clients.model import Message
 from turnout.db.base import IDS_NEVER_REUSED, Document, Owned, now
+from turnout.errors import NotFound
 from turnout.ingest.envelope import RequestEnvelope
 from turnout.jobs import RequestJob, Timing
+from turnout.workspaces.caller import Caller, Role
 
 RequestStatus = Literal["pending", "routed", "unrouted", "ignored"]
-WorkStatus = Literal["running", "succeeded", "failed"]
+WorkStatus = Literal["running", "succeeded", "failed", "cancelled"]
 
 
 class Trigger(Owned):
@@ -41,7 +45,9 @@ class Request(Owned):
         UniqueConstraint("workspace_id", "ticket_key"),
         Index(None, "workspace_id", "status", "number"),
         Index(None, "workspace_id", "source", "number"),
+        Index(None, "workspace_id", "user_id", "number"),
         Index(None, "status", "due_at"),
+        UniqueConstraint("conversation_id", "turn"),
         IDS_NEVER_REUSED,
     )
     noun = "request"
@@ -50,6 +56,7 @@ class Request(Owned):
     id: Mapped[UUID] = mapped_column(unique=True)
     source: Mapped[str]
     user_id: Mapped[str]
+    role: Mapped[Role] = mapped_column(Text, default="member")  # the sender's; a webhook has no admin rights
     envelope: Mapped[RequestEnvelope] = mapped_column(Document(RequestEnvelope))
     delivery_key: Mapped[str | None]  # the sender's id for the event, or the caller's idempotency key
     ticket_key: Mapped[str | None]  # Jira site and issue id, whichever way the ticket came
@@ -57,6 +64,10 @@ class Request(Owned):
     reason: Mapped[str | None]
     round: Mapped[int] = mapped_column(default=1)
     due_at: Mapped[datetime] = mapped_column(default=now)  # when the relay may take it; a lease moves this on
+    dispatched_at: Mapped[datetime] = mapped_column(default=now)  # when this round's routing was started
+    conversation_id: Mapped[UUID | None] = mapped_column(ForeignKey("conversations.id"))
+    turn: Mapped[int | None]
+    history: Mapped[list[Message] | None] = mapped_column(Document(list[Message]))  # if the client keeps it
     failed_starts: Mapped[int] = mapped_column(default=0)
     work_status: Mapped[WorkStatus | None] = mapped_column(Text)
     result: Mapped[str | None]
@@ -72,6 +83,18 @@ class Request(Owned):
             envelope=envelope,
             **columns,
         )
+
+    @classmethod
+    async def sent_by(cls, session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = False) -> Self:
+        """An admin finds anybody's."""
+        request = await cls.find(session, caller.workspace_id, id, lock=lock)
+        if not (caller.is_admin or request.user_id == caller.user.id):
+            raise NotFound(f"You sent no request with id {id}.")
+        return request
+
+    @property
+    def is_over(self) -> bool:
+        return self.status != "pending" and self.work_status != "running"
 
     def job(self, timing: Timing) -> RequestJob:
         return RequestJob(

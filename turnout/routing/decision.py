@@ -1,5 +1,7 @@
 from typing import Literal
 
+from pydantic import Field
+
 from turnout.fields import View
 
 Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
@@ -10,21 +12,29 @@ class RoutingDecision(View):
     route_type: RouteType | None
     agent_id: int | None = None
     workflow_id: int | None = None
+    target: str | None = Field(None, description="The agent's or workflow's name at the time.")
     confidence: float
     reasoning: str
     cached: bool = False
+    fallback: bool = Field(False, description="No agent fitted, so the default one got the message.")
     intent_category: str = "GENERAL"
     tier: Tier
 
     @classmethod
     def to(
-        cls, tier: Tier, reasoning: str, *, agent_id: int | None = None, workflow_id: int | None = None
+        cls,
+        tier: Tier,
+        reasoning: str,
+        *,
+        agent_id: int | None = None,
+        workflow_id: int | None = None,
+        confidence: float = 1,
     ) -> "RoutingDecision":
         return cls(
             route_type="agent" if agent_id else "workflow",
             agent_id=agent_id,
             workflow_id=None if agent_id else workflow_id,
-            confidence=1,
+            confidence=confidence,
             reasoning=reasoning,
             tier=tier,
         )

@@ -56,7 +56,7 @@ _Row = tuple[str, str, str]  # the place, the key, the value
 
 
 def read_labelled(file: Path, *, routes: Iterable[str] | None = None) -> list[Labelled]:
-    return parse_labelled(_read(file), str(file), routes=routes)
+    return parse_labelled(read_file(file), str(file), routes=routes)
 
 
 def parse_labelled(content: bytes, source: str, *, routes: Iterable[str] | None = None) -> list[Labelled]:
@@ -87,7 +87,7 @@ def parse_labelled(content: bytes, source: str, *, routes: Iterable[str] | None 
 def read_routes(file: Path) -> dict[str, str]:
     """Each route's description, by its name."""
     routes: dict[str, str] = {}
-    for place, name, description in _rows(_read(file), str(file), _ROUTES):
+    for place, name, description in _rows(read_file(file), str(file), _ROUTES):
         if not name.strip():
             raise Invalid(f"{place}: the route has no name.")
         if name.strip() in routes:
@@ -96,7 +96,7 @@ def read_routes(file: Path) -> dict[str, str]:
     return routes
 
 
-def _read(file: Path) -> bytes:
+def read_file(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
             return stream.read(MAX_BYTES + 1)

@@ -1,101 +1,231 @@
-from dataclasses import dataclass
+"""What the routing workflow's activities do: decide, and audit and announce the decision."""
+
+from typing import Literal
+from uuid import UUID
 
 import structlog
-from pydantic import BaseModel
-from sqlalchemy import select
+from pydantic import BaseModel, Field
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.chat.history import history_of
+from turnout.db.base import now
 from turnout.db.database import Database
-from turnout.ingest.envelope import RequestEnvelope
+from turnout.errors import NotConfigured
+from turnout.fields import Input, Prose
+from turnout.ingest.envelope import ChannelSource, RequestEnvelope
 from turnout.ingest.tables import Request
-from turnout.jobs import RequestJob, TriageJob
+from turnout.jobs import RequestJob
+from turnout.redaction import redact
+from turnout.routing.alike import digest
+from turnout.routing.cache import CacheStats, RoutingCache
+from turnout.routing.catalogue import Catalogue, Catalogues
 from turnout.routing.decision import RoutingDecision, Tier
-from turnout.routing.subscriptions import taker, triggers_for
-from turnout.routing.tables import Decision
+from turnout.routing.free_tiers import FreeTiers, Verdict
+from turnout.routing.intents import intent_of
+from turnout.routing.learned import Source
+from turnout.routing.lessons import lesson
+from turnout.routing.model_tier import ModelTier
+from turnout.routing.tables import Decision, Lesson, RoutingState, count
 from turnout.streams import Streams
-from turnout.triage.runs import Runs
+from turnout.workspaces.caller import Caller
+
+EXCERPT_CHARS = 200
+
+_REQUEST_AND_STATE = (
+    select(Request, RoutingState)
+    .join(RoutingState, RoutingState.workspace_id == Request.workspace_id)
+    .where(Request.id == bindparam("id"), Request.round == bindparam("round"))
+)
 
 log = structlog.get_logger(__name__)
 
 
 class Route(BaseModel):
-    """What the routing workflow has to start."""
+    """What the routing workflow has to do next."""
 
+    next: Literal["ask_model", "agent", "triage", "recipe", "orchestrate"] | None = None
     tier: Tier = "none"
-    agent_id: int | None = None
-    workflow_id: int | None = None
+    agent_id: int | None = Field(None, description="With ask_model: the learned tier's answer, under audit.")
 
 
-@dataclass(frozen=True)
-class Verdict:
-    decision: RoutingDecision
-    ignored: bool = False
+class Preview(Input):
+    content: Prose
+    source: ChannelSource = ChannelSource.API
 
 
 class Router:
-    def __init__(self, db: Database, streams: Streams, runs: Runs) -> None:
+    def __init__(
+        self,
+        db: Database,
+        streams: Streams,
+        cache: RoutingCache,
+        free_tiers: FreeTiers,
+        model_tier: ModelTier,
+    ) -> None:
         self._db = db
         self._streams = streams
-        self._runs = runs
+        self._cache = cache
+        self._free_tiers = free_tiers
+        self._model_tier = model_tier
+        self._catalogues = Catalogues()
 
     async def decide(self, job: RequestJob) -> Route:
         async with self._db.read() as session:
-            request = await session.scalar(select(Request).filter_by(id=job.request_id))
-            if request is None:  # withdrawn, because its sender was told that it failed
+            if not (found := await self._load(session, job)):
                 return Route()
-            verdict = await _explicit_choice(session, request.envelope)
-        nothing = RoutingDecision.nowhere("No override or trigger applies.")
-        return await self._record(job, verdict or Verdict(nothing))
+            request, state, catalogue = found
+            verdict = await self._free_tiers.decide(session, state, catalogue, request.envelope)
+        if verdict.final:
+            return await self._record(request, catalogue, verdict)
+        return Route(next="ask_model", agent_id=verdict.decision.agent_id)
+
+    async def ask_model(self, job: RequestJob, audited_agent_id: int | None) -> Route:
+        async with self._db.read() as session:
+            if not (found := await self._load(session, job)):
+                return Route()
+            request, state, catalogue = found
+            if request.status != "pending":  # an earlier try recorded its answer
+                return await _first_route(session, request, catalogue)
+            history = await history_of(session, request)
+        envelope = request.envelope
+        try:
+            answer = await self._model_tier.ask(catalogue, envelope, history)
+        except NotConfigured as error:  # a way to run, not a failure
+            return await self.give_up(job, str(error))
+        decision = _with_fallback(answer.decision, catalogue, envelope, "llm")
+        if answer.lasting and decision.route_type:
+            await self._cache.put(catalogue, envelope.content, envelope.source, decision)
+        agreed = answer.decision.agent_id == audited_agent_id if audited_agent_id else None
+        return await self._record(
+            request, catalogue, Verdict(decision), teaches=answer.lasting and state.learning, agreed=agreed
+        )
+
+    async def give_up(self, job: RequestJob, reason: str) -> Route:
+        """The model could not be asked. What the free tiers make of it stands, even if that is nothing."""
+        async with self._db.read() as session:
+            if not (found := await self._load(session, job)):
+                return Route()
+            request, state, catalogue = found
+            verdict = await self._free_tiers.decide(session, state, catalogue, request.envelope, trial=True)
+        if not verdict.final:
+            nothing = RoutingDecision.nowhere(f"{verdict.decision.reasoning} {reason}")
+            verdict = Verdict(_with_fallback(nothing, catalogue, request.envelope, "llm"))
+        return await self._record(request, catalogue, verdict)
 
     async def park(self, job: RequestJob, reason: str) -> Route:
-        return await self._record(job, Verdict(RoutingDecision.nowhere(f"Routing failed: {reason}")))
-
-    async def prepare_triage(self, job: RequestJob) -> TriageJob:
+        """Routing itself failed."""
         async with self._db.read() as session:
-            envelope = (await Request.find(session, job.workspace_id, job.request_id)).envelope
-            trigger = taker(await triggers_for(session, envelope), envelope.metadata.get("issue_type"))
-        issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
-        return await self._runs.for_request(envelope, issue_types)
-
-    async def _record(self, job: RequestJob, verdict: Verdict) -> Route:
-        """Audit a decision and announce it. When this is repeated, the first decision stands."""
-        decision = verdict.decision
-        async with self._db.write() as session:
-            request = await session.scalar(select(Request).filter_by(id=job.request_id).with_for_update())
-            if request is None or request.round != job.round:
+            if not (found := await self._load(session, job)):
                 return Route()
-            if request.status != "pending":
-                first = await session.scalar(
-                    select(Decision).filter_by(request_id=request.id, round=job.round)
-                )
-                return Route.model_validate(first, from_attributes=True) if first else Route()
-            audit = {"workspace_id": job.workspace_id, "request_id": request.id, "round": job.round}
-            session.add(Decision(**audit, source=request.source, **decision.model_dump()))
-            if decision.route_type:
-                request.status, request.work_status = "routed", "running"
-            else:
-                request.status, request.reason = (
-                    "ignored" if verdict.ignored else "unrouted",
-                    decision.reasoning,
-                )
-        await self._streams.publish(job.request_id, f"decision:{job.round}", decision.model_dump_json())
-        if request.status == "unrouted":
-            log.warning("A request is unrouted", request_id=str(request.id), because=decision.reasoning)
-        return Route.model_validate(decision, from_attributes=True)
-
-
-async def _explicit_choice(session: AsyncSession, envelope: RequestEnvelope) -> Verdict | None:
-    if envelope.override_agent_id or envelope.override_workflow_id:
-        chosen = {"agent_id": envelope.override_agent_id, "workflow_id": envelope.override_workflow_id}
-        return Verdict(RoutingDecision.to("override", "The sender chose the destination.", **chosen))
-    if not (triggers := await triggers_for(session, envelope)):
-        return None
-    issue_type = envelope.metadata["issue_type"]
-    if trigger := taker(triggers, issue_type):
-        reasoning = f"Trigger {trigger.id} takes new tickets of project {trigger.project_key}."
-        return Verdict(
-            RoutingDecision.to("rule", reasoning, agent_id=trigger.agent_id, workflow_id=trigger.workflow_id)
+        request, _, catalogue = found
+        return await self._record(
+            request, catalogue, Verdict(RoutingDecision.nowhere(f"Routing failed: {reason}"))
         )
-    wanted = ", ".join(dict.fromkeys(name for each in triggers for name in each.issue_types))
-    reasoning = f"The ticket's type is {issue_type}, and its project's triggers take only: {wanted}."
-    return Verdict(RoutingDecision.nowhere(reasoning), ignored=True)
+
+    async def preview(self, caller: Caller, preview: Preview) -> RoutingDecision:
+        """What the free tiers would decide. Nothing is dispatched, counted or learned."""
+        envelope = RequestEnvelope(
+            source=preview.source,
+            content=redact(preview.content),
+            user=caller.user,
+            workspace_id=caller.workspace_id,
+        )
+        async with self._db.read() as session:
+            state = await session.get_one(RoutingState, caller.workspace_id)
+            catalogue = await self._catalogues.of(session, state)
+            verdict = await self._free_tiers.decide(session, state, catalogue, envelope, trial=True)
+        if not verdict.final:
+            verdict.decision.reasoning += " The model would be asked."
+        return _described(verdict.decision, catalogue, envelope)
+
+    async def catalogue(self, workspace_id: UUID) -> Catalogue:
+        async with self._db.read() as session:
+            return await self._catalogues.of(session, await session.get_one(RoutingState, workspace_id))
+
+    async def cache_stats(self, caller: Caller) -> CacheStats:
+        caller.require_admin()
+        return await self._cache.stats(await self.catalogue(caller.workspace_id))
+
+    async def _load(
+        self, session: AsyncSession, job: RequestJob
+    ) -> tuple[Request, RoutingState, Catalogue] | None:
+        """None if the request was replayed since, or withdrawn when its sender was told that it failed."""
+        row = (await session.execute(_REQUEST_AND_STATE, {"id": job.request_id, "round": job.round})).first()
+        return (
+            (row.Request, row.RoutingState, await self._catalogues.of(session, row.RoutingState))
+            if row
+            else None
+        )
+
+    async def _record(
+        self,
+        request: Request,
+        catalogue: Catalogue,
+        verdict: Verdict,
+        *,
+        teaches: bool = False,
+        agreed: bool | None = None,
+    ) -> Route:
+        """Audit a decision and announce it. When this is repeated, the first decision stands."""
+        envelope = request.envelope
+        decision = _described(
+            _with_fallback(verdict.decision, catalogue, envelope, "rule"), catalogue, envelope
+        )
+        outcome = {"status": "routed", "work_status": "running"}
+        if not decision.route_type:
+            outcome = {"status": "ignored" if verdict.ignored else "unrouted", "reason": decision.reasoning}
+        audit = {
+            "workspace_id": request.workspace_id,
+            "request_id": request.id,
+            "round": request.round,
+            "source": request.source,
+            "envelope_hash": digest(envelope.content, envelope.source),
+            "excerpt": envelope.content[:EXCERPT_CHARS],
+            "latency_ms": (now() - request.dispatched_at).total_seconds() * 1000,
+            "audit_agreed": agreed,
+        }
+        async with self._db.write() as session:
+            pending = update(Request).filter_by(id=request.id, round=request.round, status="pending")
+            if not await session.scalar(pending.values(outcome).returning(Request.number)):
+                return await _first_route(session, request, catalogue)
+            await session.execute(insert(Decision), audit | decision.model_dump())
+            if teaches:
+                agent_id = None if decision.fallback else decision.agent_id
+                session.add(Lesson(**lesson(request.workspace_id, Source.MODEL, envelope.content, agent_id)))
+                await count(session, request.workspace_id, answers=1)
+        await self._streams.publish(request.id, f"decision:{request.round}", decision.model_dump_json())
+        if outcome["status"] == "unrouted":
+            log.warning("A request is unrouted", request_id=str(request.id), because=decision.reasoning)
+        return _route(decision, catalogue)
+
+
+def _with_fallback(
+    decision: RoutingDecision, catalogue: Catalogue, envelope: RequestEnvelope, tier: Tier
+) -> RoutingDecision:
+    """Somebody is waiting for an answer to a chat message, so it never goes to the unrouted queue."""
+    if decision.route_type or envelope.source != ChannelSource.CHATBOT:
+        return decision
+    reasoning = f"{decision.reasoning} The default agent takes it."
+    default = RoutingDecision.to(tier, reasoning, agent_id=catalogue.default_agent_id, confidence=0)
+    return default.model_copy(update={"fallback": True})
+
+
+def _described(decision: RoutingDecision, catalogue: Catalogue, envelope: RequestEnvelope) -> RoutingDecision:
+    target = catalogue.agent_names.get(decision.agent_id or 0) or catalogue.workflow_names.get(
+        decision.workflow_id or 0
+    )
+    return decision.model_copy(update={"target": target, "intent_category": intent_of(envelope.content)})
+
+
+def _route(decision: RoutingDecision, catalogue: Catalogue) -> Route:
+    if decision.route_type == "workflow":
+        return Route(
+            next="triage" if decision.workflow_id == catalogue.triage_id else "recipe", tier=decision.tier
+        )
+    return Route(next=decision.route_type, tier=decision.tier, agent_id=decision.agent_id)
+
+
+async def _first_route(session: AsyncSession, request: Request, catalogue: Catalogue) -> Route:
+    first = await session.scalar(select(Decision).filter_by(request_id=request.id, round=request.round))
+    return _route(RoutingDecision.model_validate(first), catalogue) if first else Route()

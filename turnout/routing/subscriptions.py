@@ -1,7 +1,10 @@
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.db.database import Database
 from turnout.ingest.envelope import RequestEnvelope
-from turnout.ingest.tables import Trigger, type_is_among
+from turnout.ingest.tables import Request, Trigger, type_is_among
+from turnout.jobs import RequestJob, TriageJob
+from turnout.triage.runs import Runs
 
 
 async def triggers_for(session: AsyncSession, envelope: RequestEnvelope) -> list[Trigger]:
@@ -26,3 +29,12 @@ def taker(triggers: list[Trigger], issue_type: str | None) -> Trigger | None:
     return next(
         (each for each in triggers if not issue_type or type_is_among(issue_type, each.issue_types)), None
     )
+
+
+async def triage_for(db: Database, runs: Runs, job: RequestJob) -> TriageJob:
+    """The run of a request that was routed to triage. Its trigger's types apply unless a person chose."""
+    async with db.read() as session:
+        envelope = (await Request.find(session, job.workspace_id, job.request_id)).envelope
+        trigger = taker(await triggers_for(session, envelope), envelope.metadata.get("issue_type"))
+    issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
+    return await runs.for_request(envelope, issue_types)

@@ -1,10 +1,36 @@
+from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, update
+from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import IDS_NEVER_REUSED, Owned
+from turnout.db.base import IDS_NEVER_REUSED, Owned, Table
 from turnout.routing.decision import RouteType, Tier
+
+MAX_LESSON_CHARS = 2000  # the encoder reads less than this
+
+
+class RoutingState(Table):
+    """All that a process reads to know whether its copies of a workspace's routing are current."""
+
+    __tablename__ = "routing_states"
+
+    workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    generation: Mapped[int] = mapped_column(default=1)  # raised by any change to agents, recipes or rules
+    learning: Mapped[bool] = mapped_column(default=True)
+    edits: Mapped[int] = mapped_column(default=0)  # by people, since the last training
+    answers: Mapped[int] = mapped_column(default=0)  # by the model tier, since the last training
+    version: Mapped[int] = mapped_column(default=0)  # of the classifier; 0 until there is one
+    encoder: Mapped[str | None]
+    trained_on: Mapped[int] = mapped_column(default=0)
+    trained_at: Mapped[datetime | None]
+
+
+async def count(session: AsyncSession, workspace_id: UUID, **by: int) -> None:
+    """Add to the state's counters, in the transaction that makes the change."""
+    sums = {name: getattr(RoutingState, name) + amount for name, amount in by.items()}
+    await session.execute(update(RoutingState).filter_by(workspace_id=workspace_id).values(sums))
 
 
 class Decision(Owned):
@@ -14,6 +40,8 @@ class Decision(Owned):
     __table_args__ = (
         UniqueConstraint("request_id", "round"),
         Index(None, "workspace_id", "id"),
+        Index(None, "workspace_id", "created_at"),
+        Index(None, "workspace_id", "was_corrected", "id"),
         IDS_NEVER_REUSED,
     )
     noun = "decision"
@@ -22,11 +50,65 @@ class Decision(Owned):
     request_id: Mapped[UUID] = mapped_column(ForeignKey("requests.id"))
     round: Mapped[int]
     source: Mapped[str]
+    envelope_hash: Mapped[str]
+    excerpt: Mapped[str]
     tier: Mapped[Tier] = mapped_column(Text)
     route_type: Mapped[RouteType | None] = mapped_column(Text)
     agent_id: Mapped[int | None]
     workflow_id: Mapped[int | None]
+    target: Mapped[str | None]
     confidence: Mapped[float]
     reasoning: Mapped[str]
     cached: Mapped[bool]
+    fallback: Mapped[bool]
     intent_category: Mapped[str]
+    latency_ms: Mapped[float]
+    audit_agreed: Mapped[bool | None]  # set if the model was asked although the learned tier was sure
+    was_corrected: Mapped[bool] = mapped_column(default=False)
+    corrected_agent_id: Mapped[int | None]
+
+
+class Rule(Owned):
+    __tablename__ = "routing_rules"
+    __table_args__ = (Index(None, "workspace_id"), IDS_NEVER_REUSED)
+    noun = "rule"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source_pattern: Mapped[str | None]
+    intent_keywords: Mapped[list[str]] = mapped_column(JSON)
+    intent_category: Mapped[str | None]
+    target_agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id", ondelete="CASCADE"))
+    target_workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id", ondelete="CASCADE"))
+    priority: Mapped[int]
+
+
+class Lesson(Owned):
+    """A message and its agent: the model tier's answer, an imported example or a correction."""
+
+    __tablename__ = "routing_lessons"
+    __table_args__ = (Index(None, "workspace_id", "message_hash"), Index(None, "agent_id"), IDS_NEVER_REUSED)
+    noun = "correction"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str]
+    text: Mapped[str]
+    message_hash: Mapped[str]
+    agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id", ondelete="CASCADE"))
+    corrected_request_id: Mapped[UUID | None] = mapped_column(unique=True)  # it outlives the request
+
+
+class StoredClassifier(Table):
+    __tablename__ = "routing_classifiers"
+
+    workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    content: Mapped[bytes]
+
+
+class StoredVector(Table):
+    """Spares training from encoding every example again."""
+
+    __tablename__ = "routing_vectors"
+
+    workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)  # a hash of the encoder's identity and the text
+    vector: Mapped[bytes]

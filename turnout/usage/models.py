@@ -71,10 +71,12 @@ class Models:
         *,
         schema: type[BaseModel] | None = None,
         tools: Sequence[ToolSpec] = (),
+        max_tokens: int | None = None,
         on_token: Callable[[str], Awaitable[None]] | None = None,
     ) -> Completion:
         model = await self.choose(account.workspace_id, account.purpose)
-        max_tokens = await self._affordable_reply(account, model.name, messages)
+        affordable = await self._affordable_reply(account, model.name, messages)
+        max_tokens = min(max_tokens or affordable, affordable)
         reply = await model.client.complete(
             model.name, messages, max_tokens=max_tokens, schema=schema, tools=tools, on_token=on_token
         )

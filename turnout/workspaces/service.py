@@ -4,11 +4,12 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from turnout.agents.tables import BUG_TRIAGE, Workflow
+from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.clients.oidc import SignIn
 from turnout.db.database import Database
 from turnout.errors import Conflict, Invalid, NotFound
 from turnout.fields import Input, Name, View
+from turnout.routing.tables import RoutingState
 from turnout.workspaces.caller import Caller
 from turnout.workspaces.tables import Workspace
 
@@ -44,6 +45,7 @@ class Workspaces:
                 session.add(workspace)
                 await session.flush()
                 session.add(Workflow(workspace_id=workspace.id, slug=BUG_TRIAGE, name="Jira Bug Triage"))
+                session.add_all([Agent.default_for(workspace.id), RoutingState(workspace_id=workspace.id)])
         except IntegrityError:
             also = " or is bound to that organisation" if new.sign_in else ""
             raise Conflict(f"Another workspace is named {new.name!r}{also}.") from None

@@ -1,0 +1,150 @@
+"""OpenAI's chat API, so that existing front ends work. The model `auto` routes, and an agent's name pins."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from api.dependencies import App, Who
+from api.problems import problem
+from api.sse import EventStream, frame
+from turnout.agents.service import AUTO
+from turnout.chat.events import Event
+from turnout.clients.model import Message
+from turnout.db.paging import Paging
+from turnout.errors import Invalid
+from turnout.fields import checked
+from turnout.ingest.requests import NewRequest
+from turnout.redaction import redact
+
+router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
+
+
+class TextPart(BaseModel):
+    type: str
+    text: str = ""
+
+
+class Said(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[TextPart] | None = None
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return self.content or ""
+        if any(part.type not in ("text", "refusal") for part in self.content):
+            raise Invalid("Turnout takes only text, not images, audio or files.")
+        return "\n".join(part.text for part in self.content)
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class CompletionRequest(BaseModel):
+    """Other fields, such as temperature and tools, are accepted and ignored: the agent decides those."""
+
+    model: str = Field(max_length=200)
+    messages: list[Said] = Field(min_length=1, max_length=10_000)
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+
+@router.get("/models")
+async def list_models(app: App, caller: Who) -> dict[str, Any]:
+    agents = (await app.agents.page(caller, Paging())).items
+    made = {AUTO: agents[0].created_at} | {agent.name: agent.created_at for agent in agents}
+    models = [
+        {"id": name, "object": "model", "created": int(at.timestamp()), "owned_by": "turnout"}
+        for name, at in made.items()
+    ]
+    return {"object": "list", "data": models}
+
+
+@router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
+async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
+    *earlier, last = asked.messages
+    if last.role != "user":
+        raise Invalid("The last message must be the user's.")
+    agent_id = None if asked.model.casefold() == AUTO else (await app.agents.named(caller, asked.model)).id
+    history = [
+        Message(role="system" if each.role == "developer" else each.role, content=each.text)
+        for each in earlier
+        if each.role != "tool" and each.role != "function" and each.text
+    ]
+    request_id = await app.chat.send_after(
+        caller, checked(NewRequest, content=last.text, agent_id=agent_id), history
+    )
+    reply, headers = _Reply(request_id, asked.model), {"X-Request-Id": str(request_id)}
+    events = app.events.follow(caller, request_id)
+    if asked.stream:
+        return EventStream(
+            reply.chunks(events, bool(asked.stream_options and asked.stream_options.include_usage)), headers
+        )
+    (ending,) = [event.data async for event in reply.noting(events) if event.kind == "done"]
+    if ending["error"]:
+        # Temporal has retried it already, and the client's own retries would be paid for again.
+        return problem(502, ending["error"], headers | {"X-Should-Retry": "false"})
+    message = {"role": "assistant", "content": ending["text"], "refusal": None}
+    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
+    return JSONResponse(
+        reply.head | {"object": "chat.completion", "choices": [choice], "usage": _usage(ending)},
+        headers=headers,
+    )
+
+
+class _Reply:
+    def __init__(self, request_id: UUID, model: str) -> None:
+        self.head: dict[str, Any] = {
+            "id": f"chatcmpl-{request_id}",
+            "created": int(time.time()),
+            "model": model,
+        }
+
+    async def noting(self, events: AsyncIterator[Event]) -> AsyncIterator[Event]:
+        async for event in events:
+            if event.kind == "decision":
+                self.head |= {"model": event.data["target"] or self.head["model"], "turnout": event.data}
+            yield event
+
+    async def chunks(self, events: AsyncIterator[Event], with_usage: bool) -> AsyncIterator[str]:
+        """Tokens cannot be taken back here. After a reset, the new reply follows what was sent."""
+        sent, is_live = "", True
+        async for event in self.noting(events):
+            if event.kind == "decision":
+                yield self._delta(role="assistant", content="")
+            elif event.kind == "reset":
+                is_live = not sent
+            elif event.kind == "token" and is_live:
+                sent += event.data["text"]
+                yield self._delta(content=event.data["text"])
+            elif event.kind == "done" and event.data["error"]:
+                yield frame({"error": {"message": event.data["error"], "type": "server_error"}})
+            elif event.kind == "done":
+                whole = event.data["text"]
+                if not redact(sent).endswith(whole):
+                    yield self._delta(
+                        content=whole[len(sent) :] if whole.startswith(sent) else f"\n\n{whole}"
+                    )
+                yield self._delta("stop")
+                if with_usage:
+                    yield self._chunk(choices=[], usage=_usage(event.data))
+        yield frame("[DONE]")
+
+    def _delta(self, finish_reason: str | None = None, **delta: str) -> str:
+        return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
+
+    def _chunk(self, **fields: Any) -> str:
+        chunk = frame(self.head | {"object": "chat.completion.chunk"} | fields)
+        self.head.pop("turnout", None)  # once is enough
+        return chunk
+
+
+def _usage(ending: dict[str, Any]) -> dict[str, int]:
+    read, written = ending["usage"]["input_tokens"], ending["usage"]["output_tokens"]
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

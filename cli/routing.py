@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.runtime.access import DataDir, WorkspaceName, ask
+from cli.terminal import AsJson, Screen, print_json
+from turnout.routing.labelled import read_file
+from turnout.routing.reports import Week
+
+app = typer.Typer(no_args_is_help=True, help="Teach the router, and see how it does.")
+
+
+@app.command("import")
+def import_examples(
+    file: Annotated[
+        Path, typer.Argument(help="JSON lines or CSV, with a text and an agent's name in each row.")
+    ],
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Give the learned tier labelled messages: the same file that `turnout eval routing` takes."""
+    content = read_file(file)
+    done = ask(
+        lambda it: it.services.lessons.import_examples(it.caller, content, str(file)), workspace, data_dir
+    )
+    Screen().say(
+        f"Imported {done.examples:,} examples, {done.new:,} of them new. A running Turnout learns them now."
+    )
+
+
+@app.command()
+def stats(
+    weeks: Annotated[int, typer.Option(min=1, max=104)] = 8,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show, by week, how much was decided without a model and what that saved."""
+    page = ask(lambda it: it.services.routing_reports.weeks(it.caller, weeks), workspace, data_dir)
+    if as_json:
+        print_json(page)
+    else:
+        headers = (
+            "Week of",
+            "Decisions",
+            "No model",
+            "Latency",
+            "Cost",
+            "Avoided",
+            "Corrected",
+            "Audit agrees",
+        )
+        Screen().table(headers, map(_row, page.items))
+
+
+def _row(week: Week) -> list[object]:
+    figures = [
+        ("{:.0%}", week.share_without_model),
+        ("{:.0f} ms", week.mean_latency_ms),
+        ("${:.4f}", week.model_cost_usd),
+        ("${:.4f}", week.cost_avoided_usd),
+        ("{:.1%}", week.correction_rate),
+        ("{:.0%}", week.audit_agreement),
+    ]
+    return [
+        week.starts,
+        f"{week.decisions:,}",
+        *("-" if value is None else form.format(value) for form, value in figures),
+    ]

@@ -1,0 +1,127 @@
+"""Recipes and orchestrations: each becomes stored steps, and a step is one agent's answer to one prompt."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+from sqlalchemy import select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from turnout.agents.tables import Agent, Workflow, WorkStep
+from turnout.agents.work import Work
+from turnout.agents.workflows import PLACEHOLDER
+from turnout.clients import markdown
+from turnout.clients.model import Message
+from turnout.db.database import Database
+from turnout.jobs import RequestJob
+from turnout.redaction import redact
+from turnout.routing.tables import Decision
+from turnout.settings import Settings
+from turnout.usage.ledger import Account
+from turnout.usage.models import Models
+
+
+class Planned(BaseModel):
+    """A step, as much of it as a workflow's history may hold."""
+
+    number: int
+    needs: list[int]
+    agent_name: str | None
+
+
+async def steps_of(session: AsyncSession, job: RequestJob) -> Sequence[WorkStep]:
+    return (
+        await session.scalars(select(WorkStep).filter_by(request_id=job.request_id).order_by(WorkStep.number))
+    ).all()
+
+
+def planned(steps: Sequence[WorkStep]) -> list[Planned]:
+    return [Planned.model_validate(step, from_attributes=True) for step in steps]
+
+
+def results_of(steps: Sequence[WorkStep], room: int) -> str:
+    return "\n\n".join(
+        f"{step.agent_name}, asked: {step.prompt[:300]}\n"
+        + markdown.block((step.output or "")[: room // len(steps)])
+        for step in steps
+    )
+
+
+class Steps:
+    def __init__(self, settings: Settings, db: Database, models: Models, work: Work) -> None:
+        self._room = settings.max_prompt_chars
+        self._db = db
+        self._models = models
+        self._work = work
+
+    async def plan_recipe(self, job: RequestJob) -> list[Planned]:
+        async with self._db.write() as session:
+            if not await steps_of(session, job):
+                decision = select(Decision.workflow_id).filter_by(request_id=job.request_id, round=job.round)
+                recipe = await Workflow.find(session, job.workspace_id, await session.scalar(decision) or 0)
+                for number, step in enumerate(recipe.steps, 1):
+                    agent = await Agent.find(session, job.workspace_id, step.agent_id)
+                    place = {"workspace_id": job.workspace_id, "request_id": job.request_id, "number": number}
+                    session.add(WorkStep(**place, **dict(step), needs=[], agent_name=agent.name))
+            return planned(await steps_of(session, job))
+
+    async def run_in_recipe(self, job: RequestJob, number: int, *, again: bool) -> None:
+        """The last step's answer is the recipe's, so that one is streamed."""
+        async with self._db.read() as session:
+            content, steps = (
+                (await self._work.request(session, job)).envelope.content,
+                await steps_of(session, job),
+            )
+        step, earlier = steps[number - 1], {each.name: each.output or "" for each in steps[: number - 1]}
+        values = {"input": content, **earlier}
+        values["previous"] = list(values.values())[-1]
+        # A prompt that names nothing would not know what it is about.
+        template = step.prompt if PLACEHOLDER.search(step.prompt) else step.prompt + "\n\n{{previous}}"
+        room = self._room // len(PLACEHOLDER.findall(template))
+        prompt = PLACEHOLDER.sub(lambda found: values[found[1]][:room], template)
+        output = await self._run(job, step, prompt, streamed=step is steps[-1], again=again)
+        if step is steps[-1]:
+            await self._work.end(job.workspace_id, job.request_id, "succeeded", result=output)
+
+    async def run_in_orchestration(self, job: RequestJob, number: int) -> None:
+        async with self._db.read() as session:
+            content, steps = (
+                (await self._work.request(session, job)).envelope.content,
+                await steps_of(session, job),
+            )
+        step = steps[number - 1]
+        prompt = f"{step.prompt}\n\nThis is your part of a larger request:\n{markdown.block(content[: self._room // 4])}"
+        if step.needs:
+            prompt += (
+                f"\n\nEarlier parts:\n{results_of([steps[each - 1] for each in step.needs], self._room // 2)}"
+            )
+        await self._run(job, step, prompt)
+
+    async def _run(
+        self, job: RequestJob, step: WorkStep, prompt: str, *, streamed: bool = False, again: bool = False
+    ) -> str:
+        if step.output is not None:  # paid for by an earlier try
+            return step.output
+        async with self._db.read() as session:
+            agent = await Agent.find(session, job.workspace_id, step.agent_id or 0)
+        await self._mark(step, status="running")
+        messages = [Message(role="system", content=agent.persona), Message(role="user", content=prompt)]
+        if streamed:
+            reply = await self._work.speak(job, agent.id, messages, again=again)
+        else:
+            account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent.id)
+            reply = await self._models.complete(account, messages)
+        await self._mark(step, status="done", output=(output := redact(reply.text)))
+        return output
+
+    async def _mark(self, step: WorkStep, **values: str) -> None:
+        async with self._db.write() as session:
+            await session.execute(
+                update(WorkStep).filter_by(request_id=step.request_id, number=step.number).values(values)
+            )
+        facts = {
+            "number": step.number,
+            "name": step.name,
+            "agent_name": step.agent_name,
+            "status": values["status"],
+        }
+        await self._work.announce(step.request_id, "step", **facts)

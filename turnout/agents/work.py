@@ -1,0 +1,72 @@
+"""What every destination shares: the request that it works on, its streamed reply, and its end."""
+
+import json
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from turnout.agents.tables import WorkStep
+from turnout.clients.model import Completion, Message, ToolSpec
+from turnout.db.database import Database
+from turnout.errors import Conflict
+from turnout.ingest.tables import Request, WorkStatus
+from turnout.jobs import RequestJob
+from turnout.redaction import redact
+from turnout.streams import END, Streams
+from turnout.usage.ledger import Account
+from turnout.usage.models import Models
+
+
+class Work:
+    def __init__(self, db: Database, models: Models, streams: Streams) -> None:
+        self._db = db
+        self._models = models
+        self._streams = streams
+
+    async def request(self, session: AsyncSession, job: RequestJob) -> Request:
+        request = await Request.find(session, job.workspace_id, job.request_id)
+        if request.work_status != "running":
+            raise Conflict(f"The request has ended already: it is {request.work_status}.")
+        return request
+
+    async def speak(
+        self,
+        job: RequestJob,
+        agent_id: int | None,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[ToolSpec] = (),
+        again: bool,
+    ) -> Completion:
+        """A model call that is streamed to whoever follows. `again`: an earlier try sent tokens too."""
+        if again:
+            await self.announce(job.request_id, "reset")
+        return await self._models.complete(
+            Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id),
+            messages,
+            tools=tools,
+            on_token=lambda text: self.announce(job.request_id, "token", text=text),
+        )
+
+    async def announce(self, request_id: UUID, kind: str, /, **data: object) -> None:
+        await self._streams.publish(request_id, kind, json.dumps(data))
+
+    async def end(
+        self,
+        workspace_id: UUID,
+        request_id: UUID,
+        status: WorkStatus,
+        *,
+        result: str | None = None,
+        error: str | None = None,
+    ) -> None:
+        """The first ending stands."""
+        async with self._db.write() as session:
+            request = await Request.find(session, workspace_id, request_id, lock=True)
+            request.end_work(status, result=result and redact(result), error=error)
+            if status != "succeeded":
+                running = update(WorkStep).filter_by(request_id=request_id, status="running")
+                await session.execute(running.values(status=status))
+        await self.announce(request_id, END)

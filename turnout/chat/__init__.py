@@ -1,0 +1,1 @@
+"""Conversations, and following a request as it is answered."""

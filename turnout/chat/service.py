@@ -1,0 +1,178 @@
+from collections.abc import Sequence
+from datetime import datetime
+from textwrap import shorten
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from turnout.chat.history import latest_that_fit
+from turnout.chat.tables import Conversation
+from turnout.clients.model import Message
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import Conflict, NotFound, Unavailable
+from turnout.fields import View
+from turnout.ingest.envelope import ChannelSource
+from turnout.ingest.requests import NewRequest, Requests, RequestView
+from turnout.ingest.tables import Request
+from turnout.redaction import redact
+from turnout.routing.follow_ups import is_follow_up
+from turnout.routing.tables import Decision
+from turnout.settings import Settings
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.rates import RateLimiter
+
+TITLE_CHARS = 80
+RECENT_REPLIES = 50
+
+
+class ChatMessage(NewRequest):
+    conversation_id: UUID | None = Field(None, description="Leave out to start a conversation.")
+
+
+class Sent(BaseModel):
+    request_id: UUID
+    conversation_id: UUID
+
+
+class ConversationView(View):
+    id: UUID
+    title: str
+    turns: int
+    created_at: datetime
+    updated_at: datetime
+
+
+class Chat:
+    """A conversation is its starter's alone, and runs one turn at a time."""
+
+    def __init__(self, settings: Settings, db: Database, requests: Requests, limiter: RateLimiter) -> None:
+        self._settings = settings
+        self._db = db
+        self._requests = requests
+        self._limiter = limiter
+
+    async def send(self, caller: Caller, message: ChatMessage) -> Sent:
+        """Answers once the routing has started."""
+        request = await self._admit(caller, message)
+        async with self._db.write() as session:
+            await message.find(session, caller.workspace_id)
+            conversation = await self._next_turn(session, caller, message.conversation_id, request)
+            session.add(request)
+            await session.flush()
+            conversation.latest_request, conversation.updated_at = request.number, now()
+        try:
+            await self._requests.launch(request)
+        except Unavailable:
+            if not message.conversation_id:
+                await self.delete(caller, conversation.id)
+            raise
+        return Sent(request_id=request.id, conversation_id=conversation.id)
+
+    async def send_after(self, caller: Caller, message: NewRequest, history: Sequence[Message]) -> UUID:
+        """For a client that keeps the conversation itself. Gives the request's id."""
+        request = await self._admit(caller, message)
+        room = self._settings.max_prompt_chars
+        instructions = [each for each in history if each.role == "system"]
+        dialogue = latest_that_fit([each for each in history if each.role != "system"], room)
+        request.history = [
+            Message(role=each.role, content=redact(each.content[:room]))
+            for each in instructions[:10] + dialogue
+        ]
+        async with self._db.write() as session:
+            await message.find(session, caller.workspace_id)
+            if dialogue and dialogue[-1].role == "assistant":
+                mine = Request.of(caller.workspace_id).filter_by(user_id=caller.user.id)
+                recent = await session.scalars(mine.order_by(Request.number.desc()).limit(RECENT_REPLIES))
+                said = request.history[-1].content.strip()
+                await _link(
+                    session,
+                    request,
+                    next((each for each in recent if (each.result or "").strip() == said), None),
+                )
+            session.add(request)
+        await self._requests.launch(request)
+        return request.id
+
+    async def conversations(self, caller: Caller, paging: Paging) -> Page[ConversationView]:
+        mine = Conversation.of(caller.workspace_id).filter_by(user_id=caller.user.id)
+        async with self._db.read() as session:
+            return await read_page(
+                session,
+                mine,
+                Conversation.latest_request,
+                paging,
+                ConversationView.model_validate,
+                newest_first=True,
+            )
+
+    async def messages(self, caller: Caller, conversation_id: UUID, paging: Paging) -> Page[RequestView]:
+        """Each turn with its decision and reply, the newest first."""
+        async with self._db.read() as session:
+            await _own(session, caller, conversation_id)
+            turns = select(Request).filter_by(conversation_id=conversation_id)
+            page = await read_page(
+                session, turns, Request.number, paging, lambda row: row.id, newest_first=True
+            )
+        return Page(
+            items=[await self._requests.get(caller, id) for id in page.items], next_cursor=page.next_cursor
+        )
+
+    async def delete(self, caller: Caller, conversation_id: UUID) -> None:
+        """Its requests stay in the workspace's audit trail."""
+        async with self._db.write() as session:
+            await _own(session, caller, conversation_id, lock=True)
+            await session.execute(
+                update(Request).filter_by(conversation_id=conversation_id).values(conversation_id=None)
+            )
+            await session.execute(delete(Conversation).filter_by(id=conversation_id))
+
+    async def _admit(self, caller: Caller, message: NewRequest) -> Request:
+        who = f"{caller.workspace_id}:{caller.user.id}"
+        await self._limiter.admit("chat", who, self._settings.chat_rate_per_minute)
+        return self._requests.draft(caller, message, ChannelSource.CHATBOT)
+
+    async def _next_turn(
+        self, session: AsyncSession, caller: Caller, conversation_id: UUID | None, request: Request
+    ) -> Conversation:
+        if conversation_id:
+            conversation = await _own(session, caller, conversation_id, lock=True)
+            turns = select(Request).filter_by(conversation_id=conversation_id)
+            last = await session.scalar(turns.order_by(Request.turn.desc()).limit(1))
+            if last and not last.is_over:
+                raise Conflict(
+                    f"The last message (request {last.id}) is still being answered. Wait, or cancel it."
+                )
+            await _link(session, request, last)
+        else:
+            content = request.envelope.content[: TITLE_CHARS * 4]
+            title = shorten(content, TITLE_CHARS, placeholder="…").removeprefix("…") or content[:TITLE_CHARS]
+            conversation = Conversation(workspace_id=caller.workspace_id, user_id=caller.user.id, title=title)
+            session.add(conversation)
+            await session.flush()
+        conversation.turns += 1
+        request.conversation_id, request.turn = conversation.id, conversation.turns
+        request.envelope = request.envelope.model_copy(update={"conversation_id": conversation.id})
+        return conversation
+
+
+async def _own(session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = False) -> Conversation:
+    conversation = await Conversation.find(session, caller.workspace_id, id, lock=lock)
+    if conversation.user_id != caller.user.id:
+        raise NotFound(f"You have no conversation with id {id}.")
+    return conversation
+
+
+async def _link(session: AsyncSession, request: Request, last: Request | None) -> None:
+    """Tell the router who answered last, or who should have, and whether this carries on from there."""
+    if last and (
+        decision := await session.scalar(select(Decision).filter_by(request_id=last.id, round=last.round))
+    ):
+        context = {
+            "previous_agent_id": decision.corrected_agent_id or decision.agent_id,
+            "is_follow_up": is_follow_up(request.envelope.content, last.result or ""),
+        }
+        request.envelope = request.envelope.model_copy(update=context)

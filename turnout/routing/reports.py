@@ -1,0 +1,143 @@
+"""The decision log, and what it adds up to."""
+
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.fields import Id
+from turnout.ingest.envelope import ChannelSource
+from turnout.routing.decision import RoutingDecision, Tier
+from turnout.routing.tables import Decision
+from turnout.usage.ledger import usage_of
+from turnout.usage.tables import ModelCall
+from turnout.workspaces.caller import Caller
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_INSTEAD_OF_A_MODEL: tuple[Tier, ...] = ("correction", "conversation", "cache", "rule", "learned")
+_CALLS_THAT_SET_THE_PRICE = 1000
+
+
+class DecisionFilter(BaseModel):
+    source: ChannelSource | None = None
+    agent_id: Id | None = None
+    tier: Tier | None = None
+    was_corrected: bool | None = None
+    min_confidence: Share | None = None
+    max_confidence: Share | None = None
+
+
+class DecisionView(RoutingDecision):
+    id: int
+    request_id: UUID
+    source: str
+    envelope_hash: str
+    excerpt: str
+    latency_ms: float = Field(description="From the start of routing to the decision.")
+    audit_agreed: bool | None
+    was_corrected: bool
+    corrected_agent_id: int | None
+    created_at: datetime
+
+
+class TierFigures(BaseModel):
+    decisions: int
+    share: float
+    mean_latency_ms: float
+
+
+class Week(BaseModel):
+    """A share is null where there is nothing to divide by."""
+
+    starts: date = Field(description="A Monday, in UTC.")
+    decisions: int
+    tiers: dict[Tier, TierFigures]
+    share_without_model: float | None = Field(
+        description="Of the decisions that the sender left to the router."
+    )
+    mean_latency_ms: float | None
+    model_cost_usd: float
+    cost_avoided_usd: float | None = Field(description="At the mean price of the latest routing calls.")
+    correction_rate: float | None
+    audited: int
+    audit_agreement: float | None
+
+
+class RoutingReports:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def decisions(self, caller: Caller, paging: Paging, wanted: DecisionFilter) -> Page[DecisionView]:
+        caller.require_admin()
+        equal = wanted.model_dump(include={"source", "agent_id", "tier", "was_corrected"}, exclude_none=True)
+        highest = 1 if wanted.max_confidence is None else wanted.max_confidence
+        query = Decision.of(caller.workspace_id).filter_by(**equal)
+        query = query.where(Decision.confidence.between(wanted.min_confidence or 0, highest))
+        async with self._db.read() as session:
+            return await read_page(
+                session, query, Decision.id, paging, DecisionView.model_validate, newest_first=True
+            )
+
+    async def weeks(self, caller: Caller, weeks: int) -> Page[Week]:
+        """The oldest first, ending with this week."""
+        caller.require_admin()
+        today = now()
+        monday = datetime.combine(today - timedelta(days=today.weekday()), time(), today.tzinfo)
+        calls = select(ModelCall.cost_usd).filter_by(workspace_id=caller.workspace_id, purpose="routing")
+        latest = calls.order_by(ModelCall.created_at.desc()).limit(_CALLS_THAT_SET_THE_PRICE).subquery()
+        async with self._db.read() as session:
+            price = await session.scalar(select(func.avg(latest.c.cost_usd)))
+            starts = [monday - timedelta(weeks=ago) for ago in reversed(range(weeks))]
+            return Page(items=[await _week(session, caller.workspace_id, start, price) for start in starts])
+
+
+async def _week(session: AsyncSession, workspace_id: UUID, start: datetime, price: float | None) -> Week:
+    end = start + timedelta(weeks=1)
+    by_tier = select(
+        Decision.tier,
+        func.count().label("decisions"),
+        func.sum(Decision.latency_ms).label("latency"),
+        func.count().filter(Decision.was_corrected).label("corrected"),
+        func.count(Decision.audit_agreed).label("audited"),
+        func.count().filter(Decision.audit_agreed.is_(True)).label("agreed"),
+    ).where(Decision.workspace_id == workspace_id, Decision.created_at >= start, Decision.created_at < end)
+    rows = (await session.execute(by_tier.group_by(Decision.tier))).all()
+    decisions = Counter({row.tier: row.decisions for row in rows})
+    total, audited = decisions.total(), sum(row.audited for row in rows)
+    routed, avoided = total - decisions["override"], sum(decisions[tier] for tier in _INSTEAD_OF_A_MODEL)
+    in_week = (
+        (ModelCall.workspace_id == workspace_id)
+        & (ModelCall.created_at >= start)
+        & (ModelCall.created_at < end)
+    )
+    return Week(
+        starts=start.date(),
+        decisions=total,
+        tiers={
+            row.tier: TierFigures(
+                decisions=row.decisions,
+                share=row.decisions / total,
+                mean_latency_ms=row.latency / row.decisions,
+            )
+            for row in rows
+        },
+        share_without_model=_ratio(avoided, routed),
+        mean_latency_ms=_ratio(sum(row.latency for row in rows), total),
+        model_cost_usd=(await usage_of(session, in_week & (ModelCall.purpose == "routing"))).cost_usd,
+        cost_avoided_usd=None if price is None else avoided * price,
+        correction_rate=_ratio(sum(row.corrected for row in rows if row.tier != "override"), routed),
+        audited=audited,
+        audit_agreement=_ratio(sum(row.agreed for row in rows), audited),
+    )
+
+
+def _ratio(part: float, whole: int) -> float | None:
+    return part / whole if whole else None

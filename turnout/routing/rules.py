@@ -1,0 +1,136 @@
+import re
+from datetime import datetime
+from fnmatch import fnmatchcase
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from sqlalchemy import func, select
+
+from turnout.agents.targets import Target
+from turnout.db.database import Database
+from turnout.db.paging import Page, Paging, read_page
+from turnout.errors import TooLarge
+from turnout.fields import MAX_ID, Id, Input, Name, View
+from turnout.ingest.envelope import ChannelSource
+from turnout.routing.alike import normalise
+from turnout.routing.intents import Intent
+from turnout.routing.tables import Rule, count
+from turnout.workspaces.caller import Caller
+
+MAX_RULES = 1000
+MAX_KEYWORDS = 100
+KEYWORD_CHARS = 4000  # of a message, where keywords are looked for
+
+
+def sources_matching(pattern: str) -> set[ChannelSource]:
+    """Wildcards, not a regular expression, so that no pattern can take long."""
+    choices = [each.strip() for each in re.split("[|,]", pattern.lower().replace(".*", "*"))]
+    return {source for source in ChannelSource if any(fnmatchcase(source, each) for each in choices)}
+
+
+def _names_a_source(pattern: str) -> str:
+    if not sources_matching(pattern):
+        raise ValueError(f"it matches none of {', '.join(ChannelSource)}; use * for any letters and | for or")
+    return pattern
+
+
+class NewRule(Input):
+    """Every condition that is given must hold. Of the keywords, one is enough."""
+
+    source_pattern: Annotated[Name, AfterValidator(_names_a_source)] | None = None
+    intent_keywords: Annotated[list[Name], Field(max_length=MAX_KEYWORDS)] | None = None
+    intent_category: Annotated[Intent, BeforeValidator(lambda name: str(name).upper())] | None = None
+    target_agent_id: Id | None = None
+    target_workflow_id: Id | None = None
+    priority: Annotated[int, Field(ge=-MAX_ID, le=MAX_ID, description="The highest is tried first.")] = 0
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not (self.source_pattern or self.intent_keywords or self.intent_category):
+            raise ValueError("give source_pattern, intent_keywords or intent_category")
+        if bool(self.target_agent_id) == bool(self.target_workflow_id):
+            raise ValueError("give either target_agent_id or target_workflow_id")
+        return self
+
+
+class RuleView(View):
+    id: int
+    source_pattern: str | None
+    intent_keywords: list[str]
+    intent_category: str | None
+    target_agent_id: int | None
+    target_workflow_id: int | None
+    priority: int
+    created_at: datetime
+
+
+class Wording:
+    """A message, prepared once for every rule's keywords."""
+
+    def __init__(self, text: str) -> None:
+        self.text = normalise(text[:KEYWORD_CHARS])
+        self.words = set(re.findall(r"\w+", self.text))
+
+
+class Matcher:
+    def __init__(self, rule: RuleView) -> None:
+        self.rule = rule
+        self._sources = sources_matching(rule.source_pattern or "*")
+        # Scripts with no spaces have no whole words to look for.
+        self._keywords = [
+            (keyword, set(re.findall(r"\w+", keyword)) if keyword[0] < "\u0e00" else None)
+            for keyword in map(normalise, rule.intent_keywords)
+        ]
+
+    def reasoning(self, source: ChannelSource, wording: Wording, intent: Intent) -> str | None:
+        """Why the rule applies, if it does."""
+        rule = self.rule
+        if source not in self._sources or rule.intent_category not in (None, intent):
+            return None
+        keyword = next((each for each, words in self._keywords if _holds(wording, each, words)), None)
+        if self._keywords and not keyword:
+            return None
+        reasons = (
+            rule.source_pattern and f"the source is {source}",
+            keyword and f'the message says "{keyword}"',
+            rule.intent_category and f"its category is {intent}",
+        )
+        return f"Rule {rule.id} applies: {' and '.join(filter(None, reasons))}."
+
+
+def _holds(wording: Wording, keyword: str, words: set[str] | None) -> bool:
+    return (words is None or words <= wording.words) and keyword in wording.text
+
+
+class Rules:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def create(self, caller: Caller, new: NewRule) -> RuleView:
+        caller.require_admin()
+        workspace_id = caller.workspace_id
+        rule = Rule(
+            workspace_id=workspace_id, **new.model_dump() | {"intent_keywords": new.intent_keywords or []}
+        )
+        async with self._db.write() as session:
+            target = Target(agent_id=new.target_agent_id, workflow_id=new.target_workflow_id)
+            await target.find(session, workspace_id)
+            rules = select(func.count()).select_from(Rule).filter_by(workspace_id=workspace_id)
+            if (await session.execute(rules)).scalar_one() >= MAX_RULES:
+                raise TooLarge(f"A workspace can have {MAX_RULES:,} rules. Delete one first.")
+            session.add(rule)
+            await count(session, workspace_id, generation=1)
+        return RuleView.model_validate(rule)
+
+    async def page(self, caller: Caller, paging: Paging) -> Page[RuleView]:
+        caller.require_admin()
+        async with self._db.read() as session:
+            return await read_page(
+                session, Rule.of(caller.workspace_id), Rule.id, paging, RuleView.model_validate
+            )
+
+    async def delete(self, caller: Caller, rule_id: int) -> None:
+        caller.require_admin()
+        async with self._db.write() as session:
+            await session.delete(await Rule.find(session, caller.workspace_id, rule_id))
+            await count(session, caller.workspace_id, generation=1)

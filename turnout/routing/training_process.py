@@ -1,0 +1,57 @@
+"""Trains in a process of its own, at a low priority: in a thread, it would hold up every request."""
+
+import asyncio
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from turnout.clients.encoder import Vectors
+from turnout.errors import Unavailable
+from turnout.routing.learned import Example, train
+
+QUICKER_THAN_A_START = 300  # examples
+
+_EXAMPLES = TypeAdapter(Sequence[Example])
+
+
+async def train_apart(examples: Sequence[Example], vectors: Vectors, encoder: str) -> bytes:
+    """The classifier in its stored form."""
+    if len(examples) <= QUICKER_THAN_A_START:
+        return await asyncio.to_thread(lambda: train(examples, vectors, encoder=encoder).to_bytes())
+    job = io.BytesIO()
+    np.savez(job, examples=np.frombuffer(_EXAMPLES.dump_json(examples), np.uint8), vectors=vectors)
+    pipe = asyncio.subprocess.PIPE
+    # -P keeps the current folder's packages from shadowing ours.
+    child = await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-P",
+        "-m",
+        __name__,
+        encoder,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+    )
+    try:
+        classifier, errors = await child.communicate(job.getvalue())
+    finally:
+        if child.returncode is None:
+            child.kill()
+    if child.returncode:
+        last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Unavailable(f"Training ended with status {child.returncode}. {last_line}")
+    return classifier
+
+
+if __name__ == "__main__":
+    os.nice(19)
+    given = np.load(io.BytesIO(sys.stdin.buffer.read()), allow_pickle=False)
+    trained = train(
+        _EXAMPLES.validate_json(given["examples"].tobytes()), given["vectors"], encoder=sys.argv[1]
+    )
+    sys.stdout.buffer.write(trained.to_bytes())

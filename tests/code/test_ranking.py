@@ -50,6 +50,12 @@ def test_a_named_file_beats_its_twin(ranked, mention):
     assert ranked(files, "Discount is wrong", mention)[0] == "shop/b/rules.py"
 
 
+def test_a_rare_word_of_the_title_names_its_file(ranked):
+    files = {f"other{number}.py": "x" for number in range(10)}
+    files |= {"payroll/base.py": "rounds", "tools/payroll.py": "rounds"}
+    assert ranked(files, "payroll rounds badly")[0] == "tools/payroll.py"
+
+
 def test_a_named_method_beats_a_file_with_the_same_words(ranked):
     files = {
         "a.py": "class Cart:\n  def other(self): pass\nclass Bill:\n  def total(self): pass\n",

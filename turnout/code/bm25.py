@@ -21,6 +21,7 @@ class TextScores:
     files: Scores
     best_chunks: Scores  # for each file
     chunks: Scores
+    holders: dict[int, int]  # how many files hold each term
 
 
 class Bm25:
@@ -55,8 +56,9 @@ class Bm25:
         pairs, pair = np.unique(file * len(terms) + term, return_inverse=True)
         file, term = np.divmod(pairs, max(len(terms), 1))
         files = _bm25(file, term, np.bincount(pair, counts).astype(np.float64), weights, self._file_lengths)
+        holders = dict(zip(terms.tolist(), np.bincount(term, minlength=len(terms)).tolist(), strict=True))
         return [
-            TextScores(by_file, np.maximum.reduceat(by_chunk, self._first_chunk[:-1]), by_chunk)
+            TextScores(by_file, np.maximum.reduceat(by_chunk, self._first_chunk[:-1]), by_chunk, holders)
             for by_file, by_chunk in zip(files, chunks, strict=True)
         ]
 

@@ -12,7 +12,7 @@ from turnout.code.clues import Clues, Frame
 from turnout.code.outline import Outline, Symbol
 from turnout.code.paths import PathTable
 from turnout.code.priors import priors
-from turnout.code.terms import count_terms, phrases
+from turnout.code.terms import count_terms, phrases, terms_of
 
 # Each kind of evidence runs from 0 to 1. benchmarks/localization.py shows what a change here does.
 WEIGHTS = {
@@ -24,6 +24,7 @@ WEIGHTS = {
     "title in chunk": 0.25,
     "path words": 0.5,
     "named file": 1.5,
+    "file in title": 1.25,
     "named member": 0.4,
     "named symbols": 0.45,
     "trace": 1.0,
@@ -66,10 +67,13 @@ class Ranker:
         for file in np.flatnonzero(self._priors == 1).tolist():
             self._importers[self._imports(file)] += 1
         self._path_terms: dict[int, list[int]] = defaultdict(list)
+        self._by_stem: dict[int, list[int]] = defaultdict(list)
         self._definers: dict[str, list[int]] = defaultdict(list)
         for file, (path, outline) in enumerate(zip(paths, outlines, strict=True)):
             for term in count_terms((path.rpartition(".")[0] or path).encode()):
                 self._path_terms[term].append(file)
+            for term in terms_of(path.rpartition("/")[2].partition(".")[0].encode())[-1:]:
+                self._by_stem[term].append(file)
             for name in outline.names.split():
                 self._definers[name].append(file)
 
@@ -86,6 +90,7 @@ class Ranker:
             "title in chunk": self._scaled(title.best_chunks),
             "path words": self._scaled(self._path_words(clues)),
             "named file": self._shared(map(self._files_named, clues.paths)),
+            "file in title": self._file_in_title(clues, title.holders),
             "named member": self._shared(map(self._files_with_member, clues.names)),
             "named symbols": self._symbols(clues),
             "trace": self._trace(frames),
@@ -153,6 +158,15 @@ class Ranker:
     def _files_named(self, path: str) -> list[int]:
         files, is_sure = self._table.files(path)
         return files if is_sure else []
+
+    def _file_in_title(self, clues: Clues, holders: dict[int, int]) -> Scores:
+        """A word names the file of that name as surely as it is rare: `payroll` does, `user` hardly."""
+        scores = np.zeros(len(self._paths))
+        for term in clues.title_terms.keys() & self._by_stem.keys():
+            files = self._by_stem[term]
+            rarity = 1 - np.log(max(holders[term], 1)) / np.log(len(self._paths) + 1)
+            scores[files] = rarity**2 / len(files)
+        return scores
 
     def _files_with_member(self, dotted: str) -> list[int]:
         """Where `Cart.total` or `shop.cart.total` is defined, or else the module `shop.cart`."""

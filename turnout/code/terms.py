@@ -20,7 +20,7 @@ _LONGEST_WORD = 100
 
 
 def count_terms(text: bytes) -> Counter[int]:
-    return Counter(chain.from_iterable(map(_terms_of, text.translate(_WORDS_ONLY).split())))
+    return Counter(chain.from_iterable(map(terms_of, text.translate(_WORDS_ONLY).split())))
 
 
 def phrases(text: bytes) -> Iterator[tuple[bytes, ...]]:
@@ -30,7 +30,8 @@ def phrases(text: bytes) -> Iterator[tuple[bytes, ...]]:
 
 
 @lru_cache(maxsize=100_000)
-def _terms_of(word: bytes) -> tuple[int, ...]:
+def terms_of(word: bytes) -> tuple[int, ...]:
+    """Those of its parts, and last that of the whole."""
     if len(word) > _LONGEST_WORD:
         return ()
     parts = [part.lower() for part in _PART.findall(word)]

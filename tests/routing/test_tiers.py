@@ -21,7 +21,8 @@ async def test_the_models_answer_is_cached_for_alike_messages(team):
 
     assert (way(first), way(second)) == (("llm", office.billing), ("cache", office.billing))
     assert (second["cached"], second["target"], office.routing_calls) == (True, "Billing", 1)
-    key = f"routing:decision:{team.caller.workspace_id}:{hashlib.sha256(b'where is my invoice?api').hexdigest()}"
+    digest = hashlib.sha256(b"where is my invoice?api").hexdigest()
+    key = f"routing:decision:{team.caller.workspace_id}:{digest}"
     async with Redis.from_url(team.deployment.redis.url) as redis:
         assert 23 * 3600 < await redis.ttl(key) <= 24 * 3600
     stats = await team.get("/api/routing/cache/stats")

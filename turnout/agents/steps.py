@@ -91,9 +91,8 @@ class Steps:
         step = steps[number - 1]
         prompt = f"{step.prompt}\n\nThis is your part of a larger request:\n{markdown.block(content[: self._room // 4])}"
         if step.needs:
-            prompt += (
-                f"\n\nEarlier parts:\n{results_of([steps[each - 1] for each in step.needs], self._room // 2)}"
-            )
+            needed = [steps[each - 1] for each in step.needs]
+            prompt += f"\n\nEarlier parts:\n{results_of(needed, self._room // 2)}"
         await self._run(job, step, prompt)
 
     async def _run(

@@ -1,5 +1,6 @@
 """Every model call goes through here: it picks the model, keeps the caps and books the cost."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass
 from uuid import UUID
@@ -114,7 +115,7 @@ class Models:
         settings = self._settings
         async with self._db.read() as session:
             spent = await usage_of(session, account.calls)
-        prompt_tokens = sum(len(message.content) for message in messages) // CHARS_PER_TOKEN
+        prompt_tokens = math.ceil(sum(len(message.content) for message in messages) / CHARS_PER_TOKEN)
         tokens_left = settings.max_run_tokens - spent.tokens - prompt_tokens
         if tokens_left < 1:
             raise OverBudget(

@@ -4,7 +4,7 @@ from fastapi import FastAPI
 
 from api.body_limit import BodyLimit
 from api.problems import MEDIA_TYPE, Problem, answer_with_problems
-from api.routes import agents, chat, health, openai, requests, routing, runs, setup, webhooks
+from api.routes import agents, chat, health, openai, requests, routing, runs, setup, sprints, webhooks
 from turnout.services import Services
 
 
@@ -23,6 +23,6 @@ def create_app(services: Services) -> FastAPI:
     app.state.services = services
     app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes)
     answer_with_problems(app)
-    for routes in (health, webhooks, requests, chat, openai, routing, runs, agents, setup):
+    for routes in (health, webhooks, requests, chat, openai, routing, runs, sprints, agents, setup):
         app.include_router(routes.router)
     return app

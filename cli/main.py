@@ -23,9 +23,10 @@ COMMANDS = {
     "runs": "cli.runs:app",
     "routing": "cli.routing:app",
     "workspace": "cli.workspace:app",
-    "sprint": "cli.sprint:app",
+    "sprint": "cli.sprint_live:app",
     "eval": "cli.evaluate:app",
 }
+_WITHOUT_SERVICES = {"sprint route": "cli.sprint:app", "sprint init": "cli.sprint:app"}
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def main() -> None:
     app.callback()(_turnout)
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     for name in asked or COMMANDS:
-        module, _, attribute = COMMANDS[name].partition(":")
+        module, _, attribute = _WITHOUT_SERVICES.get(" ".join(sys.argv[1:3]), COMMANDS[name]).partition(":")
         command = getattr(import_module(module), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

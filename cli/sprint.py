@@ -56,8 +56,8 @@ def route(
     form = _form({"json": as_json, "csv": as_csv, "md": as_markdown}, out)
     if explain is not None and form in ("csv", "md"):
         raise Invalid("--explain prints to the terminal, or JSON with --json.")
-    settings = _read_config(config)
-    bar = _read_threshold(guidelines or [], threshold)
+    settings = read_config(config)
+    bar = read_threshold(guidelines or [], threshold)
     reading = parse_tickets(read_text(tickets, max_megabytes=MAX_TICKETS_MEGABYTES), str(tickets))
     for note in reading.notes:
         _note(note)
@@ -119,7 +119,7 @@ def _form(flags: dict[str, bool], out: Path | None) -> str | None:
     return extension
 
 
-def _read_config(file: Path) -> Config:
+def read_config(file: Path) -> Config:
     from turnout.sprint.config import config_from_json
     from turnout.sprint.files import parse_json, read_text
 
@@ -132,7 +132,7 @@ def _read_config(file: Path) -> Config:
     return config
 
 
-def _read_threshold(files: list[Path], typed: str | None) -> Decimal:
+def read_threshold(files: list[Path], typed: str | None) -> Decimal:
     from turnout.sprint.files import read_text
     from turnout.sprint.models import DEFAULT_THRESHOLD
 

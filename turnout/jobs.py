@@ -59,6 +59,17 @@ class TrainingJob(BaseModel):
     timing: Timing
 
 
+class SprintJob(BaseModel):
+    workspace_id: UUID
+    sprint_id: int
+    write_labels: bool
+    timing: Timing
+
+    @property
+    def workflow_id(self) -> str:
+        return f"sprint-{self.sprint_id}-{self.workspace_id}"
+
+
 class Runner(Protocol):
     """Starts and stops durable runs. Each method raises `Unavailable` while Temporal is down."""
 
@@ -69,6 +80,9 @@ class Runner(Protocol):
 
     async def start_training(self, job: TrainingJob) -> bool:
         """False if the workspace is being trained already."""
+
+    async def start_sprint(self, job: SprintJob) -> None:
+        """Replaces a run of the same sprint that is still going."""
 
     async def cancel(self, workflow_id: str) -> bool:
         """False if no such workflow is running."""

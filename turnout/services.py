@@ -27,6 +27,7 @@ from turnout.routing.router import Router
 from turnout.routing.rules import Rules
 from turnout.routing.trainer import Trainer
 from turnout.settings import Settings
+from turnout.sprint.service import Sprints
 from turnout.streams import Streams
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.runs import Runs
@@ -69,6 +70,7 @@ class Services:
         self.steps = Steps(settings, db, self.models, self.work)
         self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
+        self.sprints = Sprints(settings, db, connections, runner)
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)

@@ -18,11 +18,12 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from turnout.errors import Unavailable
-from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, TrainingJob, TriageJob
+from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
 from turnout.settings import Settings
 from workflows import search
 from workflows.bug_triage import BugTriage
 from workflows.route_request import RouteRequest
+from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
 
 RPC_TIMEOUT = timedelta(seconds=5)
@@ -98,6 +99,19 @@ class Temporal:
             except WorkflowAlreadyStartedError:
                 return False
         return True
+
+    async def start_sprint(self, job: SprintJob) -> None:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            await client.start_workflow(
+                RouteSprint.run,
+                job,
+                id=job.workflow_id,
+                task_queue=AGENT_QUEUE,
+                id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+                search_attributes=search.findable_by(job.workspace_id, None),
+                rpc_timeout=RPC_TIMEOUT,
+            )
 
     async def cancel(self, workflow_id: str) -> bool:
         handle = (await self.client()).get_workflow_handle(workflow_id)

@@ -12,6 +12,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from activities.agents import AgentActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
 from activities.routing import RoutingActivities
+from activities.sprint import SprintActivities
 from activities.triage import TriageActivities
 from turnout.errors import Unavailable
 from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE
@@ -22,6 +23,7 @@ from workflows.bug_triage import BugTriage
 from workflows.orchestrate import Orchestrate
 from workflows.recipe import Recipe
 from workflows.route_request import RouteRequest
+from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
 
 # Workflows import only payload models and activity references, so nothing needs reloading for each run.
@@ -38,7 +40,8 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
     if queue == ROUTING_QUEUE:
         workflows = [RouteRequest]
     elif queue == AGENT_QUEUE:
-        workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter]
+        workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
+        adapters.append(SprintActivities(services.sprints))
     else:
         workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
         at_once = services.settings.triage_concurrency

@@ -154,6 +154,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("workspace_id", "key", name=op.f("pk_routing_vectors")),
     )
     op.create_table(
+        "sprint_runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("jira_connection_id", sa.Integer(), nullable=True),
+        sa.Column("search", sa.JSON(), nullable=True),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.Column("is_routed", sa.Boolean(), nullable=False),
+        sa.Column("tickets", sa.Integer(), nullable=False),
+        sa.Column("flagged", sa.Integer(), nullable=False),
+        sa.Column("labels", sa.JSON(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_sprint_runs_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sprint_runs")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_sprint_runs_workspace_id_id"), "sprint_runs", ["workspace_id", "id"], unique=False
+    )
+    op.create_table(
         "workflows",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("slug", sa.Text(), nullable=False),

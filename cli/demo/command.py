@@ -9,6 +9,7 @@ import httpx
 import typer
 
 from api.server import listen
+from cli.demo.routing import scripted_choice, show_routing
 from cli.demo.world import World, post, stand_ins, subscribe_triage
 from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import interruption
@@ -81,10 +82,13 @@ class _Show:
         )
         async with AsyncExitStack() as stack:
             world = stack.enter_context(stand_ins(folder / "github"))
+            fixer = world.model.script
+            world.model.script = lambda messages: scripted_choice(messages) or fixer(messages)
             composio = stack.enter_context(ComposioStandIn())
             own = {"composio_base_url": composio.url, "public_url": url, "allow_private_addresses": True}
             settings = given.model_copy(update=own)
             services = await stack.enter_async_context(embedded(DataFolder(folder), settings, listener, key))
+            services.embeddings.if_ready()  # it loads while the ticket is triaged
             api = await stack.enter_async_context(
                 httpx.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
             )
@@ -94,6 +98,8 @@ class _Show:
                 print_json({"status": "succeeded" if run.status == "succeeded" else "failed", **facts})
             else:
                 self._tell(run if stay else run.model_copy(update={"temporal_url": None}), facts)
+            if not self._fail_at:
+                await show_routing(screen, services, api)
             if stay:
                 with interruption() as stop:
                     screen.heading("Still running, until Ctrl-C")

@@ -89,7 +89,8 @@ class Steps:
                 await steps_of(session, job),
             )
         step = steps[number - 1]
-        prompt = f"{step.prompt}\n\nThis is your part of a larger request:\n{markdown.block(content[: self._room // 4])}"
+        whole = markdown.block(content[: self._room // 4])
+        prompt = f"{step.prompt}\n\nThis is your part of a larger request:\n{whole}"
         if step.needs:
             needed = [steps[each - 1] for each in step.needs]
             prompt += f"\n\nEarlier parts:\n{results_of(needed, self._room // 2)}"

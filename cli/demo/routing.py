@@ -1,0 +1,78 @@
+"""The demo's second act: the router needs the model less with every message."""
+
+import asyncio
+import json
+import re
+from typing import Any
+
+import httpx
+
+from cli.demo.world import post
+from cli.terminal import Screen
+from turnout.services import Services
+
+AGENTS = {
+    "Billing": "Invoices, refunds and payment methods.",
+    "IT Help": "Laptops, passwords and access to systems.",
+    "People": "Leave, pay and benefits.",
+}
+TRAINING_WAIT_SECONDS = 20
+
+_CLUES = {"charged": "Billing", "vpn": "IT Help", "expense": "Billing"}  # the last is the script's mistake
+_PAYROLL = "When are my travel expenses paid back?"
+
+
+def scripted_choice(messages: list[dict[str, Any]]) -> str | None:
+    """The scripted model's answer, if this is a routing call."""
+    if '"orchestrate"' not in messages[0]["content"]:
+        return None
+    ids = {name: int(id) for id, name in re.findall(r"(?m)^(\d+)\. (.+?):", messages[0]["content"])}
+    name = next((name for clue, name in _CLUES.items() if clue in messages[-1]["content"].lower()), "")
+    return json.dumps({"agent_id": ids.get(name), "confidence": 0.9, "reasoning": "The script says so."})
+
+
+async def show_routing(screen: Screen, services: Services, api: httpx.AsyncClient) -> None:
+    screen.heading(f"Routing between three agents: {', '.join(AGENTS)}")
+
+    async def send(content: str) -> dict[str, Any]:
+        sent = await post(api, "/api/requests", content=content)
+        decision = sent["decision"]
+        way = f"{decision['target'] or 'nobody':<8} {decision['tier']:<11}"
+        screen.say(
+            f"  {content:<44} → ",
+            (way, "bold"),
+            ("" if decision["tier"] == "llm" else "no model call", "green"),
+        )
+        return sent
+
+    ids = {
+        name: (await post(api, "/api/agents", name=name, description=text))["id"]
+        for name, text in AGENTS.items()
+    }
+    await send("The VPN drops every few minutes")
+    await send("the vpn drops every few minutes")
+    if await _has_learned(services, api):
+        await send("My VPN connection keeps dropping")
+    else:
+        screen.say("  The learned tier is left out: its encoder is not ready. `turnout doctor` says why.")
+    for _ in range(2):
+        await post(
+            api,
+            "/api/routing/corrections",
+            request_id=(await send(_PAYROLL))["request_id"],
+            correct_agent_id=ids["People"],
+        )
+        screen.say(("    The sender corrects that to People.", "dim"))
+    await send(_PAYROLL)
+
+
+async def _has_learned(services: Services, api: httpx.AsyncClient) -> bool:
+    try:
+        async with asyncio.timeout(TRAINING_WAIT_SECONDS):
+            if not await services.embeddings.encoder():
+                return False
+            while (state := (await api.get("/api/routing/learning")).json())["edits"] or state["answers"]:
+                await asyncio.sleep(0.1)
+    except TimeoutError:
+        return False
+    return True

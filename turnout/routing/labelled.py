@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -18,7 +19,9 @@ MAX_ROWS = 200_000
 _MAX_ROWS_ABOVE_HEADER = 20
 _SEPARATORS = ",;\t|"
 _NO_ROUTE = {"", "null", "none", "n/a", "#n/a", "na", "nan", "\\n", "oos", "out of scope"}
-_STARTS_AS_JSON = re.compile(r"\s*+(\{|\[\s*+[{\]])")
+_FENCE = "```"
+_BETWEEN_JSON = re.compile(rf"(?:[\s,\ufeff]++|(?:#|//|{_FENCE})[^\r\n]*+)*+")
+_STARTS_AS_JSON = re.compile(_BETWEEN_JSON.pattern + r"(\{|\[\s*+[{\]])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,7 @@ def parse_labelled(content: bytes, source: str, *, routes: Iterable[str] | None 
     spelled = {_folded(name): name for name in names or ()}
     messages = []
     for place, text, label in _rows(content, source, _MESSAGES):
+        text = text.replace("\0", "")  # padding from fixed-width exports, which PostgreSQL refuses
         if not text.strip():
             raise Invalid(f"{place}: the message is empty. Fill it in, or delete the row.")
         message, label = Labelled(text, None, place), label.strip()
@@ -130,9 +134,9 @@ def _rows(content: bytes, source: str, shape: _Shape) -> list[_Row]:
 def _json_records(text: str, source: str, shape: _Shape) -> Iterator[tuple[str, object]]:
     """Values one after another, however they are spread over lines. A list gives its items."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    decoder, between = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*+")
+    decoder = json.JSONDecoder(strict=False)
     line, counted, end = 1, 0, 0
-    while (start := end + len(between.match(text, end)[0])) < len(text):  # type: ignore[index]
+    while (between := _BETWEEN_JSON.match(text, end)) and (start := between.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
@@ -181,7 +185,7 @@ def _csv_rows(text: str, source: str, shape: _Shape) -> Iterator[_Row]:
             ) from error
         if cells is None:
             return
-        if not "".join(cells).strip() or cells == header:
+        if not "".join(cells).strip() or cells in (header, [_FENCE]):
             continue
         if "".join(cells[len(header) :]).strip():
             raise Invalid(
@@ -217,7 +221,7 @@ def _column(names: Sequence[str], wanted: Sequence[str], place: str) -> int | No
 
 
 def _folded(name: str) -> str:
-    return normalise(name.replace("_", " ").replace("-", " "))
+    return normalise(unicodedata.normalize("NFKC", name).replace("_", " ").replace("-", " ")).rstrip(".:")
 
 
 def _choices(label: str, names: list[str]) -> str:

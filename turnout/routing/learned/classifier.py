@@ -18,7 +18,7 @@ from turnout.routing.learned.probation import Closeness, closeness, is_near
 from turnout.routing.learned.similarity import Matrix, by_meaning, keep_to_one_core, spellings, spellings_of
 
 FORMAT = 1
-LEAD_TO_ANSWER = 0.24
+LEAD_TO_ANSWER = 0.255
 
 # A few out-of-scope examples stand for everything else in the world, so their score counts double.
 _OUT_OF_SCOPE_WEIGHT = 2.0

@@ -80,7 +80,8 @@ class History:
             cosines = self._vectors[rows] @ self._vectors.T
             # Answers that are as old share the same blind spot, so they have no say.
             cosines[self.answers & (epochs <= epochs[rows, None])] = -1
-            outdated[rows] = self._arrivals[self._labels[cosines.argmax(axis=1)]] > self._times[rows]
+            nearest = self._labels[cosines.argmax(axis=1)]
+            outdated[rows] = (nearest != self._labels[rows]) & (self._arrivals[nearest] > self._times[rows])
         return outdated
 
     def _missed_chances(self, young: list[int]) -> dict[int, int]:

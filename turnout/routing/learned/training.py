@@ -24,6 +24,7 @@ _NOISE = {
     Source.CORRECTION: 0.02,
 }
 _DOUBTED_NOISE = 5.0
+_OUTDATED_NOISE = 100.0
 _LEAST_SUPPORT = 0.05
 _CONTRADICTION = 0.1
 
@@ -50,13 +51,13 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     noise = np.array([_NOISE[example.source] for example in examples], np.float32)
     history = History(examples, vectors, labels, len(routes))
     newcomers = history.on_probation()
-    noise[history.outdated()] = _DOUBTED_NOISE
+    noise[history.outdated()] = _OUTDATED_NOISE
 
     problem = ridge(vectors, spellings, noise)
     # A newcomer's first examples have nothing to support them yet.
     answers = history.answers & ~np.isin(labels, newcomers)
     if answers.any() and (doubted := answers & _contradicted(problem.held_out(targets), labels)).any():
-        noise[doubted] = _DOUBTED_NOISE
+        noise[doubted] = np.maximum(noise[doubted], _DOUBTED_NOISE)
         del problem  # two at once would double the peak of memory
         problem = ridge(vectors, spellings, noise)
     weights = problem.solve(targets)

@@ -23,7 +23,7 @@ def encoder():
 def folder(encoder, tmp_path):
     cached = Path(try_to_load_from_cache(DEFAULT_ENCODER, "tokenizer.json")).parent
     (tmp_path / "tokenizer.json").symlink_to(cached / "tokenizer.json")
-    (tmp_path / "model.onnx").symlink_to(cached / "onnx" / "model.onnx")
+    (tmp_path / "model.onnx").symlink_to(cached / "onnx" / "model_quantized.onnx")
     return tmp_path
 
 

@@ -192,6 +192,12 @@ def test_the_large_solver_agrees_with_the_exact_one(monkeypatch):
     assert large.held_out(targets)[0].argmax() == exact.held_out(targets)[0].argmax() == 0
 
 
+def test_the_exact_solver_copes_with_identical_examples_of_the_highest_weight():
+    vectors = np.tile(Workspace().message(A)[1], (1500, 1))
+    problem = ridge.Direct(vectors, spellings_of(["same"] * 1500), np.full(1500, 0.02, np.float32))
+    assert problem.solve(np.ones((1500, 1), np.float32)).sum() == pytest.approx(1, abs=0.01)
+
+
 def test_of_alike_messages_the_most_trusted_then_the_newest_stays():
     examples = [
         Example("Pay  my bill", "a", Source.CORRECTION, at=2),

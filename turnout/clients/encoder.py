@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
 
 from turnout.errors import NotConfigured
 
@@ -17,8 +18,8 @@ Vectors = NDArray[np.float32]
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 128
 _LONGEST_TOKEN = 16  # characters: more text than this for each token is not worth tokenising
-_TOKENS_IN_BATCH = 512  # larger batches are no faster on a CPU, and the runtime keeps their memory
-_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+# In order of preference. With the default model, 8-bit weights halve the time and route as well.
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MEND = (
@@ -69,12 +70,11 @@ class LocalEncoder:
         # The runtime reports to its maker unless this is set before it loads.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer
 
         weights = _weights_in(folder)
         if not weights or not (folder / _TOKENIZER).is_file():
             raise NotConfigured(
-                f"The encoder {name} has no {_TOKENIZER if weights else _WEIGHTS[0]}. {_MEND}"
+                f"The encoder {name} has no {_TOKENIZER if weights else _WEIGHTS[1]}. {_MEND}"
             )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a message is too short to share out, and requests need the cores
@@ -88,7 +88,7 @@ class LocalEncoder:
             self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
             pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
             self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
-            self.dimensions: int = self._run([self._token_ids("hello", MAX_TOKENS)]).shape[1]
+            self.dimensions: int = len(self._run("hello", MAX_TOKENS))
         except Exception as error:  # the two libraries' errors share no narrower class
             raise NotConfigured(
                 f"The encoder in {folder} cannot be run ({_brief(error)}). "
@@ -101,33 +101,22 @@ class LocalEncoder:
         self.identity = f"onnx:{digest.hexdigest()[:24]}"
 
     def encode(self, texts: Sequence[str], *, max_tokens: int = MAX_TOKENS) -> Vectors:
-        # Texts of one length run together, so that no time goes on padding.
-        by_length: dict[int, list[tuple[int, list[int]]]] = {}
-        for row, text in enumerate(texts):
-            ids = self._token_ids(text, max_tokens)
-            by_length.setdefault(len(ids), []).append((row, ids))
+        # One at a time: 8-bit models scale by the batch, so a text's vector would depend on its neighbours.
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-        for length, group in by_length.items():
-            step = max(_TOKENS_IN_BATCH // length, 1)
-            for start in range(0, len(group), step):
-                batch = group[start : start + step]
-                vectors[[row for row, _ in batch]] = self._run([ids for _, ids in batch])
+        for row, text in enumerate(texts):
+            vectors[row] = self._run(text, max_tokens)
         return vectors
 
-    def _token_ids(self, text: str, max_tokens: int) -> list[int]:
-        from tokenizers import Truncation
-
+    def _run(self, text: str, max_tokens: int) -> Vectors:
         # Text that was cut in the middle of an emoji cannot be tokenised as it is.
         text = text.lstrip()[: max_tokens * _LONGEST_TOKEN].encode(errors="replace").decode()
-        return self._tokenizer.encode(text, padding=None, truncation=Truncation(max_tokens)).ids or [0]
-
-    def _run(self, batch: list[list[int]]) -> Vectors:
-        ids = np.array(batch, np.int64)
+        tokens = self._tokenizer.encode(text, padding=None, truncation=Truncation(max_tokens))
+        ids = np.array([tokens.ids or [0]], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         (output,) = self._session.run([self._output], {name: given[name] for name in self._inputs})
         if output.ndim == 3:
             output = output[:, 0] if self._pools_first_token else output.mean(axis=1)
-        return unit_rows(output)
+        return unit_rows(output).ravel()
 
 
 def _weights_in(folder: Path) -> Path | None:
@@ -142,8 +131,11 @@ def _from_hub(name: str) -> Path:
         tokenizer = try_to_load_from_cache(name, _TOKENIZER)
         if isinstance(tokenizer, str) and _weights_in(Path(tokenizer).parent):
             return Path(tokenizer).parent
-        wanted = [_TOKENIZER, _POOLING, *_WEIGHTS, *(f"{weights}_data" for weights in _WEIGHTS)]
-        return Path(snapshot_download(name, allow_patterns=wanted))
+        for weights in _WEIGHTS:
+            wanted = [_TOKENIZER, _POOLING, weights, f"{weights}_data"]
+            if _weights_in(folder := Path(snapshot_download(name, allow_patterns=wanted))):
+                break
+        return folder
     except Exception as error:  # the hub's, its HTTP client's and the disk's
         raise NotConfigured(
             f"The encoder {name} is not a folder, and could not be fetched from the Hugging Face hub "

@@ -17,7 +17,7 @@ from turnout.routing.learned import Action, Classifier, Example, Source
 Progress = Callable[[str, int, int], None]
 """Is told the stage, how much of it is done, and its size."""
 
-_TEXTS_A_STEP = 512
+_TEXTS_A_STEP = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,11 +185,9 @@ def _described(descriptions: dict[str, str], at: float = 0) -> list[Example]:
 
 def _encode(encoder: Encoder, texts: Sequence[str], progress: Progress) -> Vectors:
     vectors = np.empty((len(texts), encoder.dimensions), np.float32)
-    # In order of length, so that each step's texts fill the encoder's batches.
-    order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
     for start in range(0, len(texts), _TEXTS_A_STEP):
         progress("Encoding", start, len(texts))
-        rows = order[start : start + _TEXTS_A_STEP]
-        vectors[rows] = encoder.encode([texts[row] for row in rows])
+        rows = slice(start, start + _TEXTS_A_STEP)
+        vectors[rows] = encoder.encode(texts[rows])
     progress("Encoding", len(texts), len(texts))
     return vectors

@@ -104,7 +104,8 @@ class Classifier:
         if not live.any():
             return None
         cosines = self._vectors @ vector
-        likeness = by_meaning(cosines.copy()) + (spellings_of([text]) @ self._by_bucket).toarray()[0]
+        spelling = spellings_of([text])
+        likeness = by_meaning(cosines.copy()) + self._by_bucket[spelling.indices].T @ spelling.data
         scores = likeness @ self._weights
         scores[-1] = _OUT_OF_SCOPE_WEIGHT * max(scores[-1], 0) + _UNFAMILIAR_WEIGHT * max(1 - scores.sum(), 0)
         best = int(np.where(live, scores[:-1], -np.inf).argmax())

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import cholesky
-from scipy.linalg.lapack import strtri
 from scipy.sparse import csr_array
 
 from turnout.routing.learned.similarity import Matrix, by_meaning
@@ -106,8 +104,26 @@ def _likeness(vectors: Matrix, spellings: csr_array, others: slice | np.ndarray)
 def _whitener(matrix: Matrix, noise: Matrix | np.float32) -> Matrix:
     """W, such that W.T @ W inverts the matrix with noise on its diagonal. Overwrites the matrix."""
     matrix[np.diag_indices(len(matrix))] += noise
-    factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-    return np.asarray(strtri(factor, lower=True, overwrite_c=True)[0])
+    _invert_factor(matrix)
+    return matrix
+
+
+def _invert_factor(matrix: Matrix) -> None:
+    """Replace a matrix with the inverse of its Cholesky factor, by halves.
+
+    SciPy's routines would hold the interpreter's lock for 75 ms at a time. NumPy's products release it.
+    """
+    if len(matrix) <= 48:
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return
+    half = len(matrix) // 2
+    first, second = matrix[:half, :half], matrix[half:, half:]
+    _invert_factor(first)
+    between = matrix[half:, :half] @ first.T
+    second -= between @ between.T
+    _invert_factor(second)
+    matrix[half:, :half] = -(second @ (between @ first))
+    matrix[:half, half:] = 0
 
 
 def _multiply_rows(matrix: Matrix, square: Matrix) -> None:

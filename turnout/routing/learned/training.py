@@ -1,4 +1,4 @@
-"""From examples to a classifier. This takes up to a minute of one core: keep it off the request path."""
+"""From examples to a classifier. This can take a minute of one core: keep it off the request path."""
 
 from collections.abc import Sequence
 

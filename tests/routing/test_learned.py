@@ -10,7 +10,7 @@ import pytest
 from turnout.clients.encoder import unit_rows
 from turnout.errors import Conflict, Invalid, Malformed
 from turnout.routing import learned
-from turnout.routing.learned import Action, Classifier, Example, Source, probation, ridge
+from turnout.routing.learned import Action, Classifier, Example, Source, probation, ridge, training
 from turnout.routing.learned.similarity import spellings_of
 
 A, B, C, ELSEWHERE = np.eye(64)[:4]
@@ -163,6 +163,17 @@ def test_the_stored_form_predicts_the_same_and_holds_no_text(workspace):
     assert workspace.examples[5].text.encode() not in classifier.to_bytes()
 
 
+def test_many_vectors_are_shortened_and_route_the_same(workspace, monkeypatch):
+    whole = workspace.train()
+    monkeypatch.setattr(training, "_MAX_NUMBERS", 100)
+    monkeypatch.setattr(training, "_SHORT_DIMENSIONS", 32)
+    stored = workspace.train().to_bytes()
+    assert np.load(io.BytesIO(stored))["vectors"].shape == (122, 32)
+    for message in map(workspace.message, (A, B, ELSEWHERE)):
+        lead = Classifier.from_bytes(stored).predict(*message).lead
+        assert lead == pytest.approx(whole.predict(*message).lead, abs=0.05)
+
+
 def test_damaged_pickled_or_later_bytes_are_refused(workspace):
     def saved(**arrays):
         np.savez(stream := io.BytesIO(), **arrays)
@@ -176,7 +187,7 @@ def test_damaged_pickled_or_later_bytes_are_refused(workspace):
 
 
 def test_the_hash_of_stored_classifiers_does_not_drift():
-    assert spellings_of(["Ab"]).indices.tolist() == [26833, 50289, 56986]
+    assert spellings_of(["Ab"]).indices.tolist() == [18541, 26833, 40579, 50289, 56986]
 
 
 def test_the_large_solver_agrees_with_the_exact_one(monkeypatch):

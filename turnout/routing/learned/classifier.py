@@ -15,7 +15,14 @@ from scipy.sparse import csr_array
 from turnout.clients.encoder import Vectors
 from turnout.errors import Conflict, Malformed
 from turnout.routing.learned.probation import Closeness, closeness, is_near
-from turnout.routing.learned.similarity import Matrix, by_meaning, keep_to_one_core, spellings, spellings_of
+from turnout.routing.learned.similarity import (
+    Matrix,
+    bucket_value,
+    by_meaning,
+    keep_to_one_core,
+    ngrams,
+    spellings,
+)
 
 FORMAT = 1
 LEAD_TO_ANSWER = 0.255
@@ -58,6 +65,7 @@ class Classifier:
     def __init__(
         self,
         header: Header,
+        axes: Matrix,
         vectors: Matrix,
         spellings: csr_array,
         weights: Matrix,
@@ -67,7 +75,12 @@ class Classifier:
         keep_to_one_core()
         self._header = header
         self._vectors = vectors
-        self._by_bucket = spellings.T.tocsr()
+        self._axes = axes
+        self._buckets = spellings.indices.astype(np.uint16)
+        self._bucket_counts = np.diff(spellings.indptr)
+        # Likeness by spelling is linear, so its sum over the examples can be taken once, for each bucket.
+        self._known_buckets = np.flatnonzero(np.bincount(self._buckets)).astype(np.uint16)
+        self._bucket_scores: Matrix = spellings[:, self._known_buckets].T @ weights
         self._weights = weights
         self._labels = labels
         self._described = described
@@ -103,10 +116,8 @@ class Classifier:
         live = np.array([among is None or route in among for route in self.routes])
         if not live.any():
             return None
-        cosines = self._vectors @ vector
-        spelling = spellings_of([text])
-        likeness = by_meaning(cosines.copy()) + self._by_bucket[spelling.indices].T @ spelling.data
-        scores = likeness @ self._weights
+        cosines = self._vectors @ (self._axes @ vector if self._axes.size else vector)
+        scores = by_meaning(cosines.copy()) @ self._weights + self._by_spelling(text)
         scores[-1] = _OUT_OF_SCOPE_WEIGHT * max(scores[-1], 0) + _UNFAMILIAR_WEIGHT * max(1 - scores.sum(), 0)
         best = int(np.where(live, scores[:-1], -np.inf).argmax())
         top, scores[best] = scores[best], -np.inf
@@ -119,6 +130,13 @@ class Classifier:
             rival=self.routes[rival] if rival < len(live) and live[rival] else None,
             newcomer=self._newcomer_near(cosines, best, among),
         )
+
+    def _by_spelling(self, text: str) -> Matrix:
+        buckets = ngrams(text)
+        rows = self._known_buckets.searchsorted(buckets)
+        known = rows < len(self._known_buckets)
+        known[known] = self._known_buckets[rows[known]] == buckets[known]
+        return np.asarray(self._bucket_scores[rows[known]].sum(axis=0) * bucket_value(len(buckets)))
 
     def _newcomer_near(self, cosines: Matrix, best: int, among: Collection[str] | None) -> str | None:
         newcomers = [
@@ -136,16 +154,16 @@ class Classifier:
         return closeness(cosines[rows], self._described[rows])
 
     def to_bytes(self) -> bytes:
-        by_example = self._by_bucket.T.tocsr()
         stream = io.BytesIO()
         np.savez(
             stream,
             allow_pickle=False,
             format=np.array(FORMAT),
             header=np.frombuffer(self._header.model_dump_json().encode(), np.uint8),
+            axes=self._axes,
             vectors=self._vectors.astype(np.float16),
-            buckets=by_example.indices.astype(np.uint16),
-            bucket_counts=np.diff(by_example.indptr),
+            buckets=self._buckets,
+            bucket_counts=self._bucket_counts,
             weights=self._weights,
             labels=self._labels.astype(np.int32),
             described=self._described,
@@ -162,6 +180,7 @@ class Classifier:
                     )
                 return cls(
                     Header.model_validate_json(stored["header"].tobytes()),
+                    stored["axes"],
                     stored["vectors"].astype(np.float32),
                     spellings(stored["buckets"], stored["bucket_counts"]),
                     stored["weights"],

@@ -3,8 +3,11 @@
 Stored classifiers depend on every number here, so a change needs a new format version.
 """
 
+import re
+import zlib
 from collections.abc import Iterable
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +19,11 @@ from turnout.routing.alike import normalise
 Matrix = NDArray[np.float32]
 
 BUCKETS = 1 << 16
-_SPELLING_SHARE = 0.27
+_SPELLING_SHARE = 0.28
 _SHARPNESS = 2.5
 _MAX_CHARACTERS = 256
 _NGRAM_LENGTHS = (3, 4, 5)
+_WORD = re.compile(r"\w+|\?")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,14 +37,19 @@ def by_meaning(cosines: Matrix) -> Matrix:
 
 
 def ngrams(text: str) -> NDArray[np.uint16]:
-    """The buckets of the text's character n-grams, which catch the names and codes that an encoder blurs."""
+    """The buckets of the text's character n-grams, words and word pairs: what an encoder blurs."""
     padded = f" {normalise(text)[:_MAX_CHARACTERS]} "
     codes = np.frombuffer(padded.encode("utf-32-le", errors="replace"), "<u4").astype(np.uint64)
-    hashes, found = codes * _MULTIPLIER, []
+    hashes = codes * _MULTIPLIER
+    found: list[NDArray[np.integer]] = []
     for length in range(2, max(_NGRAM_LENGTHS) + 1):
         hashes = (hashes[:-1] ^ (hashes[:-1] >> 29) ^ codes[length - 1 :]) * _MULTIPLIER
         if length in _NGRAM_LENGTHS:
             found.append(hashes >> 48)
+    words = [word.encode() for word in _WORD.findall(padded)]
+    checksums = np.array([zlib.crc32(term) for term in (*words, *map(b" ".join, pairwise(words)))], np.uint32)
+    # Both halves of each checksum count, or the far more numerous n-grams would drown the words.
+    found += [checksums >> 16, checksums & 0xFFFF]
     return np.unique(np.concatenate(found).astype(np.uint16))
 
 
@@ -51,9 +60,14 @@ def spellings_of(texts: Iterable[str]) -> csr_array:
 
 def spellings(buckets: NDArray[np.uint16], counts: NDArray[np.integer]) -> csr_array:
     """A row for each text. The product of two rows is their likeness by spelling."""
-    values = np.sqrt(_SPELLING_SHARE / np.maximum(counts, 1)).astype(np.float32)
+    values = bucket_value(counts)
     starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
     return csr_array((np.repeat(values, counts), buckets.astype(np.int32), starts), (len(counts), BUCKETS))
+
+
+def bucket_value(counts: NDArray[np.integer] | int) -> Matrix:
+    """What each bucket weighs in a text that fills `counts` of them."""
+    return np.asarray(np.sqrt(_SPELLING_SHARE / np.maximum(counts, 1)), np.float32)
 
 
 @cache

@@ -15,6 +15,10 @@ from turnout.routing.learned.similarity import Matrix, keep_to_one_core, spellin
 
 MAX_ROUTES = 1_000
 
+# A decision reads every example's vector. Past this many numbers, the vectors are shortened.
+_MAX_NUMBERS = 4_500_000
+_SHORT_DIMENSIONS = 192
+
 # How far the fit may stray from an example's label: the inverse of its weight.
 _NOISE = {
     Source.TOPIC: 0.7,
@@ -42,8 +46,9 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
         raise TooLarge(f"The learned tier takes up to {MAX_ROUTES:,} routes, and there are {len(routes):,}.")
     keep_to_one_core()
 
+    axes, vectors = _shortened(vectors.astype(np.float16)[kept].astype(np.float32))
     # Rounded as they will be stored, so that every process gives the same answers.
-    vectors = vectors.astype(np.float16)[kept].astype(np.float32)
+    vectors = vectors.astype(np.float16).astype(np.float32)
     columns = {route: column for column, route in enumerate([*routes, None])}
     labels = np.array([columns[example.route] for example in examples])
     targets = np.eye(len(columns), dtype=np.float32)[labels]
@@ -64,7 +69,16 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     del problem
 
     header = Header(encoder=encoder, routes=routes, probation=[routes[new] for new in newcomers])
-    return Classifier(header, vectors, spellings, weights, labels, history.described)
+    return Classifier(header, axes, vectors, spellings, weights, labels, history.described)
+
+
+def _shortened(vectors: Matrix) -> tuple[Matrix, Matrix]:
+    """The principal axes, and the vectors along them. No axes if the vectors can stay as they are."""
+    if vectors.size <= _MAX_NUMBERS:
+        return np.empty((0, 0), np.float32), vectors
+    count = max(_SHORT_DIMENSIONS, _MAX_NUMBERS // (2 * len(vectors)))
+    axes = np.ascontiguousarray(np.linalg.eigh(vectors.T @ vectors)[1].T[-count:], np.float32)
+    return axes, vectors @ axes.T
 
 
 def _contradicted(held_out: Matrix, labels: NDArray[np.integer]) -> NDArray[np.bool_]:

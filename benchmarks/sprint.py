@@ -24,7 +24,7 @@ RUNS = 3  # the best counts, since other work on the machine only ever adds
 SMALL_SPRINT_SECONDS = 1
 MOST_GROWTH = 15  # for ten times the tickets: 10 is linear, 100 quadratic
 FORMS = {"JSON to JSON": ("json", ["--json"]), "CSV to table": ("csv", [])}
-COMMAND = [sys.executable, "-Pc", "from cli.sprint import app; app()"]
+COMMAND = [str(Path(sys.executable).with_name("turnout")), "sprint"]
 
 
 def invent(count: int) -> list[dict[str, Any]]:

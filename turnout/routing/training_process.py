@@ -35,7 +35,7 @@ async def train_apart(examples: Sequence[Example], vectors: Vectors, encoder: st
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
-        start_new_session=True,
+        process_group=0,
     )
     try:
         classifier, errors = await child.communicate(job.getvalue())

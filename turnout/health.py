@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from turnout.embeddings import Embeddings
 from turnout.errors import NotConfigured, Refused, TurnoutError
+from turnout.knowledge.sql.connect import database_source
 from turnout.settings import Settings
 from turnout.usage.ledger import Purpose
 from turnout.usage.models import Models
@@ -18,6 +19,7 @@ from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import (
     ComposioCredentials,
     Credentials,
+    DatabaseCredentials,
     GitHubCredentials,
     JiraCredentials,
 )
@@ -67,6 +69,10 @@ class Health:
         if isinstance(credentials, ComposioCredentials):
             url = await composio_client(settings, credentials).webhook_url()
             return f"Delivers to {url}" if url else "The key works; no webhook URL is set yet"
+        if isinstance(credentials, DatabaseCredentials):
+            catalogue = await database_source(settings, credentials).catalogue()
+            advice = ". It signs in as a superuser: a read-only user is safer" if catalogue.superuser else ""
+            return f"Tables that it can read: {len(catalogue.tables)}{advice}"
         model = self._models.open(credentials, "fix", allow_private=settings.allow_private_addresses)
         return await self._models.try_out(model)
 

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
@@ -41,6 +42,14 @@ def webhook_path(kind: str, connection_id: int) -> str | None:
     return {"jira": f"/api/jira/webhook/{connection_id}", "composio": "/api/composio/webhook"}.get(kind)
 
 
+async def _require_free_name(session: AsyncSession, row: Connection) -> None:
+    """Users choose among named connections, such as databases, by name."""
+    if name := row.config.get("name"):
+        for other in await session.scalars(Connection.of(row.workspace_id).filter_by(kind=row.kind)):
+            if other.id != row.id and other.config["name"].casefold() == name.casefold():
+                raise Conflict(f"Connection {other.id} is named {name} already. Give this one another name.")
+
+
 class Connections:
     def __init__(self, settings: Settings, db: Database) -> None:
         self._public_url = settings.public_url or ""
@@ -57,6 +66,7 @@ class Connections:
                 raise Conflict(
                     f"Connection {other.id} is this workspace's model already. Change or delete it."
                 )
+            await _require_free_name(session, row)
             session.add(row)
         created = CreatedConnection(**dict(self._view(row)))
         if isinstance(credentials, JiraCredentials) and "webhook_secret" not in credentials.model_fields_set:
@@ -76,12 +86,13 @@ class Connections:
             if carried_over and getattr(changed, "base_url", None) != row.config.get("base_url"):
                 raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
             self._store(row, changed)
+            await _require_free_name(session, row)
         return self._view(row)
 
     async def put(self, caller: Caller, credentials: Credentials) -> int:
         """Replace the connection to the same place, keeping its webhook secret, or else make one."""
         for id, known in (await self.of_kind(caller.workspace_id, type(credentials))).items():
-            place = {"base_url", "user_id"}
+            place = {"base_url", "user_id", "name"}
             if credentials.kind == "model" or known.model_dump(include=place) == credentials.model_dump(
                 include=place
             ):

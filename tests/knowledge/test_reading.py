@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.knowledge.samples import HANDBOOK, pdf
+from turnout.errors import Invalid
+from turnout.knowledge import reading
+from turnout.knowledge.passages import PASSAGE_CHARS, Passage, cut
+from turnout.knowledge.ranking import Part, Ranking, postings_of
+from turnout.knowledge.reading import read_document
+
+
+def test_markdown_is_cited_by_its_headings():
+    passages = read_document("handbook.MD", f"---\ntitle: Rules\n---\n{HANDBOOK}".encode()).passages
+    assert [each.heading for each in passages] == [
+        None, "Handbook > Leave", "Handbook > Expenses", "Handbook > Deployments",
+    ]  # fmt: skip
+    assert "# not a heading" in passages[2].text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_file_saved_on_another_system_reads_the_same(encoding, newline):
+    saved = HANDBOOK.replace("\n", newline).encode(encoding)
+    assert read_document("a.md", saved) == read_document("a.md", HANDBOOK.encode())
+
+
+def test_html_gives_what_a_reader_sees():
+    page = """<title>Tab</title><style>p {}</style><nav>Home</nav><H1>Rules &amp; <b>more</b></H1>
+    <p>Be  k<i>ind</i>.<script>alert("<p>")</script><h2>Rates<table><tr><td>Day<td>40</table><h2>Nothing here</h2>"""
+    assert read_document("a.html", page.encode()).passages == [
+        Passage("Be kind.", None, "Rules & more"),
+        Passage("| Day | 40", None, "Rules & more > Rates"),
+        Passage("Nothing here", None, "Rules & more > Nothing here"),
+    ]
+
+
+def test_a_pdf_is_cited_by_page_and_its_scanned_pages_are_named():
+    read = read_document("no suffix", pdf("First.", "", "Third.", user_password="", owner_password="owner"))
+    assert read.passages == [Passage("First.", 1), Passage("Third.", 3)]
+    assert read.warnings == ["Pages that are scanned or blank, and cannot be searched: 2."]
+
+
+BAD = {
+    "scanned": ("a.pdf", lambda: pdf("", "")),
+    "encrypted": ("a.pdf", lambda: pdf("Text", user_password="secret")),
+    "corrupt \\(": ("a.pdf", lambda: pdf("Text")[:300]),
+    "not a PDF": ("a.pdf", lambda: b"<html>Sign in</html>"),
+    "empty": ("a.txt", lambda: b""),
+    "no text": ("a.html", lambda: b"<script>app()</script>"),
+    "not text": ("a.png", lambda: b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4),
+    "Export a.docx": ("a.docx", lambda: b"PK\x03\x04"),
+    "25 MiB": ("a.txt", lambda: b"a" * (reading.MAX_FILE_BYTES + 1)),
+    "5,000,000 characters": ("a.txt", lambda: b"word " * 1_000_001),
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_file_is_refused_with_its_cause(cause):
+    name, content = BAD[cause]
+    with pytest.raises(Invalid, match=cause):
+        read_document(name, content())
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_PAGES", "1 pages"), ("MAX_PDF_SECONDS", "s to read")])
+def test_a_long_pdf_is_refused(monkeypatch, limit, cause):
+    monkeypatch.setattr(reading, limit, -1)
+    with pytest.raises(Invalid, match=cause):
+        read_document("a.pdf", pdf("Text"))
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["word ", "End. ", "\n", "\n\n", "x" * 500, "長い。"]), max_size=200))
+def test_cutting_loses_nothing(pieces):
+    text = "".join(pieces)
+    passages = cut([Passage(text)])
+    assert all(0 < len(each.text) <= PASSAGE_CHARS for each in passages)
+    assert "".join("".join(each.text for each in passages).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(("query", "row"), [("CAFE", 0), ("ОТПУСК", 1), ("休暇", 2), ("refunds", 3)])
+def test_words_are_found_in_any_case_and_script(query, row):
+    texts = ["the “café”", "ежегодный отпуск", "年次有給休暇は二十日です", "it was re\u00adfunded"]
+    ranking = Ranking([Part(len(texts), postings_of(texts), None)], 0)
+    assert [found for _, found, _ in ranking.best(query, None, "keyword", 5)] == [row]
+
+
+def test_stored_postings_keep_their_meaning():
+    """If this fails, stored documents cannot be found: raise INDEX_VERSION and rebuild the old ones."""
+    assert (
+        postings_of(["The policies", "deploying v2_api"]).hex()
+        == "7215caed00000100fa383b92010001000f9d6bf0010001000fd805ad01000100"
+    )

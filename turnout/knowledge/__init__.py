@@ -1,0 +1,1 @@
+"""What agents can look things up in: documents, memories, code and databases."""

@@ -1,0 +1,110 @@
+"""Markdown and HTML as sections, each under the path of its headings."""
+
+import re
+from collections.abc import Iterator
+from html.parser import HTMLParser
+
+from markdown_it import MarkdownIt
+
+from turnout.knowledge.passages import Passage
+
+_HEADING_CHARS = 120
+_LEVELS = {f"h{level}": level for level in range(1, 7)}
+_UNSEEN = {"script", "style", "template", "noscript", "svg", "nav", "title"}
+_PARAGRAPHS = {"p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl", "hr"}
+_LINES = {"br", "li", "tr", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "aside"}
+_FRONT_MATTER = re.compile(r"---[ \t]*\n\w+:.*\n(?:.+\n)*?---[ \t]*\n")
+
+
+class _Outline:
+    def __init__(self) -> None:
+        self._titles: dict[int, str] = {}
+
+    def enter(self, level: int, title: str) -> None:
+        self._titles = {above: name for above, name in self._titles.items() if above < level}
+        self._titles[level] = " ".join(title.split())
+
+    def section(self, text: str, *, next_level: int) -> Passage:
+        """A heading with nothing under it, not even a subheading, is its own text."""
+        if not text.strip() and self._titles and next_level <= max(self._titles):
+            text = self._titles[max(self._titles)]
+        path = " > ".join(title[:_HEADING_CHARS] for title in self._titles.values() if title)
+        return Passage(text, heading=path or None)
+
+
+def markdown_sections(text: str) -> Iterator[Passage]:
+    lines = text.split("\n")
+    if front := _FRONT_MATTER.match(text):  # its closing dashes would make a heading of it
+        text = "\n" * front[0].count("\n") + text[front.end() :]
+    tokens = MarkdownIt().disable("inline").parse(text)
+    outline, start = _Outline(), 0
+    for place, token in enumerate(tokens):
+        if token.type == "heading_open" and token.map:
+            yield outline.section("\n".join(lines[start : token.map[0]]), next_level=_LEVELS[token.tag])
+            outline.enter(_LEVELS[token.tag], tokens[place + 1].content)
+            start = token.map[1]
+    yield outline.section("\n".join(lines[start:]), next_level=0)
+
+
+def html_sections(text: str) -> list[Passage]:
+    reader = _HtmlReader()
+    reader.feed(text)
+    reader.close()
+    reader.end_section(next_level=0)
+    return reader.sections
+
+
+class _HtmlReader(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sections: list[Passage] = []
+        self._outline = _Outline()
+        self._parts: list[str] = []
+        self._unseen: list[str] = []
+        self._level = 0  # of the heading being read
+        self._verbatim = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in _UNSEEN:
+            self._unseen.append(tag)
+        elif self._unseen:
+            return
+        elif tag in _LEVELS:
+            self.end_section(next_level=_LEVELS[tag])
+            self._level = _LEVELS[tag]
+        elif tag in _PARAGRAPHS:
+            if tag != "div":
+                self._end_heading()  # one that was never closed
+            self._parts.append("\n\n")
+            self._verbatim |= tag == "pre"
+        elif tag in _LINES:
+            self._parts.append("\n")
+        elif tag in ("td", "th"):
+            self._parts.append(" | ")
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._unseen:
+            if tag == self._unseen[-1]:
+                self._unseen.pop()
+        elif tag in _LEVELS:
+            self._end_heading()
+        elif tag in _PARAGRAPHS:
+            self._parts.append("\n\n")
+            self._verbatim &= tag != "pre"
+
+    def handle_data(self, data: str) -> None:
+        if not self._unseen:
+            self._parts.append(data if self._verbatim else re.sub(r"\s+", " ", data))
+
+    def end_section(self, *, next_level: int) -> None:
+        self._end_heading()
+        self.sections.append(self._outline.section(self._take(), next_level=next_level))
+
+    def _end_heading(self) -> None:
+        if self._level:
+            self._outline.enter(self._level, self._take())
+            self._level = 0
+
+    def _take(self) -> str:
+        text, self._parts = "".join(self._parts), []
+        return text

@@ -46,12 +46,15 @@ class Usage(BaseModel):
         return f"{self.calls} model call{'' if self.calls == 1 else 's'}, {self.tokens:,} tokens, {cost}"
 
 
+USAGE_COLUMNS = (
+    func.count().label("calls"),
+    func.coalesce(func.sum(ModelCall.input_tokens), 0).label("input_tokens"),
+    func.coalesce(func.sum(ModelCall.output_tokens), 0).label("output_tokens"),
+    func.coalesce(func.sum(ModelCall.cost_usd), 0.0).label("cost_usd"),
+    (func.count() - func.count(ModelCall.cost_usd)).label("unpriced_calls"),
+)
+
+
 async def usage_of(session: AsyncSession, calls: ColumnElement[bool]) -> Usage:
-    totals = select(
-        func.count().label("calls"),
-        func.coalesce(func.sum(ModelCall.input_tokens), 0).label("input_tokens"),
-        func.coalesce(func.sum(ModelCall.output_tokens), 0).label("output_tokens"),
-        func.coalesce(func.sum(ModelCall.cost_usd), 0.0).label("cost_usd"),
-        (func.count() - func.count(ModelCall.cost_usd)).label("unpriced_calls"),
-    ).where(calls)
+    totals = select(*USAGE_COLUMNS).where(calls)
     return Usage.model_validate((await session.execute(totals)).one(), from_attributes=True)

@@ -4,7 +4,21 @@ from fastapi import FastAPI
 
 from api.body_limit import BodyLimit
 from api.problems import MEDIA_TYPE, Problem, answer_with_problems
-from api.routes import agents, chat, health, openai, requests, routing, runs, setup, sprints, webhooks
+from api.routes import (
+    agents,
+    chat,
+    documents,
+    health,
+    knowledge,
+    openai,
+    reports,
+    requests,
+    routing,
+    runs,
+    setup,
+    sprints,
+    webhooks,
+)
 from turnout.services import Services
 
 
@@ -21,8 +35,22 @@ def create_app(services: Services) -> FastAPI:
         redoc_url=None,
     )
     app.state.services = services
-    app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes)
+    app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes, by_path=documents.BODY_LIMITS)
     answer_with_problems(app)
-    for routes in (health, webhooks, requests, chat, openai, routing, runs, sprints, agents, setup):
+    for routes in (
+        health,
+        webhooks,
+        requests,
+        chat,
+        openai,
+        routing,
+        runs,
+        sprints,
+        agents,
+        documents,
+        knowledge,
+        reports,
+        setup,
+    ):
         app.include_router(routes.router)
     return app

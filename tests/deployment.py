@@ -32,6 +32,7 @@ QUICK = {
     "owed_seconds": 60,
     "encryption_keys": "a key for tests that is long enough to be accepted",
     "allow_private_addresses": True,
+    "allow_local_paths": True,
     "api_rate_per_minute": 100_000,
     "routing_audit_share": 0,
 }

@@ -17,6 +17,12 @@ from turnout.ingest.requests import Requests
 from turnout.ingest.triggers import Triggers
 from turnout.ingest.webhooks import Webhooks
 from turnout.jobs import Runner, Timing
+from turnout.knowledge.code_search import CodeSearch
+from turnout.knowledge.databases import Databases
+from turnout.knowledge.documents import Documents
+from turnout.knowledge.embedding import Embedder
+from turnout.knowledge.memory import Memories
+from turnout.knowledge.search import DocumentSearch
 from turnout.routing.cache import RoutingCache
 from turnout.routing.free_tiers import FreeTiers
 from turnout.routing.learned_tier import LearnedTier
@@ -31,7 +37,10 @@ from turnout.sprint.service import Sprints
 from turnout.streams import Streams
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.runs import Runs
+from turnout.usage.history import History
 from turnout.usage.models import Models
+from turnout.usage.overview import Overview
+from turnout.usage.reports import Reports
 from turnout.workspaces.auth import Authenticator
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import reveal
@@ -63,6 +72,16 @@ class Services:
         self.embeddings = Embeddings(settings)
         self.health = Health(settings, connections, self.models, self.embeddings)
 
+        self._embedder = Embedder(db, self.embeddings)
+        self.documents = Documents(db, self._embedder)
+        self.document_search = DocumentSearch(db, self.embeddings, self._embedder)
+        self.memories = Memories(db, self.embeddings)
+        self.code_search = CodeSearch(settings, db, connections)
+        self.databases = Databases(settings, connections, self.models)
+        self.reports = Reports(db)
+        self.history = History(db)
+        self.overview = Overview(db, self.redis, runner, self.models, self.embeddings)
+
         self.agents = Agents(db)
         self.workflows = Workflows(db)
         self.work = Work(db, self.models, streams)
@@ -90,6 +109,7 @@ class Services:
         self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)
 
     async def aclose(self) -> None:
+        await self._embedder.aclose()
         await self.models.close()
         await self.redis.close()
         await self.db.aclose()

@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     )
 
     # What a workspace may reach is the operator's choice. A data folder has one user, and allows it all.
-    PERMISSIONS: ClassVar = ("allow_private_addresses",)
+    PERMISSIONS: ClassVar = ("allow_private_addresses", "allow_local_paths")
 
     data_dir: Folder = user_data_path("turnout")
     cache_dir: Folder = user_cache_path("turnout")
@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     temporal_ui_url: BaseUrl | None = None
     encryption_keys: Annotated[SecretStr, AfterValidator(_long_enough_keys)] | None = None
     allow_private_addresses: bool = False
+    allow_local_paths: bool = False
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")

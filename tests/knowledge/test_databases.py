@@ -15,7 +15,8 @@ from turnout.workspaces.credentials import DatabaseCredentials
 
 SHOP = """
 CREATE TABLE customers (id integer PRIMARY KEY, name text, password text);
-CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer REFERENCES customers(id), total numeric, day date);
+CREATE TABLE orders (id integer PRIMARY KEY,
+    customer_id integer REFERENCES customers(id), total numeric, day date);
 INSERT INTO customers VALUES (1, 'Ada', 'hunter2'), (2, 'Bo', NULL);
 INSERT INTO orders VALUES (1, 1, 10.5, '2026-01-02'), (2, 1, 20, '2026-02-03'), (3, 2, 5, '2026-02-04');
 """

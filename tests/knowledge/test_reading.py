@@ -27,7 +27,8 @@ def test_a_file_saved_on_another_system_reads_the_same(encoding, newline):
 
 def test_html_gives_what_a_reader_sees():
     page = """<title>Tab</title><style>p {}</style><nav>Home</nav><H1>Rules &amp; <b>more</b></H1>
-    <p>Be  k<i>ind</i>.<script>alert("<p>")</script><h2>Rates<table><tr><td>Day<td>40</table><h2>Nothing here</h2>"""
+    <p>Be  k<i>ind</i>.<script>alert("<p>")</script>
+    <h2>Rates<table><tr><td>Day<td>40</table><h2>Nothing here</h2>"""
     assert read_document("a.html", page.encode()).passages == [
         Passage("Be kind.", None, "Rules & more"),
         Passage("| Day | 40", None, "Rules & more > Rates"),

@@ -59,8 +59,10 @@ def read_document(name: str, content: bytes) -> Reading:
 
 def _decoded(name: str, content: bytes) -> str:
     found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if found is None or "\0" in (text := str(found)):
+    if found is None:
         raise Invalid(f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor a PDF. Save text as UTF-8.")
+    if "\0" in (text := str(found)):
+        raise Invalid(f"{name} is not text: it holds NUL bytes, so it is binary or corrupt.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -170,7 +170,8 @@ async def main() -> bool:
     for name, each in times.items():
         p95 = sorted(each)[int(0.95 * (len(each) - 1))]
         print(
-            f"{name:<70}{len(each):>4}{median[name]:>6.1f} ms{p95:>6.1f} ms{median[name] / median[BASELINE]:>7.2f}"
+            f"{name:<70}{len(each):>4}{median[name]:>6.1f} ms{p95:>6.1f} ms"
+            f"{median[name] / median[BASELINE]:>7.2f}"
         )
     free = max(median[tier] for tier in MESSAGES)
     alone = median["the cache alone"] < 5 and median[f"{RULES} rules alone"] < 10

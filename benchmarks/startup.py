@@ -67,7 +67,8 @@ async def main() -> bool:
     ]:
         ratio = median[name] / median[baseline]
         print(
-            f"{name}: {median[name]:.1f} s (target {target}), {ratio:.1f} times '{baseline}' ({median[baseline]:.2f} s)"
+            f"{name}: {median[name]:.1f} s (target {target}), "
+            f"{ratio:.1f} times '{baseline}' ({median[baseline]:.2f} s)"
         )
         met &= median[name] <= target
     return met

@@ -1,12 +1,15 @@
 import asyncio
+import signal
 import sys
-import threading
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
 
 import typer
+from prompt_toolkit import PromptSession
+from prompt_toolkit.output import create_output
 
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
 from cli.terminal import Screen, complain
@@ -67,10 +70,12 @@ class _Talk:
 
     async def converse(self) -> None:
         self._note(HELP)
-        while (line := await _read_line(self._notes)) and line.strip() != "/quit":
+        async for line in _messages():
             command, _, argument = line.strip().partition(" ")
+            if command == "/quit":
+                break
             try:
-                if command.startswith("/"):
+                if command.startswith("/") and command[1:].isalpha():  # not a path, such as /var/log
                     await self.obey(command, argument.strip())
                 elif command:
                     await self.send(line)
@@ -97,8 +102,11 @@ class _Talk:
         elif self._last_request:
             agent = await agents.named(caller, name)
             correction = NewCorrection(request_id=self._last_request, correct_agent_id=agent.id)
-            await self._services.lessons.correct(caller, correction)
-            self._note(f"Noted: that message was for {agent.name}.")
+            decides = (await self._services.lessons.correct(caller, correction)).decides
+            effect = (
+                "It now goes there for good." if decides else "Correct it once more to make that certain."
+            )
+            self._note(f"Noted: that message was for {agent.name}. {effect}")
         else:
             raise Invalid("There is no message to correct yet.")
 
@@ -115,7 +123,7 @@ class _Talk:
             with suppress(Conflict):
                 await self._services.requests.cancel(self._caller, sent.request_id)
 
-        with interruption() as interrupted:
+        with interruption([signal.SIGINT]) as interrupted:
             async with in_background(stop_when(interrupted)):
                 return await self._show_reply(sent.request_id)
 
@@ -143,18 +151,16 @@ class _Talk:
         self._notes.say((text, "dim"))
 
 
-async def _read_line(screen: Screen) -> str:
-    """Empty at the end of the input, or after Ctrl-C. A daemon reads, so that it never holds up the exit."""
-    if sys.stdin.isatty():
-        screen.say(("> ", "bold cyan"), end="")
-    loop, typed = asyncio.get_running_loop(), []
-    with interruption() as over:
-
-        def read() -> None:
-            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
-                typed.append(stream.readline().decode(errors="replace"))
-            loop.call_soon_threadsafe(over.set)
-
-        threading.Thread(target=read, daemon=True).start()
-        await over.wait()
-    return "".join(typed)
+async def _messages() -> AsyncIterator[str]:
+    """What is typed, until Ctrl-C or Ctrl-D. A paste is one message. From a pipe, each line is one."""
+    if not sys.stdin.isatty():
+        while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+            yield line.decode(errors="replace")
+        return
+    prompt = PromptSession[str]([("bold ansicyan", "> ")], output=create_output(sys.stderr))
+    while True:
+        try:
+            typed = await prompt.prompt_async()
+        except (EOFError, KeyboardInterrupt):
+            return
+        yield typed

@@ -101,14 +101,14 @@ def _to_the_end(
             while view.status in ("routing", "labelling"):
                 await asyncio.sleep(1)
                 view = await sprints.get(access.caller, view.id)
-            if view.error:
-                raise Refused(view.error)
             return view, await sprints.plan(access.caller, view.id)
 
     return asyncio.run(run())
 
 
 def _report_labels(view: SprintView) -> None:
+    if view.error:
+        raise Refused(f"The labels were not all written. {view.error}")
     if report := view.labels:
         screen = Screen(stderr=True)
         counts = {"changed": report.changed, "as they were": report.unchanged, "skipped": report.skipped}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     HttpUrl,
@@ -38,7 +39,13 @@ def _one_word(secret: SecretStr) -> SecretStr:
     return SecretStr(word)
 
 
-Id = Annotated[int, Field(ge=1, le=MAX_ID)]
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Id = Annotated[int, Field(ge=1, le=MAX_ID), BeforeValidator(_not_a_flag)]
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"),
@@ -76,5 +83,9 @@ def describe_errors(errors: Iterable[Mapping[str, Any]], *, rename: Callable[[st
     for error in errors:
         place = ".".join(str(part) for part in error["loc"] if part != "body")
         message = error["msg"].removeprefix("Value error, ")
-        described.append(f"{rename(place)}: {message}" if place else message)
+        described.append(
+            f"{rename(place)}: {message}"
+            if place
+            else message.replace("Field required", "The body is missing")
+        )
     return "; ".join(described[:10])

@@ -16,7 +16,7 @@ from turnout.agents.service import AUTO
 from turnout.chat.events import Event
 from turnout.clients.model import Message
 from turnout.db.paging import Paging
-from turnout.errors import Invalid
+from turnout.errors import Invalid, NotFound
 from turnout.fields import checked
 from turnout.ingest.requests import NewRequest
 from turnout.redaction import redact
@@ -64,6 +64,14 @@ async def list_models(app: App, caller: Who) -> dict[str, Any]:
         for name, at in made.items()
     ]
     return {"object": "list", "data": models}
+
+
+@router.get("/models/{name:path}")
+async def show_model(app: App, caller: Who, name: str) -> dict[str, Any]:
+    for model in (await list_models(app, caller))["data"]:
+        if model["id"].casefold() == name.casefold():
+            return dict(model)
+    raise NotFound(f"No agent is named {name[:200]!r}.")
 
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})

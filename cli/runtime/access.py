@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,10 +87,9 @@ def ask(
 
 
 @contextmanager
-def interruption() -> Iterator[asyncio.Event]:
+def interruption(signals: Sequence[int] = (signal.SIGINT, signal.SIGTERM)) -> Iterator[asyncio.Event]:
     """Set by Ctrl-C or SIGTERM. A second signal has its usual effect."""
     event, loop = asyncio.Event(), asyncio.get_running_loop()
-    signals = (signal.SIGINT, signal.SIGTERM)
 
     def stop_listening() -> None:
         for each in signals:

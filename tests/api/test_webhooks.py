@@ -33,8 +33,15 @@ async def test_a_wrong_or_missing_signature_gets_401(one_team, headers):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"{not json", 400), (b"[]", 400), (b"\xff", 400), (b'{"a":' * 5000, 413), (b" " * 3_000_000, 413)],
-    ids=["not JSON", "a list", "not text", "deep", "large"],
+    [
+        (b"{not json", 400),
+        (b"[]", 400),
+        (b"\xff", 400),
+        (b'{"a":' * 5000, 413),
+        (b" " * 3_000_000, 413),
+        (b'{"a":[' + b"0," * 900_000 + b"0]}", 413),
+    ],
+    ids=["not JSON", "a list", "not text", "deep", "large", "many values"],
 )
 async def test_a_bad_body_is_refused_with_the_cause(one_team, body, status):
     response = await send(one_team, body)

@@ -203,3 +203,21 @@ async def test_the_openai_client_hears_why_it_failed(office, client):
             model="Travel", messages=[user("Hi")], stream=True
         ):
             pass
+
+
+async def test_a_cached_reason_does_not_quote_somebodys_conversation(office):
+    first = await office.team.chat("An invoice that I cannot pay")
+    office.route = lambda messages: choice(office.travel, reasoning=messages[-1]["content"])
+    await office.team.chat("Book me a flight", conversation_id=first.conversation_id)
+    cached = await office.preview("Book me a flight", source="chatbot")
+
+    assert (cached["tier"], "cannot pay" in cached["reasoning"]) == ("cache", False)
+
+
+async def test_trying_again_after_a_failure_still_has_the_question(office):
+    office.team.model.has_quota = False
+    first = await office.team.chat("Where is my parcel?", agent_id=office.billing)
+    office.team.model.has_quota = True
+    await office.team.chat("try again", conversation_id=first.conversation_id)
+
+    assert "Where is my parcel?" in json.dumps(office.team.model.requests[-1]["messages"])

@@ -57,10 +57,8 @@ async def test_labels_are_written_once_and_do_not_sway_the_next_run(site, jira):
     site.refuse("PUT", "/rest/api/2/issue/P-4", Reply(429), times=1)
     with pytest.raises(Unavailable):
         await write_labels(jira, plan)
-    heard = []
-    report = await write_labels(jira, plan, on_ticket=heard.append)
+    report = await write_labels(jira, plan)
     assert (report.changed, report.unchanged, report.skipped) == (["P-4"], ["P-1"], ["P-2", "P-3"])
-    assert heard == ["P-1", "P-2", "P-3", "P-4"]
 
     await write_labels(jira, settle(plan, "P-4", FRONTEND))
     assert [site.issues[each.id].labels for each in SPRINT] == [

@@ -84,3 +84,13 @@ def test_an_older_encryption_key_still_opens_what_it_sealed():
     assert Cipher(SecretStr("new,old")).open(sealed, workspace) == "token"
     with pytest.raises(NotConfigured, match="TURNOUT_ENCRYPTION_KEYS"):
         Cipher(SecretStr("new")).open(sealed, workspace)
+
+
+async def test_a_member_cannot_reach_the_triage_through_a_request(one_team):
+    one_team.world.report_bug()
+    (triage,) = await one_team.items("/api/workflows")
+    async with one_team.deployment.client(await one_team.member()) as member:
+        sent = await member.post("/api/requests", json={"content": "PILOT-1", "workflow_id": triage["id"]})
+
+    assert "Only an admin" in (await one_team.request(sent.json()["request_id"]))["error"]
+    assert await one_team.items("/api/runs") == []

@@ -16,15 +16,13 @@ async def history_of(session: AsyncSession, request: Request) -> list[Message]:
     earlier = select(Request).where(
         Request.conversation_id == request.conversation_id, Request.turn < request.turn
     )
-    turns = await session.scalars(
-        earlier.where(Request.result != "").order_by(Request.turn.desc()).limit(MAX_TURNS)
-    )
+    turns = await session.scalars(earlier.order_by(Request.turn.desc()).limit(MAX_TURNS))
     return [
         message
         for turn in reversed(turns.all())
         for message in (
             Message(role="user", content=turn.envelope.content),
-            Message(role="assistant", content=turn.result or ""),
+            Message(role="assistant", content=turn.result or "(I could not answer that.)"),
         )
     ]
 

@@ -7,12 +7,17 @@ from typing import Any
 
 from turnout.errors import Malformed, TooLarge
 
+MAX_VALUES = 50_000
+
 # JSON can spell these, but PostgreSQL refuses NUL and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
     """`max_depth` counts objects and lists, the outermost object being 1."""
+    # Counting commas is quick. Each value costs microseconds that other requests wait for.
+    if body.count(b",") > MAX_VALUES:
+        raise TooLarge(f"The body holds more than {MAX_VALUES:,} values.")
     try:
         payload = _storable(json.loads(body.decode("utf-8-sig")), max_depth)
     except RecursionError:

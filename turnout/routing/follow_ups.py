@@ -8,22 +8,22 @@ _SMALL_TALK = frozenset(
         r"\S+",
         """yes yeah yep no nope ok okay sure fine right great good perfect please thanks thank you do don't go
         on ahead continue again more why how so really not now sounds stop wait try one both all the first
-        second third last other else what's what is a bit make shorter longer explain tell me correct""",
+        second third last other else what's what is a bit make shorter longer explain tell me correct
+        and but or also about same for""",
     )
 )
 _POINTS_BACK = frozenset(["it", "that", "this", "those", "these", "them", "that's"])
 _CARRIES_ON = re.compile(r"(and|but|or|also|what about|how about|same|yes|yeah|no|ok|okay)\b")
-_MAX_WORDS_THAT_CARRY_ON = 4
 _MAX_OTHER_WORDS = 1
 
 
 def is_follow_up(message: str, last_reply: str) -> bool:
     """Errs towards no: the model tier sees the last exchange too, and knows the rest."""
     words = re.findall(r"[\w']+", message[:200].lower().replace("\u2019", "'"))
-    if len(words) > _MAX_WORDS:
-        return False
     other = [word for word in words if word not in _SMALL_TALK and word not in _POINTS_BACK]
-    if not other or (len(words) <= _MAX_WORDS_THAT_CARRY_ON and _CARRIES_ON.match(" ".join(words))):
-        return True
+    # In a script with no spaces, one "word" is a sentence.
+    if len(words) > _MAX_WORDS or len(other) > _MAX_OTHER_WORDS or any(word[0] >= "\u0e00" for word in other):
+        return False
     answers_a_question = last_reply.rstrip().endswith("?")
-    return len(other) <= _MAX_OTHER_WORDS and (answers_a_question or not _POINTS_BACK.isdisjoint(words))
+    leans_on_it = bool(_CARRIES_ON.match(" ".join(words))) or not _POINTS_BACK.isdisjoint(words)
+    return not other or answers_a_question or leans_on_it

@@ -16,6 +16,7 @@ from turnout.fields import Id, Input, View
 from turnout.ingest.tables import Request
 from turnout.redaction import redact
 from turnout.routing.alike import digest
+from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.labelled import parse_labelled
 from turnout.routing.learned import Source
 from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson, RoutingState, count
@@ -86,7 +87,7 @@ class Lessons:
             decision.was_corrected, decision.corrected_agent_id = True, new.correct_agent_id
             content = request.envelope.content
             # "Yes" belongs to no agent, whichever should have had it this time.
-            if decision.tier != "conversation":
+            if decision.tier != "conversation" and not is_follow_up(content, last_reply=""):
                 await session.execute(delete(Lesson).filter_by(corrected_request_id=request.id))
                 taught = lesson(workspace_id, Source.CORRECTION, content, new.correct_agent_id)
                 session.add(Lesson(**taught, corrected_request_id=request.id))

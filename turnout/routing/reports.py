@@ -104,6 +104,7 @@ async def _week(session: AsyncSession, workspace_id: UUID, start: datetime, pric
     by_tier = select(
         Decision.tier,
         func.count().label("decisions"),
+        func.count().filter(~Decision.fallback).label("fitted"),
         func.sum(Decision.latency_ms).label("latency"),
         func.count().filter(Decision.was_corrected).label("corrected"),
         func.count(Decision.audit_agreed).label("audited"),
@@ -112,7 +113,8 @@ async def _week(session: AsyncSession, workspace_id: UUID, start: datetime, pric
     rows = (await session.execute(by_tier.group_by(Decision.tier))).all()
     decisions = Counter({row.tier: row.decisions for row in rows})
     total, audited = decisions.total(), sum(row.audited for row in rows)
-    routed, avoided = total - decisions["override"], sum(decisions[tier] for tier in _INSTEAD_OF_A_MODEL)
+    routed = total - decisions["override"]
+    avoided = sum(row.fitted for row in rows if row.tier in _INSTEAD_OF_A_MODEL)
     in_week = (
         (ModelCall.workspace_id == workspace_id)
         & (ModelCall.created_at >= start)

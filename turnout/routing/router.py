@@ -95,7 +95,9 @@ class Router:
             return await self.give_up(job, str(error))
         decision = _with_fallback(answer.decision, catalogue, envelope, "llm")
         if answer.lasting and decision.route_type:
-            await self._cache.put(catalogue, envelope.content, envelope.source, decision)
+            # The cache is everybody's, and the model's reason may quote this person's conversation.
+            shared = decision.model_copy(update={"reasoning": "It was in a conversation."} if history else {})
+            await self._cache.put(catalogue, envelope.content, envelope.source, shared)
         agreed = answer.decision.agent_id == audited_agent_id if audited_agent_id else None
         return await self._record(
             request, catalogue, Verdict(decision), teaches=answer.lasting and state.learning, agreed=agreed

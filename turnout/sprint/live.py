@@ -1,7 +1,5 @@
 """Reading a sprint from Jira, and writing its assignments back as labels."""
 
-from collections.abc import Callable
-
 from pydantic import Field
 
 from turnout.clients.jira import JiraClient
@@ -41,10 +39,8 @@ async def read_sprint(
     return await read_query(jira, f"{' AND '.join(clauses)} ORDER BY key ASC", limit=limit)
 
 
-async def write_labels(
-    jira: JiraClient, plan: Plan, *, on_ticket: Callable[[str], None] = lambda ticket_id: None
-) -> LabelReport:
-    """Safe to repeat, so after `Unavailable` just call it again. `on_ticket` hears of progress.
+async def write_labels(jira: JiraClient, plan: Plan) -> LabelReport:
+    """Safe to repeat, so after `Unavailable` just call it again.
 
     Flagged tickets are skipped. So are those of an unapproved agent, since a label may start work.
     """
@@ -53,7 +49,6 @@ async def write_labels(
     report = LabelReport()
     for detail in plan.result.routing_details:
         key, agent = detail.ticket_id, detail.assigned_agent
-        on_ticket(key)
         if agent is None or not plan.config.approves(agent):
             report.skipped.append(key)
         elif key.isdigit():  # Jira would take a spreadsheet's row number for some other issue's id

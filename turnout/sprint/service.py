@@ -9,7 +9,7 @@ from sqlalchemy.orm import defer
 
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, Unavailable
+from turnout.errors import Conflict, Invalid, Unavailable
 from turnout.fields import Id, Input, Name, Prose, View
 from turnout.jobs import Runner, SprintJob, Timing
 from turnout.redaction import redact
@@ -223,6 +223,8 @@ def _given(tickets: object) -> list[Ticket]:
         if isinstance(tickets, str)
         else tickets_from_json(tickets, "tickets")
     )
+    if reading.notes:  # a stored plan for one page of a search would pass for the whole sprint
+        raise Invalid(f"{reading.notes[0]} Send a list of all its pages, or the query as jql.")
     return _redacted(reading.tickets)
 
 

@@ -13,6 +13,7 @@ from api.server import listen, serving
 from cli.runtime.access import DataDir, interruption, opened
 from cli.runtime.embedded import DataFolder
 from cli.runtime.ports import LOOPBACK
+from cli.runtime.programs import with_bubblewrap
 from cli.terminal import Screen
 from migrations.schema import upgrade
 from turnout.db.database import Database
@@ -55,6 +56,7 @@ def migrate() -> None:
 async def embedded(
     folder: DataFolder, given: Settings, listener: socket.socket, admin_key: str
 ) -> AsyncIterator[Services]:
+    given = await with_bubblewrap(given)
     async with folder.servers(given) as settings, opened(settings, migrate=True) as (services, temporal):
         await _admit_operator(services, admin_key)
         await temporal.client()

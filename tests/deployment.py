@@ -14,6 +14,7 @@ from cli.demo import project
 from cli.demo.world import post, stand_ins
 from cli.runtime.access import opened
 from cli.runtime.ports import LOOPBACK
+from cli.runtime.programs import with_bubblewrap
 from cli.runtime.servers import RedisServer, TemporalServer
 from cli.serve import url_of
 from cli.standins.composio import ComposioStandIn
@@ -30,6 +31,7 @@ QUICK = {
     "first_retry_seconds": 0.05,
     "step_attempts": 3,
     "owed_seconds": 60,
+    "poll_seconds": 0,
     "encryption_keys": "a key for tests that is long enough to be accepted",
     "allow_private_addresses": True,
     "allow_local_paths": True,
@@ -72,7 +74,7 @@ class Deployment:
             with stand_ins(folder / workspace.name) as world:
                 team = Team(self, caller, key.key, api, world)
                 if connect:
-                    team.connection = await world.connect(api)
+                    team.connection = await world.connect(api, run_tests=False)  # most tests need no proof
                 yield team
 
     async def history(self, workflow_id):
@@ -199,7 +201,7 @@ async def deployed(folder, database_url, *, workers=True, **settings):
                 "public_url": url_of(listener),
             }
             services, client = await stack.enter_async_context(
-                opened(Settings(**QUICK | places | settings), migrate=True)
+                opened(await with_bubblewrap(Settings(**QUICK | places | settings)), migrate=True)
             )
             await client.client()
             if workers:

@@ -37,6 +37,7 @@ from turnout.sprint.service import Sprints
 from turnout.streams import Streams
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.runs import Runs
+from turnout.triage.testbeds import Testbeds
 from turnout.usage.history import History
 from turnout.usage.models import Models
 from turnout.usage.overview import Overview
@@ -67,7 +68,7 @@ class Services:
         self.keys = ApiKeys(db)
         self.authenticator = Authenticator(settings, db, limiter)
         self.connections = connections = Connections(settings, db)
-        self.repositories = Repositories(db, connections)
+        self.repositories = Repositories(settings, db, connections)
         self.models = Models(settings, db, connections)
         self.embeddings = Embeddings(settings)
         self.health = Health(settings, connections, self.models, self.embeddings)
@@ -87,7 +88,8 @@ class Services:
         self.work = Work(db, self.models, streams)
         self.turns = Turns(settings, db, self.work)
         self.steps = Steps(settings, db, self.models, self.work)
-        self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models)
+        self.testbeds = Testbeds(settings)
+        self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models, self.testbeds)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 

@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     )
 
     # What a workspace may reach is the operator's choice. A data folder has one user, and allows it all.
-    PERMISSIONS: ClassVar = ("allow_private_addresses", "allow_local_paths")
+    PERMISSIONS: ClassVar = ("allow_private_addresses", "allow_local_paths", "allow_install_network")
 
     data_dir: Folder = user_data_path("turnout")
     cache_dir: Folder = user_cache_path("turnout")
@@ -51,6 +51,11 @@ class Settings(BaseSettings):
     encryption_keys: Annotated[SecretStr, AfterValidator(_long_enough_keys)] | None = None
     allow_private_addresses: bool = False
     allow_local_paths: bool = False
+    allow_install_network: bool = False
+
+    sandbox: Literal["auto", "bubblewrap", "container", "none"] = "auto"
+    bubblewrap: Folder | None = None
+    sandbox_image: str = "node:22-bookworm"
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")
@@ -65,6 +70,8 @@ class Settings(BaseSettings):
     prices_file: FilePath | None = None
     max_run_cost_usd: PositiveFloat = 2
     max_run_tokens: PositiveInt = 500_000
+    max_fix_steps: PositiveInt = 30
+    max_fix_seconds: PositiveFloat = 1200
 
     routing_threshold: Annotated[float, Field(ge=0, le=1)] = 0.6
     routing_timeout_seconds: PositiveFloat = 15
@@ -89,6 +96,8 @@ class Settings(BaseSettings):
     heartbeat_timeout_seconds: PositiveFloat = 30
     first_retry_seconds: PositiveFloat = 2
     owed_seconds: PositiveFloat = 24 * 3600
+    max_wait_seconds: PositiveFloat = 14 * 24 * 3600
+    poll_seconds: Annotated[int, Field(ge=0, le=24 * 3600)] = 60
     lease_seconds: PositiveFloat = 30
     triage_concurrency: PositiveInt = 8
 

@@ -11,6 +11,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from cli.runtime.embedded import DataFolder
+from cli.runtime.programs import with_bubblewrap
 from cli.terminal import Screen
 from migrations.schema import require_current, upgrade
 from turnout.logs import configure_logging
@@ -58,6 +59,7 @@ async def reach(
             return
         folder = DataFolder(data_dir or given.data_dir)
         if servers:
+            given = await with_bubblewrap(given)
             await _wait_for_turn(folder)
         if (is_served := folder.is_served) or not servers:
             settings = folder.settings(given)

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import AsyncFileLock
 
 from turnout.errors import NotConfigured
-from turnout.settings import load_settings
+from turnout.settings import Settings, load_settings
 
 TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18}
 
@@ -22,6 +22,17 @@ async def find_program(name: str, *, package: str) -> Path:
             f"The package {package} has no program {name}. Install {name} and put it on PATH."
         )
     return program
+
+
+async def with_bubblewrap(settings: Settings) -> Settings:
+    """A failure to fetch it leaves fixes untested, and stops nothing else."""
+    if settings.bubblewrap or sys.platform != "linux" or settings.sandbox not in ("auto", "bubblewrap"):
+        return settings
+    try:
+        return settings.model_copy(update={"bubblewrap": await find_program("bwrap", package="bubblewrap")})
+    except NotConfigured as error:
+        sys.stderr.write(f"{error}\n")
+        return settings
 
 
 def cache_folder() -> Path:

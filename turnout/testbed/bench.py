@@ -81,7 +81,7 @@ class Bench:
         if files is None:
             chosen.update({index: [] for index in range(len(self.projects))})
         for file in files or ():
-            index = self._owner(file)
+            index = self.owner(file)
             chosen[index].append(str(PurePosixPath(file).relative_to(self.projects[index].path)))
         runs = [await self._run(self.projects[i], self._installs[i], names) for i, names in chosen.items()]
         return TestRun(
@@ -91,7 +91,7 @@ class Bench:
             ended_by=next((run.ended_by for run in runs if run.ended_by), None),
         )
 
-    def _owner(self, file: str) -> int:
+    def owner(self, file: str) -> int:
         """The innermost project that holds the file and whose runner knows its language."""
         path = PurePosixPath(file)
         if path.is_absolute() or not is_plain_path(self.root, path) or not (self.root / path).is_file():

@@ -57,3 +57,4 @@ class Repository(Owned):
     project_key: Mapped[str]
     component: Mapped[str]  # empty for the project's default repository
     options: Mapped[RepositoryOptions] = mapped_column(Document(RepositoryOptions))
+    sealed_registry: Mapped[str | None]  # the token of a private package registry

@@ -42,8 +42,8 @@ class TriageActivities:
         return await self._pipeline.run_step(job, Step.UPDATE)
 
     @activity.defn(name="finish_run")
-    async def finish(self, job: TriageJob) -> None:
-        await self._pipeline.finish(job)
+    async def finish(self, job: TriageJob) -> bool:
+        return await self._pipeline.finish(job)
 
     @activity.defn(name="undo_run")
     async def undo(self, failure: TriageFailure) -> None:

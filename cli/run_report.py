@@ -17,15 +17,22 @@ _MARKS = {
     "waiting": ("·", "dim"),
     "running": ("…", "yellow"),
     "done": ("✓", "green"),
+    "declined": ("-", "yellow"),
     "failed": ("✗", "red"),
     "cancelled": ("✗", "yellow"),
 }
 
 
 async def follow(
-    screen: Screen, services: Services, caller: Caller, run_id: int, *, cancel: asyncio.Event | None = None
+    screen: Screen,
+    services: Services,
+    caller: Caller,
+    run_id: int,
+    *,
+    cancel: asyncio.Event | None = None,
+    past_waits: bool = False,
 ) -> RunView:
-    """Print each step as it ends, until the run does. Setting `cancel` cancels the run."""
+    """Print each step as it ends, until the run ends or waits. Setting `cancel` cancels the run."""
     shown = 0
     with screen.console.status("") as spinner:
         while True:
@@ -36,10 +43,12 @@ async def follow(
             if run.status not in UNFINISHED:
                 await services.runner.wait_for(run.workflow_id, COMMENT_WAIT_SECONDS)
                 return await services.runs.get(caller, run_id)
+            if run.status == "waiting" and not past_waits:
+                return run
             if cancel and cancel.is_set():
                 screen.say("Cancelling the run, and undoing its work...")
                 await services.runs.cancel(caller, run_id)
-                cancel = None
+                cancel, past_waits = None, True
             spinner.update(Text(printable(_doing(run))))
             await asyncio.sleep(POLL_SECONDS)
 
@@ -60,6 +69,17 @@ def show_work(screen: Screen, run: RunView) -> None:
     if run.patch:
         screen.heading("Diff")
         screen.diff(run.patch)
+    if run.proof:
+        for title, output in {
+            "Tests before the fix": run.proof.before,
+            "Tests after the fix": run.proof.after,
+        }.items():
+            if output:
+                screen.heading(title)
+                screen.passage(output)
+    elif run.work:
+        screen.heading("What the model tried")
+        screen.passage("\n".join(run.work))
 
 
 def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
@@ -67,7 +87,12 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
     remains = run.status == "succeeded" or run.cleanup.kept or run.cleanup.owed
     screen.facts(
         {
+            "Tests": run.proof and run.proof.summary,
+            "Weakened": run.proof and " ".join(run.proof.weakened),
+            "Waiting for": run.waiting_for,
+            "Approval": run.approval and run.approval.by and f"{run.approval.status} by {run.approval.by}",
             "Why": run.ending and run.ending.reason,
+            "Questions": run.ending and " ".join(run.ending.questions),
             "Undone": " ".join(run.cleanup.undone),
             "Not undone": " ".join([*run.cleanup.kept, run.cleanup.owed or ""]).strip(),
             "Branch": remains and run.branch,
@@ -87,4 +112,6 @@ def _doing(run: RunView) -> str:
     record = next((each for each in run.steps if not each.ended_at), run.steps[-1])
     if record.status == "waiting":
         return f"{record.step.label}: waiting for a worker"
+    if record.step == Step.FIX and run.work and not record.summary:
+        return f"{record.step.label}: {run.work[-1]}"
     return record.step.label + (f" (trying again: {record.summary})" if record.summary else "")

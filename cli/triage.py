@@ -16,7 +16,14 @@ from turnout.triage.report import markdown_report
 from turnout.triage.runs import NewRun
 from turnout.triage.steps.read import ticket_from_file
 from turnout.triage.views import RunView
+from turnout.workspaces.repository_options import RepositoryOptions
 from worker.workers import in_background, work
+
+DECLINED_EXIT_CODE = 3
+
+Hint = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="What the model should know beside the ticket.")
+]
 
 
 def triage(
@@ -30,26 +37,44 @@ def triage(
     ticket: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Markdown whose first line is the summary.")
     ] = None,
+    hint: Hint = None,
+    test_command: Annotated[
+        str | None, typer.Option(metavar="SHELL", help="With --repo: in place of the detected one.")
+    ] = None,
+    install_command: Annotated[str | None, typer.Option(metavar="SHELL", help="With --test-command.")] = None,
+    no_tests: Annotated[bool, typer.Option("--no-tests", help="With --repo: run nothing.")] = False,
     jira_connection: Annotated[int | None, typer.Option(metavar="ID", help="If there are several.")] = None,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Triage one bug: a Jira ticket by its KEY, or a --ticket file against a local --repo."""
-    if key and not (repo or ticket):
-        new = checked(NewRun, issue_key=key, dry_run=dry_run, jira_connection_id=jira_connection)
+    if key and not (repo or ticket or test_command or install_command or no_tests):
+        new = checked(NewRun, issue_key=key, dry_run=dry_run, hint=hint, jira_connection_id=jira_connection)
         carry_out(lambda it: it.services.runs.start(it.caller, new), workspace, data_dir, as_json)
     elif repo and ticket and not (key or dry_run):
         read = ticket_from_file(ticket)
         if not repo.is_dir():
             raise Invalid(f"The repository {repo} is not a folder.")
+        options = checked(
+            RepositoryOptions, run_tests=not no_tests, projects=projects_of(test_command, install_command)
+        )
         carry_out(
-            lambda it: it.services.runs.start_local(it.caller, repo, read), workspace, data_dir, as_json
+            lambda it: it.services.runs.start_local(it.caller, repo, read, options, hint),
+            workspace,
+            data_dir,
+            as_json,
         )
     else:
         raise Invalid(
             "Run either `turnout triage KEY [--dry-run]` or `turnout triage --repo PATH --ticket FILE`."
         )
+
+
+def projects_of(test_command: str | None, install_command: str | None) -> list[dict[str, str | None]]:
+    if install_command and not test_command:
+        raise Invalid("--install-command needs --test-command: together they replace what is detected.")
+    return [{"test": test_command, "install": install_command}] if test_command else []
 
 
 def carry_out(
@@ -65,7 +90,7 @@ def carry_out(
 
     async def to_the_end() -> tuple[RunView, Path | None]:
         async with as_operator(data_dir, workspace, servers=True) as access:
-            run = await _work_on(screen, access, await start(access))
+            run = await _work_on(screen, access, await start(access), past_waits=wanted == "cancelled")
             if not access.is_served:
                 run.temporal_url = None  # that server stops with this command
             return run, _save_report(access.services.settings.data_dir, run) if run.mode == "local" else None
@@ -76,18 +101,18 @@ def carry_out(
     else:
         show_work(screen, run)
         show_outcome(screen, run, Report=report)
-    if run.status not in (wanted, "skipped"):
-        raise typer.Exit(1)
+    if run.status not in (wanted, "skipped", "waiting"):
+        raise typer.Exit(DECLINED_EXIT_CODE if run.status == "declined" else 1)
 
 
-async def _work_on(screen: Screen, access: Access, run: RunView) -> RunView:
+async def _work_on(screen: Screen, access: Access, run: RunView, *, past_waits: bool) -> RunView:
     services, caller = access.services, access.caller
     async with AsyncExitStack() as stack:
         if run.mode == "local" or not access.is_served:
             queue = await services.runs.queue_of(caller, run.id)
             await stack.enter_async_context(in_background(work(access.temporal, services, queue)))
         with interruption() as cancel:
-            return await follow(screen, services, caller, run.id, cancel=cancel)
+            return await follow(screen, services, caller, run.id, cancel=cancel, past_waits=past_waits)
 
 
 def _save_report(data_dir: Path, run: RunView) -> Path:

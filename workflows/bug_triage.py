@@ -1,6 +1,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, is_cancelled_exception
@@ -13,6 +14,8 @@ from turnout.triage.records import Ending, Step, StepRecord
 from workflows import search
 from workflows.policies import bookkeeping, despite_cancellation, outside, owed, reason_of, type_of
 
+LOOK_AGAIN = timedelta(hours=1)  # in case a signal was lost
+
 
 @workflow.defn(name="BugTriage")
 class BugTriage:
@@ -21,17 +24,22 @@ class BugTriage:
         self._job = job
         self._steps = {step: StepRecord(step=step) for step in Step}
         self._current = Step.READ
+        self._woken = False
 
     @workflow.run
     async def run(self, job: TriageJob) -> None:
+        steps = {
+            Step.READ: Triage.read_ticket,
+            Step.ANALYZE: Triage.analyze,
+            Step.PLAN: Triage.plan,
+            Step.FIX: Triage.fix,
+            Step.PR: Triage.open_draft_pr,
+            Step.UPDATE: Triage.update_jira,
+        }
         try:
-            ticket = await self._step(Step.READ, Triage.read_ticket)
-            if not ticket.ends_run:
-                await self._step(Step.ANALYZE, Triage.analyze)
-                await self._step(Step.PLAN, Triage.plan)
-                await self._step(Step.FIX, Triage.fix)
-                await self._step(Step.PR, Triage.open_draft_pr)
-                await self._step(Step.UPDATE, Triage.update_jira)
+            for step, activity in steps.items():
+                if (await self._step(step, activity)).ends_run:
+                    break
         except (ActivityError, asyncio.CancelledError) as error:
             await despite_cancellation(self._wind_up(error))
             raise
@@ -41,25 +49,38 @@ class BugTriage:
     def progress(self) -> list[StepRecord]:
         return list(self._steps.values())
 
+    @workflow.signal(name="wake")
+    def wake(self) -> None:
+        """What the run waits for may have come. The step looks in the database, so this decides nothing."""
+        self._woken = True
+
     async def _step(
         self, step: Step, activity: Callable[[Triage, TriageJob], Awaitable[StepResult]]
     ) -> StepResult:
         self._current, record = step, self._steps[step]
-        record.status, record.started_at = "running", workflow.now()
         workflow.upsert_search_attributes([search.STEP.value_set(step.value)])
         summary = f"{step.number}/{len(Step)} {step.label}: {self._job.issue_key}"
-        result = await workflow.execute_activity_method(
-            activity, self._job, summary=summary, **outside(self._job.timing)
-        )
-        if workflow.cancellation_reason() is not None and step != Step.UPDATE:
-            raise asyncio.CancelledError  # the step completed before the cancellation reached it
-        record.status, record.summary, record.ended_at = "done", result.summary, workflow.now()
-        return result
+        while True:
+            self._woken, record.status, record.started_at = False, "running", workflow.now()
+            result = await workflow.execute_activity_method(
+                activity, self._job, summary=summary, **outside(self._job.timing)
+            )
+            if workflow.cancellation_reason() is not None and step != Step.UPDATE:
+                raise asyncio.CancelledError  # the step completed before the cancellation reached it
+            if not result.waits:
+                record.status, record.summary, record.ended_at = "done", result.summary, workflow.now()
+                return result
+            record.status, record.summary = "waiting", result.summary
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: self._woken, timeout=LOOK_AGAIN, timeout_summary=result.summary
+                )
 
     async def _finish(self) -> None:
-        await workflow.execute_activity_method(
+        if await workflow.execute_activity_method(
             Triage.finish, self._job, summary="Record the outcome", **bookkeeping(self._job.timing)
-        )
+        ):
+            await self._report_failure()
 
     async def _wind_up(self, error: BaseException) -> None:
         """Undo, record the failure, and say on the ticket what happened."""

@@ -27,12 +27,14 @@ class World:
     model: ModelStandIn
     repository: Path
 
-    async def connect(self, api: httpx.AsyncClient, *, scripted: bool = True) -> dict[str, Any]:
+    async def connect(
+        self, api: httpx.AsyncClient, *, scripted: bool = True, **options: object
+    ) -> dict[str, Any]:
         """Make the calls that `turnout setup` stands for. Gives the Jira connection."""
         site = {"base_url": self.jira.url, "email": self.jira.email, "api_token": self.jira.token}
         jira = await post(api, "/api/connections", kind="jira", **site)
         await post(api, "/api/connections", kind="github", base_url=self.github.url, token=self.github.token)
-        await post(api, "/api/repositories", full_name=project.NAME, project_key="PILOT")
+        await post(api, "/api/repositories", full_name=project.NAME, project_key="PILOT", options=options)
         if scripted:
             server = {"base_url": self.model.base_url, "api_key": self.model.api_key}
             await post(api, "/api/connections", kind="model", model=MODEL, **server)

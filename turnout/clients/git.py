@@ -190,10 +190,11 @@ class Checkout:
         self._git = remote._git
         self._base = self._head = base
 
-    async def diff(self) -> str:
-        """Every change against the base commit. A change that is not UTF-8 text comes as a binary patch."""
+    async def diff(self, *paths: str) -> str:
+        """The changes, or those to `paths`. A change that is not UTF-8 text comes as a binary patch."""
         await self._stage()
-        command = ("diff", "--cached", "--binary", "--no-renames", self._base)
+        chosen = [f":(literal){path}" for path in paths]
+        command = ("diff", "--cached", "--binary", "--no-renames", self._base, "--", *chosen)
         patch = await self._git(*command, inside=self.path)
         if _is_text(patch):
             return patch.decode()

@@ -14,6 +14,7 @@ from turnout.db.database import Database
 from turnout.errors import Conflict
 from turnout.settings import Settings
 from turnout.triage.tables import Run
+from turnout.triage.testbeds import Testbeds
 from turnout.usage.ledger import Account
 from turnout.usage.models import Models
 from turnout.workspaces.clients import github_client, jira_client
@@ -42,6 +43,7 @@ class Attempt:
     connections: Connections
     repositories: Repositories
     models: Models
+    testbeds: Testbeds
     has_written: bool = False
 
     @property
@@ -54,7 +56,8 @@ class Attempt:
 
     @property
     def options(self) -> RepositoryOptions:
-        return self.run.repository.options if self.run.repository else RepositoryOptions()
+        run = self.run
+        return run.repository.options if run.repository else run.local_options or RepositoryOptions()
 
     async def jira(self) -> JiraClient:
         run = self.run

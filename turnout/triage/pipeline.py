@@ -7,21 +7,24 @@ from pydantic import BaseModel
 
 from turnout.db.base import now
 from turnout.db.database import Database
-from turnout.errors import TurnoutError
+from turnout.errors import OverBudget, TurnoutError
 from turnout.ingest.tables import Request
 from turnout.jobs import TriageJob
 from turnout.redaction import redact
 from turnout.settings import Settings
 from turnout.triage.attempt import Attempt, Superseded, stored
-from turnout.triage.comments import failure_comment
-from turnout.triage.records import UNFINISHED, Cleanup, Ending, RunStatus, Step
+from turnout.triage.comments import ending_comment
+from turnout.triage.endings import Declined, NotWanted
+from turnout.triage.gates import must_wait
+from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
 from turnout.triage.steps.analyze import analyze
 from turnout.triage.steps.fix import push_fix
 from turnout.triage.steps.plan import make_plan
 from turnout.triage.steps.pull import open_draft
-from turnout.triage.steps.read import NotWanted, read_ticket
+from turnout.triage.steps.read import read_ticket
 from turnout.triage.steps.update import update_jira
 from turnout.triage.tables import Run
+from turnout.triage.testbeds import Testbeds
 from turnout.triage.undo import undo_writes
 from turnout.usage.models import Models
 from turnout.workspaces.connections import Connections
@@ -35,6 +38,7 @@ STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
     Step.PR: open_draft,
     Step.UPDATE: update_jira,
 }
+GOING: tuple[RunStatus, ...] = ("running", "waiting")
 
 log = structlog.get_logger(__name__)
 
@@ -42,6 +46,7 @@ log = structlog.get_logger(__name__)
 class StepResult(BaseModel):
     summary: str
     ends_run: bool = False
+    waits: bool = False  # the step has not begun, and is to be called again
 
 
 class Pipeline:
@@ -52,22 +57,28 @@ class Pipeline:
         connections: Connections,
         repositories: Repositories,
         models: Models,
+        testbeds: Testbeds,
     ) -> None:
         self._db = db
-        self._hold: Callable[[Run], Attempt] = lambda run: Attempt(
-            run, settings, db, connections, repositories, models
+        self.hold: Callable[[Run], Attempt] = lambda run: Attempt(
+            run, settings, db, connections, repositories, models, testbeds
         )
 
     async def run_step(self, job: TriageJob, step: Step) -> StepResult:
-        attempt = await self._take(job, only_if="running")
+        attempt = await self._take(job, only_if=GOING)
         run = attempt.run
-        record = next(each for each in run.steps if each.step == step)
-        begun = {"status": "running", "tries": record.tries + 1, "started_at": record.started_at or now()}
-        await attempt.save(steps=run.with_step(step, **begun))
+        if run.ending:  # an earlier try declined, and its result was lost
+            return StepResult(summary=run.record_of(step).summary, ends_run=True)
         try:
-            result = StepResult(summary=redact(await STEPS[step](attempt)))
-        except NotWanted as reason:
-            result = StepResult(summary=str(reason), ends_run=True)
+            if reason := await must_wait(attempt, step):
+                return StepResult(summary=f"Waiting for: {reason}", waits=True)
+            result = StepResult(summary=redact(await self._try(attempt, step)))
+        except NotWanted as unwanted:
+            result = StepResult(summary=str(unwanted), ends_run=True)
+        except Declined as declined:
+            return await self._decline(attempt, step, declined)
+        except OverBudget as error:
+            return await self._decline(attempt, step, Declined("over_budget", str(error)))
         except TurnoutError as error:
             await attempt.save(steps=run.with_step(step, summary=redact(str(error))))
             raise
@@ -78,10 +89,15 @@ class Pipeline:
         log.info(f"{step.label}: {result.summary}", ticket=job.issue_key, run=job.run_id)
         return result
 
-    async def finish(self, job: TriageJob) -> None:
+    async def finish(self, job: TriageJob) -> bool:
+        """End a run in which nothing failed. True if the ticket is owed a comment."""
         attempt = await self._take(job)
-        reached_end = attempt.run.steps[-1].status == "done"
-        await self._end(attempt, "succeeded" if reached_end else "skipped")
+        run = attempt.run
+        if run.ending and run.mode == "live" and run.comment is None:
+            await attempt.save(comment="owed")
+        reached_end = run.steps[-1].status == "done"
+        await self._end(attempt, "declined" if run.ending else "succeeded" if reached_end else "skipped")
+        return run.comment == "owed"
 
     async def undo(self, job: TriageJob, ending: Ending) -> None:
         attempt = await self._take(job, ending=ending)
@@ -91,7 +107,8 @@ class Pipeline:
                 cleanup=Cleanup(kept=[f"Kept the finished pull request {run.pull_request.url}"])
             )
         else:
-            await attempt.save(cleanup=await undo_writes(attempt))
+            cleanup = await undo_writes(attempt)
+            await attempt.save(cleanup=cleanup, pull_state=run.pull_state if cleanup.kept else None)
 
     async def fail(
         self, job: TriageJob, ending: Ending, undo_error: str | None, *, silent: bool = False
@@ -111,46 +128,63 @@ class Pipeline:
 
     async def report_failure(self, job: TriageJob) -> None:
         attempt = await self._take(job)
-        await attempt.comment_once("outcome", failure_comment(attempt.run))
+        await attempt.comment_once("outcome", ending_comment(attempt.run))
         await attempt.save(comment="posted")
 
     async def abandon_comment(self, job: TriageJob) -> None:
         await (await self._take(job)).save(comment="abandoned")
 
+    async def _try(self, attempt: Attempt, step: Step) -> str:
+        record = attempt.run.record_of(step)
+        begun = {"status": "running", "tries": record.tries + 1, "started_at": record.started_at or now()}
+        await attempt.save(steps=attempt.run.with_step(step, **begun))
+        return await STEPS[step](attempt)
+
+    async def _decline(self, attempt: Attempt, step: Step, declined: Declined) -> StepResult:
+        run, title = attempt.run, ENDING_TITLES[declined.kind]
+        await attempt.save(
+            ending=Ending(step=step, reason=str(declined), kind=declined.kind, questions=declined.questions),
+            steps=run.with_step(step, status="declined", summary=title, ended_at=now()),
+            patch=run.patch or (run.progress and run.progress.patch) or None,
+        )
+        return StepResult(summary=title, ends_run=True)
+
     async def _take(
-        self, job: TriageJob, *, only_if: RunStatus | None = None, ending: Ending | None = None
+        self, job: TriageJob, *, only_if: tuple[RunStatus, ...] = (), ending: Ending | None = None
     ) -> Attempt:
         """Raise the fence, which shuts out any older activity that is still running."""
         async with self._db.write() as session:
             run = await Run.find(session, job.workspace_id, job.run_id, lock=True)
-            if only_if and run.status != only_if:
+            if only_if and run.status not in only_if:
                 raise Superseded(f"The run is {run.status} already.")
             run.fence += 1
-            if ending and run.status == "running":
-                run.status, run.ending = "undoing", ending
+            if ending and run.status in GOING:
+                run.status, run.ending, run.waiting_for = "undoing", ending, None
                 outcome = "cancelled" if ending.cancelled else "failed"
                 run.steps = run.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
-        return self._hold(run)
+        return self.hold(run)
 
     async def _undo_if_too_late(self, job: TriageJob) -> None:
         """A step that Temporal gave up on can still land a write after the undo has looked."""
         async with self._db.read() as session:
             run = await Run.find(session, job.workspace_id, job.run_id)
         if run.ending and run.ending.step != Step.UPDATE:
-            await undo_writes(self._hold(run))
+            await undo_writes(self.hold(run))
 
     async def _end(self, attempt: Attempt, status: RunStatus) -> None:
         async with self._db.write() as session:
             run = await Run.find(session, attempt.run.workspace_id, attempt.run.id, lock=True)
             if run.status not in UNFINISHED:
                 return
-            run.status, run.ended_at = status, now()
+            run.status, run.ended_at, run.waiting_for = status, now(), None
             if run.request_id:
                 request = await Request.find(session, run.workspace_id, run.request_id, lock=True)
                 if status in ("succeeded", "skipped"):
                     request.end_work(
                         "succeeded", result=run.pull_request.url if run.pull_request else run.steps[0].summary
                     )
+                elif status == "declined":
+                    request.end_work("succeeded", result=f"No pull request. {stored(run.ending).reason}")
                 else:
                     request.end_work("failed", error=stored(run.ending).reason)
         because = {"because": run.ending.reason} if run.ending else {}

@@ -4,34 +4,58 @@ from textwrap import shorten
 
 from turnout.clients import markdown
 from turnout.triage.attempt import stored
-from turnout.triage.records import Plan, Ticket
+from turnout.triage.conventions import fill_template
+from turnout.triage.records import Plan, Proof, Ticket
 from turnout.triage.tables import Run
 from turnout.usage.ledger import Usage
 
-NOT_TESTED = "This change is not tested: it was only checked for syntax."
 
-
-def pull_title(run: Run) -> str:
+def subject_of(run: Run) -> str:
     ticket = stored(run.ticket)
     return markdown.defuse(shorten(f"{ticket.key}: {ticket.summary}", 200, placeholder="…"))
 
 
+def pull_title(run: Run) -> str:
+    return subject_of(run) + ("" if stored(run.proof).status == "proven" else " [unproven]")
+
+
 def pull_body(run: Run, usage: Usage) -> str:
     signature = f"<sub>Written by a model for Turnout, attempt {run.attempt}: {usage}. {run.marker}</sub>"
-    return f"{explanation(stored(run.ticket), stored(run.plan))}\n\n{signature}"
+    text = explanation(stored(run.ticket), stored(run.plan), run.proof, run.conventions.pull_template)
+    return f"{text}\n\n{signature}"
 
 
-def explanation(ticket: Ticket, plan: Plan) -> str:
+def explanation(ticket: Ticket, plan: Plan, proof: Proof | None, template: str = "") -> str:
     name = markdown.link(ticket.key, ticket.url) if ticket.url else markdown.text(ticket.key)
     unread = f"Attachments that could not be read: {'; '.join(ticket.unread)}" if ticket.unread else ""
+    sections = {"Cause": markdown.text(plan.cause), "Change": markdown.text(plan.change)}
     parts = [
+        _warnings(proof) if proof else "",
         f"Ticket {name}: {markdown.text(ticket.summary)}",
         markdown.text(unread),
-        markdown.heading("Cause"),
-        markdown.text(plan.cause),
-        markdown.heading("Change"),
-        markdown.text(plan.change),
-        markdown.heading("Tests"),
-        NOT_TESTED,
+        fill_template(template, sections | ({"Tests": _evidence(proof)} if proof else {})),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _warnings(proof: Proof) -> str:
+    lines = [] if proof.status == "proven" else [markdown.one_line(proof.summary)]
+    if proof.weakened:
+        found = [f"- {markdown.one_line(each)}" for each in proof.weakened]
+        lines = ["**This patch deletes, skips or weakens existing tests.**", *found, "", *lines]
+    return "\n".join(f"> {line}" for line in ["[!WARNING]", *lines]) if lines else ""
+
+
+def _evidence(proof: Proof) -> str:
+    lists = {
+        "Fail without the change, pass with it": proof.fixed,
+        "Fail with the change": proof.broken,
+        "Failed already": proof.already_failing,
+    }
+    outputs = {"Before the fix": proof.before, "After the fix": proof.after}
+    parts = [
+        markdown.one_line(proof.summary),
+        *(f"{title}:\n\n" + markdown.block("\n".join(names)) for title, names in lists.items() if names),
+        *(f"**{title}**\n\n{markdown.block(output)}" for title, output in outputs.items() if output),
+    ]
+    return "\n\n".join(parts)

@@ -1,17 +1,39 @@
 """What a run stores. Stored runs must open in every later release, so a new field needs a default."""
 
+import hashlib
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-RunStatus = Literal["running", "undoing", "succeeded", "skipped", "failed", "cancelled"]
-StepStatus = Literal["waiting", "running", "done", "failed", "cancelled"]
+RunStatus = Literal[
+    "running", "waiting", "undoing", "succeeded", "declined", "skipped", "failed", "cancelled"
+]
+StepStatus = Literal["waiting", "running", "done", "declined", "failed", "cancelled"]
 CommentStatus = Literal["owed", "posted", "abandoned"]
 Mode = Literal["live", "dry_run", "local"]
+PullState = Literal["open", "merged", "closed"]
+EndingKind = Literal[
+    "needs_information",
+    "not_reproducible",
+    "not_a_code_change",
+    "over_budget",
+    "unproven",
+    "rejected",
+    "expired",
+]
 
-UNFINISHED: tuple[RunStatus, ...] = ("running", "undoing")
+UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "undoing")
+ENDING_TITLES: dict[EndingKind, str] = {
+    "needs_information": "Needs more information",
+    "not_reproducible": "Could not reproduce",
+    "not_a_code_change": "Not a code change",
+    "over_budget": "Over budget",
+    "unproven": "No proven fix, so only the plan",
+    "rejected": "The plan was rejected",
+    "expired": "Waited too long",
+}
 
 
 class Step(StrEnum):
@@ -53,6 +75,7 @@ class Ticket(BaseModel):
     description: str
     url: str | None = None
     service_desk: bool = False
+    reporter_id: str | None = None
     comments: list[Passage] = []
     attachments: list[Passage] = []
     unread: list[str] = Field([], description="Attachments that could not be read, each with the reason.")
@@ -63,10 +86,52 @@ class Excerpt(BaseModel):
     text: str
 
 
+class Conventions(BaseModel):
+    """What the repository asks of contributors, at the base commit."""
+
+    agents: str = ""
+    pull_template: str = ""
+
+
 class Plan(BaseModel):
     cause: str = Field(min_length=1, description="Why the bug happens.")
     change: str = Field(min_length=1, description="What to change, in words.")
     files: list[str] = Field(description="Paths of the files to change.")
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(repr((self.cause, self.change, self.files)).encode()).hexdigest()[:16]
+
+
+class Approval(BaseModel):
+    status: Literal["waiting", "approved", "rejected"] = "waiting"
+    why_needed: str
+    plan_hash: str
+    by: str | None = None
+    note: str = ""
+    decided_at: datetime | None = None
+
+
+class Proof(BaseModel):
+    """What the tests showed. Turnout ran them, and no word of it is the model's claim."""
+
+    status: Literal["proven", "unproven", "not_tested"]
+    reason: str = Field("", description="Why it is not proven.")
+    fixed: list[str] = Field([], description="New tests that fail without the change and pass with it.")
+    broken: list[str] = []
+    already_failing: list[str] = []
+    weakened: list[str] = Field([], description="Where the patch deletes, skips or weakens existing tests.")
+    before: str = Field("", description="Test output with the new tests, and without the fix.")
+    after: str = ""
+
+    @property
+    def summary(self) -> str:
+        if self.status == "proven":
+            return "Proven: a new test fails without this change and passes with it."
+        what = (
+            "is not tested: it was only checked for syntax" if self.status == "not_tested" else "has no proof"
+        )
+        return f"Unproven: this change {what}. {self.reason}"
 
 
 class Pull(BaseModel):
@@ -82,6 +147,8 @@ class Ending(BaseModel):
     reason: str
     error_type: str | None = None
     cancelled: bool = False
+    kind: EndingKind | None = Field(None, description="Set if the run declined, and nothing went wrong.")
+    questions: list[str] = []
 
 
 class Cleanup(BaseModel):

@@ -13,7 +13,8 @@ def markdown_report(run: RunView) -> str:
             if ending
             else f"The change is on the branch {run.branch}."
         ),
-        explanation(run.ticket, run.plan) if run.ticket and run.plan else None,
+        "\n".join(f"- {markdown.one_line(each)}" for each in (ending.questions if ending else [])),
+        explanation(run.ticket, run.plan, run.proof) if run.ticket and run.plan else None,
         run.patch and f"{markdown.heading('Diff')}\n\n{markdown.block(run.patch)}",
         markdown.text(f"Model: {run.usage}."),
     ]

@@ -12,12 +12,14 @@ from sqlalchemy.exc import IntegrityError
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
 from turnout.errors import Conflict, Invalid, Unavailable
-from turnout.fields import Id, Input
+from turnout.fields import Id, Input, Prose, checked
 from turnout.ingest.envelope import RequestEnvelope
 from turnout.ingest.ingestor import ISSUE_KEY
 from turnout.jobs import Runner, Timing, TriageJob
+from turnout.redaction import redact
 from turnout.settings import Settings
 from turnout.triage.comments import next_step
+from turnout.triage.gates import APPROVAL
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step, Ticket
 from turnout.triage.tables import Run
@@ -27,6 +29,7 @@ from turnout.usage.tables import ModelCall
 from turnout.workspaces.caller import Caller
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import JiraCredentials
+from turnout.workspaces.repository_options import RepositoryOptions
 
 _NAMED_KEY = re.compile(rf"\b{ISSUE_KEY.pattern}\b")
 
@@ -41,6 +44,7 @@ IssueKey = Annotated[
 class NewRun(Input):
     issue_key: IssueKey
     dry_run: bool = Field(False, description="Make the plan and the patch, and write nothing outside.")
+    hint: Prose | None = Field(None, description="What the model should know beside the ticket.")
     jira_connection_id: Id | None = Field(None, description="The workspace's only one if left out.")
 
 
@@ -59,14 +63,18 @@ class Runs:
         caller.require_admin()
         run = await self._on_jira(caller.workspace_id, new.issue_key, new.jira_connection_id)
         run.mode = "dry_run" if new.dry_run else "live"
+        run.hint = new.hint and redact(new.hint)
         return await self._launch(caller, run)
 
-    async def start_local(self, caller: Caller, repository: Path, ticket: Ticket) -> RunView:
+    async def start_local(
+        self, caller: Caller, repository: Path, ticket: Ticket, options: RepositoryOptions, hint: str | None
+    ) -> RunView:
         """For the command line alone: no route may name a path on the host."""
         site = str(repository.resolve())
         run = Run(
             workspace_id=caller.workspace_id, mode="local", site=site, issue_key=ticket.key, ticket=ticket
         )
+        run.local_options, run.hint = options, hint and redact(hint)
         return await self._launch(caller, run)
 
     async def for_request(self, envelope: RequestEnvelope, issue_types: list[str] | None) -> TriageJob:
@@ -86,12 +94,14 @@ class Runs:
         await self._number(run, only_first=issue_types is not None)
         return run.job(self._timing)
 
-    async def rerun(self, caller: Caller, run_id: int) -> RunView:
+    async def rerun(self, caller: Caller, run_id: int, hint: str | None = None) -> RunView:
         earlier = await self._find(caller, run_id)
         if earlier.mode == "local":
             raise Conflict("That run was on a local repository. Run `turnout triage --repo` again.")
         same = {"issue_key": earlier.issue_key, "jira_connection_id": earlier.jira_connection_id}
-        return await self.start(caller, NewRun(**same, dry_run=earlier.mode == "dry_run"))
+        return await self.start(
+            caller, checked(NewRun, **same, hint=hint or None, dry_run=earlier.mode == "dry_run")
+        )
 
     async def cancel(self, caller: Caller, run_id: int) -> RunView:
         """Asks the run to stop. It then undoes its work, and says so on the ticket."""
@@ -108,8 +118,9 @@ class Runs:
             run = await Run.find(session, caller.workspace_id, run_id)
             return RunView(
                 **dict(RunRecord.model_validate(run)),
+                work=run.progress.journal() if run.progress else [],
                 usage=await usage_of(session, ModelCall.run_id == run_id),
-                next_step=run.ending and next_step(run),
+                next_step=next_step(run) if run.ending else _how_to_go_on(run),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
             )
 
@@ -179,3 +190,9 @@ class Runs:
         await self._pipeline.undo(job, ending)
         if await self._pipeline.fail(job, ending, None):
             await self._pipeline.report_failure(job)
+
+
+def _how_to_go_on(run: Run) -> str | None:
+    if run.waiting_for == APPROVAL:
+        return f"turnout runs approve {run.id}, or turnout runs reject {run.id}"
+    return run.waiting_for and "It goes on by itself, while `turnout dev` or a worker is running"

@@ -2,25 +2,31 @@ import secrets
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
 from turnout.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.triage.fixing.progress import Progress
 from turnout.triage.records import (
+    Approval,
     Cleanup,
     CommentStatus,
+    Conventions,
     Ending,
     Excerpt,
     Mode,
     Plan,
+    Proof,
     Pull,
+    PullState,
     RunStatus,
     Step,
     StepRecord,
     Ticket,
 )
 from turnout.workspaces.repositories import RepositoryView
+from turnout.workspaces.repository_options import RepositoryOptions
 
 
 class Run(Owned):
@@ -30,6 +36,8 @@ class Run(Owned):
     __table_args__ = (
         UniqueConstraint("workspace_id", "issue_key", "site", "attempt"),
         Index(None, "workspace_id", "id"),
+        Index(None, "status"),
+        Index(None, "pull_state"),
         IDS_NEVER_REUSED,
     )
     noun = "run"
@@ -45,6 +53,8 @@ class Run(Owned):
     issue_key: Mapped[str]
     attempt: Mapped[int]
     issue_types: Mapped[list[str] | None] = mapped_column(JSON)  # the trigger's; None if a person asked
+    hint: Mapped[str | None]  # from whoever asked for this attempt
+    local_options: Mapped[RepositoryOptions | None] = mapped_column(Document(RepositoryOptions))
 
     status: Mapped[RunStatus] = mapped_column(Text, default="running")
     fence: Mapped[int] = mapped_column(default=0)  # raised by each activity; only the newest may write
@@ -53,14 +63,25 @@ class Run(Owned):
     )
     ticket: Mapped[Ticket | None] = mapped_column(Document(Ticket))
     repository: Mapped[RepositoryView | None] = mapped_column(Document(RepositoryView))
+    repository_id: Mapped[int | None] = mapped_column(index=True)
+    seen_comment_id: Mapped[int] = mapped_column(BigInteger, default=0)  # commands up to it are dealt with
+    waiting_for: Mapped[str | None]
+    waiting_since: Mapped[datetime | None]
+    admitted: Mapped[bool] = mapped_column(default=False)  # it counts against the cap on open pull requests
     base_branch: Mapped[str | None]
     base_commit: Mapped[str | None]
     excerpts: Mapped[list[Excerpt] | None] = mapped_column(Document(list[Excerpt]))
     plan: Mapped[Plan | None] = mapped_column(Document(Plan))
+    conventions: Mapped[Conventions] = mapped_column(Document(Conventions), default=Conventions)
+    approval: Mapped[Approval | None] = mapped_column(Document(Approval))
+    progress: Mapped[Progress | None] = mapped_column(Document(Progress))
     patch: Mapped[str | None]
+    proof: Mapped[Proof | None] = mapped_column(Document(Proof))
     branch: Mapped[str | None]
     head_commit: Mapped[str | None]  # set before the push: only a branch at this commit is ours to delete
     pull_request: Mapped[Pull | None] = mapped_column(Document(Pull))
+    pull_state: Mapped[PullState | None] = mapped_column(Text)  # on the run that opened it
+    pull_checked_at: Mapped[datetime | None]
     adopted_attempt: Mapped[int | None]  # the earlier attempt whose open pull request this one finishes
     ending: Mapped[Ending | None] = mapped_column(Document(Ending))
     cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)
@@ -90,6 +111,9 @@ class Run(Owned):
             queue=f"{TRIAGE_QUEUE}-{self.token}" if self.mode == "local" else TRIAGE_QUEUE,
             timing=timing,
         )
+
+    def record_of(self, step: Step) -> StepRecord:
+        return next(each for each in self.steps if each.step == step)
 
     def with_step(self, step: Step, **changes: object) -> list[StepRecord]:
         return [each.model_copy(update=changes) if each.step == step else each for each in self.steps]

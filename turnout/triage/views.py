@@ -7,12 +7,15 @@ from pydantic import Field
 from turnout.fields import View
 from turnout.settings import Settings
 from turnout.triage.records import (
+    Approval,
     Cleanup,
     CommentStatus,
     Ending,
     Mode,
     Plan,
+    Proof,
     Pull,
+    PullState,
     RunStatus,
     StepRecord,
     Ticket,
@@ -29,6 +32,8 @@ class RunSummary(View):
     steps: list[StepRecord]
     branch: str | None
     pull_request: Pull | None
+    pull_state: PullState | None = Field(description="As of the last poll.")
+    waiting_for: str | None
     ending: Ending | None
     comment: CommentStatus | None = Field(description="The closing comment on the ticket.")
     created_at: datetime
@@ -42,11 +47,15 @@ class RunRecord(RunSummary):
     base_branch: str | None
     base_commit: str | None
     plan: Plan | None
+    hint: str | None
+    approval: Approval | None
     patch: str | None
+    proof: Proof | None
     cleanup: Cleanup
 
 
 class RunView(RunRecord):
+    work: list[str] = Field(description="What the model did in the fix step: a line for each action.")
     usage: Usage
     next_step: str | None
     temporal_url: str | None

@@ -1,3 +1,4 @@
+import json
 from collections.abc import Sequence
 from typing import Annotated
 from uuid import UUID
@@ -7,8 +8,11 @@ from pydantic import Field, StringConstraints
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
 from turnout.errors import Conflict, NotConfigured
-from turnout.fields import Id, Input, Name, ProjectKey, View
+from turnout.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View
+from turnout.settings import Settings
+from turnout.testbed import RegistryToken
 from turnout.workspaces.caller import Caller
+from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import GitHubCredentials
 from turnout.workspaces.repository_options import RepositoryOptions
@@ -27,6 +31,12 @@ class NewRepository(Input):
     options: RepositoryOptions = Field(default_factory=RepositoryOptions)
 
 
+class Registry(Input):
+    url: BaseUrl
+    token: Token = Field(description="It should be read-only: the install's scripts can see it.")
+    username: Name = "__token__"
+
+
 class RepositoryView(View):
     id: int
     connection_id: int
@@ -37,7 +47,8 @@ class RepositoryView(View):
 
 
 class Repositories:
-    def __init__(self, db: Database, connections: Connections) -> None:
+    def __init__(self, settings: Settings, db: Database, connections: Connections) -> None:
+        self._cipher = Cipher(settings.encryption_keys)
         self._db = db
         self._connections = connections
 
@@ -61,6 +72,8 @@ class Repositories:
                 row = Repository(
                     workspace_id=caller.workspace_id, project_key=new.project_key, options=new.options
                 )
+            if row.full_name != new.full_name:
+                row.sealed_registry = None  # it was entered for the other repository's scripts
             row.connection_id, row.full_name, row.component = connection_id, new.full_name, component
             row.options = _merged(row.options, new.options)
             session.add(row)
@@ -74,6 +87,22 @@ class Repositories:
             row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
             row.options = _merged(row.options, changes)
         return RepositoryView.model_validate(row)
+
+    async def set_registry(self, caller: Caller, repository_id: int, registry: Registry | None) -> None:
+        caller.require_admin()
+        sealed = None
+        if registry:
+            token = RegistryToken(registry.url, registry.token.get_secret_value(), registry.username)
+            sealed = self._cipher.seal(json.dumps(vars(token)), caller.workspace_id)
+        async with self._db.write() as session:
+            (await Repository.find(session, caller.workspace_id, repository_id)).sealed_registry = sealed
+
+    async def registry_token(self, workspace_id: UUID, repository_id: int | None) -> RegistryToken | None:
+        async with self._db.read() as session:
+            row = await session.scalar(Repository.of(workspace_id).filter_by(id=repository_id))
+        if row is None or row.sealed_registry is None:
+            return None
+        return RegistryToken(**json.loads(self._cipher.open(row.sealed_registry, workspace_id)))
 
     async def page(self, caller: Caller, paging: Paging) -> Page[RepositoryView]:
         caller.require_admin()

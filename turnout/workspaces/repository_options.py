@@ -1,8 +1,21 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StringConstraints
 
+from turnout.clients.jira.search import condition_of
+from turnout.errors import Invalid
 from turnout.fields import Input, Name
+from turnout.testbed.project import Project
+
+
+def _condition(jql: str) -> str:
+    try:
+        return condition_of(jql)
+    except Invalid as error:
+        raise ValueError(str(error)) from None
+
+
+Jql = Annotated[str, StringConstraints(max_length=4000), AfterValidator(_condition)]
 
 
 class RepositoryOptions(Input):
@@ -15,3 +28,21 @@ class RepositoryOptions(Input):
     allow_non_draft: bool = Field(
         False, description="Open an ordinary pull request where drafts are refused."
     )
+
+    run_tests: bool = Field(True, description="If false, nothing is run, and every fix is marked not tested.")
+    projects: Annotated[list[Project], Field(max_length=100)] = Field(
+        default_factory=list, description="Install and test commands that replace those detected at a path."
+    )
+    test_seconds: float = Field(300, gt=0, le=3600, description="The cap on one test run.")
+    unproven: Literal["open", "plan_only"] = Field("open", description="What becomes of a fix without proof.")
+
+    jql: Jql | None = Field(None, description="New tickets that do not match it are left alone.")
+    require_approval: bool = Field(False, description="Every plan waits for a person's approval.")
+    allowed_group: Name | None = Field(
+        None, description="The Jira group that may give commands. Other reporters' tickets need approval."
+    )
+    max_open_pulls: int | None = Field(None, ge=1, le=10_000, description="Further tickets wait.")
+    max_daily_usd: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="Further tickets wait for the next day, in UTC."
+    )
+    paused: bool = Field(False, description="Tickets wait until this is false again.")

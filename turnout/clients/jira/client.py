@@ -58,6 +58,16 @@ class JiraClient:
     async def myself(self) -> JiraUser:
         return await self._call("identify the account", lambda jira: JiraUser.from_jira(jira.myself()))
 
+    async def is_member(self, user_id: str, group: str) -> bool:
+        """On Cloud, asking needs the permission Browse Users and Groups."""
+
+        def read(jira: JIRA) -> bool:
+            by = "accountId" if jira.server_info().get("deploymentType") == "Cloud" else "username"
+            groups = jira._get_json("user", {by: user_id, "expand": "groups"})["groups"]["items"]
+            return group.casefold() in (each["name"].casefold() for each in groups)
+
+        return await self._call("list a user's groups", read)
+
     async def project(self, key: str) -> JiraProject:
         """Refuses if the account lacks a permission that triage needs there."""
         if not _PROJECT_KEY.fullmatch(key):

@@ -1,5 +1,4 @@
 import asyncio
-import hashlib
 from pathlib import Path
 
 from turnout.code.index import CodeIndex
@@ -7,9 +6,11 @@ from turnout.code.ranking import RankedFile
 from turnout.errors import Refused
 from turnout.redaction import redact
 from turnout.triage.attempt import Attempt, stored
+from turnout.triage.conventions import read_conventions
 from turnout.triage.prompts import code_budget, ticket_text
-from turnout.triage.records import Excerpt, Pull, Ticket
+from turnout.triage.records import Excerpt, Pull
 from turnout.triage.tables import Run
+from turnout.triage.testbeds import cache_for
 
 MAX_FILES = 6
 MAX_QUERY_CHARS = 100_000
@@ -24,14 +25,16 @@ async def analyze(attempt: Attempt) -> str:
     base_branch = attempt.options.base_branch or await remote.default_branch()
     if not (base_commit := await remote.head_of(base_branch)):
         raise Refused(f"The repository has no branch {base_branch}. Correct its base_branch.")
-    repository = hashlib.sha256(f"{run.workspace_id} {remote.url}".encode()).hexdigest()[:16]
-    cache = attempt.settings.cache_dir / "index" / repository
+    cache = cache_for(attempt.settings, "index", run.workspace_id, remote.url)
     async with remote.checkout(base_commit) as checkout:
         budget = code_budget(attempt.settings)
-        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, stored(run.ticket), budget)
+        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, run, budget)
+        conventions = await asyncio.to_thread(read_conventions, checkout.path, [e.path for e in excerpts])
     if not excerpts:
         raise Refused(f"The branch {base_branch} holds no source code to fix.")
-    await attempt.save(base_branch=base_branch, base_commit=base_commit, excerpts=excerpts)
+    await attempt.save(
+        base_branch=base_branch, base_commit=base_commit, excerpts=excerpts, conventions=conventions
+    )
     return f"Most likely in {', '.join(each.path for each in excerpts[:3])}"
 
 
@@ -50,7 +53,7 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
             if pull.state == "open" and each.marker in pull.body:
                 work = {
                     name: getattr(each, name)
-                    for name in ("base_branch", "base_commit", "plan", "patch", "branch")
+                    for name in ("base_branch", "base_commit", "plan", "patch", "proof", "branch")
                 }
                 adopted = Pull(number=pull.number, url=pull.url, draft=pull.draft)
                 await attempt.save(adopted_attempt=each.attempt, pull_request=adopted, **work)
@@ -58,14 +61,15 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
     return False
 
 
-def _likely_code(root: Path, cache: Path, ticket: Ticket, budget: int) -> list[Excerpt]:
+def _likely_code(root: Path, cache: Path, run: Run, budget: int) -> list[Excerpt]:
+    ticket = stored(run.ticket)
     ranked = CodeIndex.of(root, cache=cache).locate(
-        ticket.summary, ticket_text(ticket, MAX_QUERY_CHARS), limit=MAX_FILES
+        ticket.summary, f"{run.hint or ''}\n{ticket_text(ticket, MAX_QUERY_CHARS)}", limit=MAX_FILES
     )
     excerpts = []
     for file in ranked:
-        # Half of what is left: the likeliest file gets the most, and the others still get some.
-        if text := _excerpt(root, file, budget // 2):
+        # The likeliest file gets the most, and the others still get some.
+        if text := _excerpt(root, file, budget * 2 // 3):
             excerpts.append(Excerpt(path=file.path, text=redact(text)))
             budget -= len(text)
     return excerpts

@@ -16,7 +16,9 @@ async def open_draft(attempt: Attempt) -> str:
         )
     if run.pull_request is None:
         pull = await _find_or_open(attempt)
-        await attempt.save(pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft))
+        await attempt.save(
+            pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft), pull_state="open"
+        )
     return stored(run.pull_request).url
 
 

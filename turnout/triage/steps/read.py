@@ -6,6 +6,7 @@ from turnout.errors import Invalid, TurnoutError, Unavailable
 from turnout.ingest.tables import type_is_among
 from turnout.redaction import redact
 from turnout.triage.attempt import Attempt
+from turnout.triage.endings import NotWanted
 from turnout.triage.records import Passage, Ticket
 
 MAX_ATTACHMENTS = 20
@@ -13,10 +14,6 @@ MAX_TEXT_BYTES = 1024 * 1024
 
 _OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\s*$")
 _MEDIA = ("image/", "video/", "audio/", "application/pdf", "application/zip")
-
-
-class NotWanted(Exception):
-    """The ticket turns out not to be for triage. The run ends without a word on it."""
 
 
 async def read_ticket(attempt: Attempt) -> str:
@@ -29,15 +26,17 @@ async def read_ticket(attempt: Attempt) -> str:
         raise NotWanted(
             f"The ticket's type is {issue.issue_type}; the trigger takes {', '.join(run.issue_types)}"
         )
+    comments = await jira.comments(issue.key)
     ticket = Ticket(
         key=issue.key,
         summary=redact(issue.summary),
         description=redact(issue.description),
         url=f"{run.site}/browse/{issue.key}",
         service_desk=issue.service_desk,
+        reporter_id=issue.reporter.id if issue.reporter else None,
         comments=[
             Passage(source=each.author.name if each.author else "Anonymous", text=redact(each.body))
-            for each in await jira.comments(issue.key)
+            for each in comments
             if not _OWN_COMMENT.search(each.body.rstrip("_"))
         ],
     )
@@ -52,9 +51,11 @@ async def read_ticket(attempt: Attempt) -> str:
             raise
         except TurnoutError as error:
             ticket.unread.append(f"{attachment.filename} ({error})")
-    await attempt.save(ticket=ticket)
+    await attempt.save(ticket=ticket, seen_comment_id=max((int(each.id) for each in comments), default=0))
     repository = await attempt.repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
-    await attempt.save(repository=repository)
+    await attempt.save(repository=repository, repository_id=repository.id)
+    if run.issue_types and (jql := repository.options.jql) and not await jira.matches(issue.id, jql):
+        raise NotWanted("The ticket does not match the repository's JQL filter")
     attachments = f"{len(ticket.attachments)} of {len(issue.attachments)}"
     return f"Read {issue.key} (comments: {len(ticket.comments)}, attachments: {attachments})"
 

@@ -1,0 +1,1 @@
+"""The fix loop: a model writes a failing test, then the fix, and Turnout checks both in the sandbox."""

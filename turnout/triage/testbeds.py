@@ -1,0 +1,70 @@
+"""Gives a checkout a place to run its tests, or says why it cannot have one."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import UUID
+
+from turnout.errors import NotConfigured
+from turnout.sandbox import Limits, NoSandbox, Sandbox, find_sandbox
+from turnout.settings import Settings
+from turnout.testbed import Bench, RegistryToken, detect_projects
+from turnout.workspaces.repository_options import RepositoryOptions
+
+
+@dataclass(frozen=True)
+class Untestable:
+    reason: str
+
+
+def cache_for(settings: Settings, purpose: str, workspace_id: UUID, url: str) -> Path:
+    """No two workspaces or repositories share one."""
+    return settings.cache_dir / purpose / hashlib.sha256(f"{workspace_id} {url}".encode()).hexdigest()[:16]
+
+
+class Testbeds:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sandbox: Sandbox | None = None
+
+    async def sandbox(self) -> Sandbox:
+        """One that has run a command. A failure is not remembered, so that mending it needs no restart."""
+        settings = self._settings
+        if settings.sandbox == "none":
+            raise NotConfigured("The sandbox is turned off (TURNOUT_SANDBOX).")
+        if self._sandbox is None:
+            bubblewrap, engine = settings.bubblewrap or _on_path("bwrap"), _on_path("docker", "podman")
+            found = await find_sandbox(
+                bubblewrap=bubblewrap if settings.sandbox != "container" else None,
+                engine=engine if settings.sandbox != "bubblewrap" else None,
+                image=settings.sandbox_image,
+            )
+            if isinstance(found, NoSandbox):
+                raise NotConfigured(str(found))
+            self._sandbox = found
+        return self._sandbox
+
+    @asynccontextmanager
+    async def bench(
+        self, root: Path, options: RepositoryOptions, *, cache: Path, token: RegistryToken | None
+    ) -> AsyncIterator[Bench]:
+        if not options.run_tests:
+            raise NotConfigured("Tests are turned off for this repository (run_tests).")
+        async with Bench.prepare(
+            await self.sandbox(),
+            root,
+            await asyncio.to_thread(detect_projects, root, options.projects),
+            cache=cache,
+            network=self._settings.allow_install_network,
+            token=token,
+            limits=Limits(seconds=options.test_seconds),
+        ) as bench:
+            yield bench
+
+
+def _on_path(*names: str) -> Path | None:
+    return next((Path(found) for name in names if (found := shutil.which(name))), None)

@@ -53,6 +53,8 @@ async def _checks(workspace: str | None, data_dir: Path | None) -> AsyncIterator
         yield await check(
             "Encoder", services.health.encoder(), "Until then, the model routes what rules do not."
         )
+        if services.settings.sandbox != "none":
+            yield await check("Sandbox", _sandbox(services), "Without one, every fix is marked not tested.")
         if is_served:
             yield await check("API", temporal.require_worker(ROUTING_QUEUE), "Start `turnout api`.")
             yield await check("Workers", temporal.require_worker(TRIAGE_QUEUE), "Start `turnout worker`.")
@@ -93,6 +95,10 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
             trial = project(trigger.jira_connection_id, trigger.project_key, trigger.issue_types, triaged)
             remedy = "Give Turnout's Jira user access to the project, or run `turnout setup`."
             yield await check(f"Trigger {trigger.id} ({trigger.project_key})", trial, remedy)
+
+
+async def _sandbox(services: Services) -> str:
+    return f"{(await services.testbeds.sandbox()).name} ran a command"
 
 
 async def _git() -> str:

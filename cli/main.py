@@ -20,6 +20,7 @@ COMMANDS = {
     "api": "cli.serve:api",
     "worker": "cli.serve:worker",
     "migrate": "cli.serve:migrate",
+    "repo": "cli.repo:app",
     "runs": "cli.runs:app",
     "routing": "cli.routing:app",
     "workspace": "cli.workspace:app",

@@ -11,7 +11,8 @@ from turnout.settings import Settings
 ROUTING_QUEUE = "turnout-routing"
 AGENT_QUEUE = "turnout-agents"
 TRIAGE_QUEUE = "turnout-triage"
-WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE)  # the API serves the routing queue itself
+SCHEDULE_QUEUE = "turnout-schedules"
+WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE, SCHEDULE_QUEUE)  # the API serves the routing queue itself
 
 
 class Timing(BaseModel):
@@ -86,6 +87,9 @@ class Runner(Protocol):
 
     async def cancel(self, workflow_id: str) -> bool:
         """False if no such workflow is running."""
+
+    async def wake(self, workflow_id: str) -> None:
+        """Have a waiting triage look again. Does nothing if it has ended."""
 
     async def wait_for(self, workflow_id: str, seconds: float) -> None:
         """Until the workflow has ended, in whichever way, or the time is up."""

@@ -12,6 +12,7 @@ from turnout.embeddings import Embeddings
 from turnout.errors import NotConfigured
 from turnout.health import Health
 from turnout.ingest.inbox import Inbox
+from turnout.ingest.polling import TicketPoll
 from turnout.ingest.relay import Relay
 from turnout.ingest.requests import Requests
 from turnout.ingest.triggers import Triggers
@@ -35,7 +36,10 @@ from turnout.routing.trainer import Trainer
 from turnout.settings import Settings
 from turnout.sprint.service import Sprints
 from turnout.streams import Streams
+from turnout.triage.commands import Commands
+from turnout.triage.control import Control
 from turnout.triage.pipeline import Pipeline
+from turnout.triage.polling import Poller
 from turnout.triage.runs import Runs
 from turnout.triage.testbeds import Testbeds
 from turnout.usage.history import History
@@ -95,6 +99,10 @@ class Services:
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
+        self.control = Control(db, runner)
+        commands = Commands(db, self.repositories, self.pipeline, self.runs, self.control)
+        tickets = TicketPoll(settings, db, connections, inbox)
+        self.poller = Poller(settings, db, tickets, commands, self.control, self.pipeline)
         self.webhooks = Webhooks(settings, db, connections, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)

@@ -126,6 +126,15 @@ class Temporal:
                 raise
         return True
 
+    async def wake(self, workflow_id: str) -> None:
+        handle = (await self.client()).get_workflow_handle(workflow_id)
+        with self._outage_as_unavailable():
+            try:
+                await handle.signal(BugTriage.wake, rpc_timeout=RPC_TIMEOUT)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+
     async def ping(self) -> None:
         service = (await self.client()).workflow_service
         with self._outage_as_unavailable():

@@ -11,16 +11,19 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.agents import AgentActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
+from activities.polling import PollingActivities
 from activities.routing import RoutingActivities
 from activities.sprint import SprintActivities
 from activities.triage import TriageActivities
 from turnout.errors import Unavailable
-from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE
+from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, SCHEDULE_QUEUE
 from turnout.services import Services
+from worker.schedules import keep_schedules
 from worker.temporal import Temporal
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
 from workflows.orchestrate import Orchestrate
+from workflows.poll import Poll
 from workflows.recipe import Recipe
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
@@ -33,7 +36,7 @@ log = structlog.get_logger(__name__)
 
 
 def build_worker(client: Client, services: Services, queue: str) -> Worker:
-    """Any queue but the routing and agent ones is a triage queue."""
+    """Any queue but the routing, agent and schedule ones is a triage queue."""
     workflows: list[type]
     adapters: list[object] = [RoutingActivities(services), AgentActivities(services)]
     at_once = 100
@@ -42,6 +45,8 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
     elif queue == AGENT_QUEUE:
         workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
         adapters.append(SprintActivities(services.sprints))
+    elif queue == SCHEDULE_QUEUE:
+        workflows, adapters = [Poll], [PollingActivities(services.poller)]
     else:
         workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
         at_once = services.settings.triage_concurrency
@@ -73,6 +78,8 @@ async def work(temporal: Temporal, services: Services, *queues: str) -> None:
     async with asyncio.TaskGroup() as group:
         for queue in queues:
             group.create_task(build_worker(client, services, queue).run())
+        if SCHEDULE_QUEUE in queues:
+            group.create_task(keep_schedules(client, services.settings))
 
 
 @asynccontextmanager

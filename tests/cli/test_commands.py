@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -39,6 +40,8 @@ async def test_the_demo_runs_in_a_folder_that_has_packages_named_like_ours(tmp_p
     assert (demo.status, demo.json["status"], demo.json["ticket"]["status"]) == (0, "succeeded", "In Review")
     assert "divmod" in git(demo.json["repository"], "diff", demo.json["base_branch"], pull["branch"])
     assert "scripted" in demo.err
+    lacks_sandbox = "not tested" in pull["body"] and os.environ.get("CI") != "true"
+    assert lacks_sandbox or pull["body"].index("9999 != 10000") < pull["body"].index("\nOK\n")
 
 
 async def test_a_failed_demo_exits_1_and_still_prints_its_json(tmp_path):
@@ -67,7 +70,8 @@ async def test_a_newcomer_goes_from_setup_to_a_pull_request(tmp_path, world):
 
         world.jira.expire_token()
         doctor = await turnout("doctor", "--json", cwd=tmp_path)
-        failed = [check for check in doctor.json["checks"] if not check["ok"]]
+        failed = [check for check in doctor.json["checks"] if not check["ok"] and check["name"] != "Sandbox"]
+        assert "Sandbox" in [check["name"] for check in doctor.json["checks"]]
         assert doctor.status == 1
         assert ["expired" in check["detail"] and bool(check["remedy"]) for check in failed] == [True, True]
 

@@ -8,16 +8,17 @@ import typer
 from cli.run_report import show_outcome, show_step, show_work
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator
 from cli.terminal import AsJson, Screen, print_json
-from cli.triage import carry_out
+from cli.triage import Hint, carry_out
 from turnout.db.paging import MAX_PAGE, Paging
-from turnout.fields import MAX_ID
-from turnout.triage.records import RunStatus
-from turnout.triage.views import RunSummary
+from turnout.fields import MAX_ID, checked
+from turnout.triage.control import Decision
+from turnout.triage.records import ENDING_TITLES, RunStatus
+from turnout.triage.views import RunSummary, RunView
 
 Answer = TypeVar("Answer")
 RunId = Annotated[int, typer.Argument(min=0, max=MAX_ID, metavar="RUN", help="From `turnout runs list`.")]
 
-app = typer.Typer(no_args_is_help=True, help="List, show, cancel and rerun triages.")
+app = typer.Typer(no_args_is_help=True, help="List, show, approve, cancel and rerun triages.")
 
 
 @app.command("list")
@@ -30,7 +31,7 @@ def list_runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    page = _ask(
+    page = ask(
         lambda it: it.services.runs.page(it.caller, Paging(limit), status=status, issue_key=ticket),
         workspace,
         data_dir,
@@ -48,7 +49,7 @@ def show(
     run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
 ) -> None:
     """Show a run's steps, plan, diff and cost."""
-    run = _ask(lambda it: it.services.runs.get(it.caller, run_id), workspace, data_dir)
+    run = ask(lambda it: it.services.runs.get(it.caller, run_id), workspace, data_dir)
     if as_json:
         print_json(run)
         return
@@ -75,28 +76,84 @@ def cancel(
 
 @app.command()
 def rerun(
-    run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
+    run_id: RunId,
+    hint: Hint = None,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
 ) -> None:
     """Start the next attempt at a run's ticket, and follow it."""
-    carry_out(lambda it: it.services.runs.rerun(it.caller, run_id), workspace, data_dir, as_json)
+    carry_out(lambda it: it.services.runs.rerun(it.caller, run_id, hint), workspace, data_dir, as_json)
 
 
-def _ask(
+@app.command()
+def approve(
+    run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
+) -> None:
+    """Approve a run's plan, and follow the run."""
+    carry_out(_deciding(run_id, None, approve=True), workspace, data_dir, as_json)
+
+
+@app.command()
+def reject(
+    run_id: RunId,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the ticket.")] = None,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reject a run's plan. The run ends, and says so on the ticket."""
+    carry_out(_deciding(run_id, note, approve=False), workspace, data_dir, as_json, wanted="declined")
+
+
+@app.command()
+def outcomes(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Count the pull requests that were merged, closed or are waiting, and what a merged fix cost."""
+    found = ask(lambda it: it.services.runs.outcomes(it.caller), workspace, data_dir)
+    if as_json:
+        print_json(found)
+        return
+    each_fix = found.cost_per_merged_fix_usd
+    Screen().facts(
+        {
+            "Runs": ", ".join(f"{count} {status}" for status, count in found.runs.items()) or "none yet",
+            "Declined": ", ".join(f"{n} {ENDING_TITLES[kind].lower()}" for kind, n in found.declined.items()),
+            "Pull requests": f"{found.merged} merged, {found.closed} closed, {found.waiting} waiting",
+            "Model": found.usage,
+            "A merged fix": each_fix is not None and f"${each_fix:.4f}, counting every run",
+        }
+    )
+
+
+def _deciding(run_id: int, note: str | None, *, approve: bool) -> Callable[[Access], Awaitable[RunView]]:
+    decision = checked(Decision, note=note or None)
+
+    async def decide(access: Access) -> RunView:
+        await access.services.control.decide(access.caller, run_id, decision, approve=approve)
+        return await access.services.runs.get(access.caller, run_id)
+
+    return decide
+
+
+def ask(
     question: Callable[[Access], Awaitable[Answer]], workspace: str | None, data_dir: Path | None
 ) -> Answer:
-    async def ask() -> Answer:
+    async def answer() -> Answer:
         async with as_operator(data_dir, workspace) as access:
             return await question(access)
 
-    return asyncio.run(ask())
+    return asyncio.run(answer())
 
 
 def _row(run: RunSummary) -> tuple[object, ...]:
     owed = " (comment owed)" if run.comment == "owed" else ""
     if run.ending:
         outcome = f"{run.ending.step.label}: {run.ending.reason}"
+    elif run.waiting_for:
+        outcome = f"Waiting for: {run.waiting_for}"
     else:
         latest = next((each.summary for each in reversed(run.steps) if each.summary), "")
-        outcome = run.pull_request.url if run.pull_request else run.branch or latest
+        state = f" ({run.pull_state})" if run.pull_state else ""
+        outcome = run.pull_request.url + state if run.pull_request else run.branch or latest
     started = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
     return run.id, f"{run.issue_key} #{run.attempt}", started, run.status + owed, outcome

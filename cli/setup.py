@@ -14,6 +14,7 @@ from turnout.fields import checked
 from turnout.ingest.triggers import NewTrigger, WebhookWish
 from turnout.services import Services
 from turnout.workspaces.caller import Caller
+from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import webhook_path
 from turnout.workspaces.credentials import (
     ComposioCredentials,
@@ -40,6 +41,9 @@ def setup(
     component: Annotated[str | None, _option("Use the repository for this component only.")] = None,
     base_branch: Annotated[str | None, _option("Default: the repository's own.")] = None,
     review_status: Annotated[str | None, _option("Where fixed tickets go. Default: In Review.")] = None,
+    allowed_group: Annotated[
+        str | None, _option("Tickets from outside this Jira group need approval.")
+    ] = None,
     github_url: Annotated[str | None, _option("Enterprise Server: https://HOST/api/v3.")] = None,
     github_token: Annotated[str | None, _option("It must be able to push.", "TURNOUT_GITHUB_TOKEN")] = None,
     github_app_id: Annotated[int | None, _option("Sign in as a GitHub App instead.")] = None,
@@ -68,7 +72,8 @@ def setup(
             jira_id, jira = await wizard.jira(jira_url, jira_email, jira_token)
             key, types = await wizard.project(jira, project, issue_type or ["Bug"])
             github_id, github = await wizard.github(github_url, github_token, github_app_id, app_key)
-            options = _given(base_branch=base_branch, review_status=review_status)
+            group = await wizard.group(jira, allowed_group)
+            options = _given(base_branch=base_branch, review_status=review_status, allowed_group=group)
             await wizard.repository(
                 github, repo, connection_id=github_id, project_key=key, component=component, options=options
             )
@@ -83,6 +88,7 @@ def setup(
             )
             await wizard.webhook(source, public_url, replace=replace_webhook)
             wizard.screen.heading("Next")
+            wizard.screen.passage("See that the repository's tests run: turnout repo check")
             wizard.screen.passage(f"Try a ticket without writing anything: turnout triage {key}-1 --dry-run")
             if not access.is_served:
                 wizard.screen.passage("Then keep `turnout dev` running, and new tickets are triaged.")
@@ -113,6 +119,16 @@ class _Wizard:
         key = self._need(key, "--project", "The Jira project's key").strip().upper()
         self._done(f"Project {key}", await self.services.health.project(jira, key, types))
         return key, types
+
+    async def group(self, jira: JiraCredentials, name: str | None) -> str | None:
+        name = name or self._offer(
+            "A Jira group whose tickets need no approval (none to trust every reporter)"
+        )
+        if name:
+            client = jira_client(self.services.settings, jira)
+            await client.is_member((await client.myself()).id, name)  # refused if it may not see groups
+            self._done(f"Group {name}", "Other reporters' tickets wait for a member's approval")
+        return name
 
     async def github(
         self, url: str | None, token: str | None, app_id: int | None, app_key: str | None
@@ -164,7 +180,12 @@ class _Wizard:
         public_url = public_url or self.services.settings.public_url
         public_url = public_url or self._offer("Turnout's public address, for webhooks (none to skip)")
         if not public_url:
-            self.screen.say(("! ", "yellow"), "No webhook is registered. Give --public-url to have one.")
+            if seconds := self.services.settings.poll_seconds:
+                self._done("Polling", f"Jira is asked every {seconds} s. A --public-url adds a webhook")
+            else:
+                self.screen.say(
+                    ("! ", "yellow"), "Polling is off, so tickets need a webhook: give --public-url."
+                )
             return
         wish = checked(WebhookWish, public_url=public_url, replace=replace)
         try:

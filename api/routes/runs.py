@@ -2,8 +2,10 @@ from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
 from turnout.db.paging import Page
+from turnout.triage.control import Decision
+from turnout.triage.outcomes import Outcomes
 from turnout.triage.records import RunStatus
-from turnout.triage.runs import NewRun
+from turnout.triage.runs import NewRun, Rerun
 from turnout.triage.views import RunSummary, RunView
 
 router = APIRouter(prefix="/api/runs", tags=["Triage runs"])
@@ -21,6 +23,12 @@ async def list_runs(
     return await app.runs.page(caller, paging, status=status, issue_key=issue_key)
 
 
+@router.get("/outcomes")
+async def show_outcomes(app: App, caller: Who) -> Outcomes:
+    """How many pull requests were merged, closed or are waiting, and what a merged fix cost."""
+    return await app.runs.outcomes(caller)
+
+
 @router.get("/{id}")
 async def show_run(app: App, caller: Who, id: PathId) -> RunView:
     return await app.runs.get(caller, id)
@@ -33,6 +41,18 @@ async def cancel_run(app: App, caller: Who, id: PathId) -> RunView:
 
 
 @router.post("/{id}/rerun", status_code=201)
-async def rerun(app: App, caller: Who, id: PathId) -> RunView:
+async def rerun(app: App, caller: Who, id: PathId, wish: Rerun | None = None) -> RunView:
     """Starts the ticket's next attempt."""
-    return await app.runs.rerun(caller, id)
+    return await app.runs.rerun(caller, id, wish.hint if wish else None)
+
+
+@router.post("/{id}/approve")
+async def approve_plan(app: App, caller: Who, id: PathId, decision: Decision | None = None) -> RunView:
+    await app.control.decide(caller, id, decision or Decision(), approve=True)
+    return await app.runs.get(caller, id)
+
+
+@router.post("/{id}/reject")
+async def reject_plan(app: App, caller: Who, id: PathId, decision: Decision | None = None) -> RunView:
+    await app.control.decide(caller, id, decision or Decision(), approve=False)
+    return await app.runs.get(caller, id)

@@ -1,15 +1,17 @@
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
 from turnout.db.paging import Page
+from turnout.errors import Unavailable
 from turnout.health import Check
 from turnout.ingest.triggers import NewTrigger, TriggerView, Webhook, WebhookWish
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
 from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
-from turnout.workspaces.repositories import NewRepository, RepositoryView
+from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
 
 router = APIRouter(prefix="/api", tags=["Set-up"])
@@ -77,7 +79,22 @@ async def list_repositories(app: App, caller: Who, paging: Paged) -> Page[Reposi
 async def change_repository_options(
     app: App, caller: Who, id: PathId, changes: RepositoryOptions
 ) -> RepositoryView:
-    return await app.repositories.set_options(caller, id, changes)
+    """Changes only the options that are given. `paused` pauses and resumes."""
+    changed = await app.repositories.set_options(caller, id, changes)
+    with suppress(Unavailable):  # the next poll wakes them instead
+        await app.control.release(caller.workspace_id)
+    return changed
+
+
+@router.put("/repositories/{id}/registry", status_code=204)
+async def set_registry_token(app: App, caller: Who, id: PathId, registry: Registry) -> None:
+    """A token for installing from a private registry. It is stored encrypted, and never shown."""
+    await app.repositories.set_registry(caller, id, registry)
+
+
+@router.delete("/repositories/{id}/registry", status_code=204)
+async def remove_registry_token(app: App, caller: Who, id: PathId) -> None:
+    await app.repositories.set_registry(caller, id, None)
 
 
 @router.delete("/repositories/{id}", status_code=204)

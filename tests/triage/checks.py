@@ -1,7 +1,8 @@
 import threading
 
-from cli.demo import project
+from cli.demo import project, script
 from tests.deployment import own_comments
+from turnout.triage.prompts import ASK_FOR_PLAN
 
 
 def assert_fixed_once(team, issue, run):
@@ -30,3 +31,25 @@ def hold(service, method, path):
 
     service.interfere(method, path, act, times=1)
     return reached, release
+
+
+async def configure(team, **options):
+    for repository in await team.items("/api/repositories"):
+        response = await team.api.patch(f"/api/repositories/{repository['id']}/options", json=options)
+        assert response.status_code == 200, response.text
+
+
+def replying(team, *replies):
+    """After the demo's plan, the model gives these replies in turn, and then repeats the last."""
+    left = list(replies)
+
+    def answer(messages):
+        if ASK_FOR_PLAN in messages[-1]["content"]:
+            return script.answer(messages)
+        return left.pop(0) if len(left) > 1 else left[0]
+
+    team.model.script = answer
+
+
+def heard(team):
+    return "\n".join(message["content"] for request in team.model.requests for message in request["messages"])

@@ -191,7 +191,7 @@ async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path):
                 await team.api.patch(f"/api/connections/{own['id']}", json={"model": model})
                 issue, run = await team.triage()
 
-                assert_undone(team, issue, run)
+                assert "Over budget" in assert_undone(team, issue, run, status="declined")
                 assert cap in run["ending"]["reason"]
                 assert run["usage"]["cost_usd"] <= 0.5
                 assert run["usage"]["input_tokens"] + run["usage"]["output_tokens"] <= 900

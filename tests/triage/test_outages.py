@@ -71,7 +71,7 @@ async def test_a_killed_dev_stack_finishes_its_run_when_started_again(tmp_path):
         reached, release = hold(world.github, "POST", ".*/pulls")
         issue = world.report_bug()
         async with dev_stack(tmp_path, variables) as (process, api):
-            jira = await world.connect(api)
+            jira = await world.connect(api, run_tests=False)
             body, headers = world.jira.delivery(issue, jira["webhook_secret"])
             await api.post(jira["webhook_url"], content=body, headers=headers)
             await eventually(reached.is_set)

@@ -117,6 +117,12 @@ class GitHubClient:
 
         return await self._call_on(full_name, "list the pull requests", find)
 
+    async def pull(self, full_name: str, number: int) -> PullRequest:
+        def read(repository: ApiRepository, _: str) -> PullRequest:
+            return _pull_request(repository.get_pull(number))
+
+        return await self._call_on(full_name, f"read pull request {number}", read)
+
     async def open_pull(
         self, full_name: str, *, branch: str, base: str, title: str, body: str, draft: bool
     ) -> PullRequest:

@@ -30,6 +30,8 @@ class Trigger(Owned):
     issue_types: Mapped[list[str]] = mapped_column(JSON)
     agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
     workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id"))
+    polled_at: Mapped[datetime | None]  # tickets made before this have been fetched
+    comments_polled_at: Mapped[datetime | None]
 
 
 def type_is_among(issue_type: str, wanted: list[str]) -> bool:

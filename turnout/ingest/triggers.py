@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -35,6 +36,7 @@ class TriggerView(View):
     issue_types: list[str]
     agent_id: int | None
     workflow_id: int | None
+    polled_at: datetime | None = Field(description="When Jira last answered a poll for new tickets.")
 
 
 class WebhookWish(Input):

@@ -20,6 +20,7 @@ from turnout.redaction import redact
 from turnout.settings import Settings
 from turnout.triage.comments import next_step
 from turnout.triage.gates import APPROVAL
+from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step, Ticket
 from turnout.triage.tables import Run
@@ -41,10 +42,13 @@ IssueKey = Annotated[
 ]
 
 
-class NewRun(Input):
+class Rerun(Input):
+    hint: Prose | None = Field(None, description="What the model should know beside the ticket.")
+
+
+class NewRun(Rerun):
     issue_key: IssueKey
     dry_run: bool = Field(False, description="Make the plan and the patch, and write nothing outside.")
-    hint: Prose | None = Field(None, description="What the model should know beside the ticket.")
     jira_connection_id: Id | None = Field(None, description="The workspace's only one if left out.")
 
 
@@ -133,6 +137,10 @@ class Runs:
             return await read_page(
                 session, query, Run.id, paging, RunSummary.model_validate, newest_first=True
             )
+
+    async def outcomes(self, caller: Caller) -> Outcomes:
+        async with self._db.read() as session:
+            return await outcomes_of(session, caller)
 
     async def queue_of(self, caller: Caller, run_id: int) -> str:
         return (await self._find(caller, run_id)).job(self._timing).queue

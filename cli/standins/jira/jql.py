@@ -1,7 +1,7 @@
 """The part of JQL that the stand-in understands. Anything else is a BadQuery, which it answers with 400.
 
-Fields: project, key, issuetype, labels, component and sprint with =, != and IN; created with <, <=, > and >=.
-Also AND, parentheses, `sprint in openSprints()`, and ORDER BY key or created.
+Fields: project, key, issuetype, labels, component and sprint with =, != and IN; created and updated with <,
+<=, > and >=. Also AND, parentheses, `sprint in openSprints()`, and ORDER BY key or created.
 """
 
 import operator
@@ -71,10 +71,10 @@ class Query:
         return tests
 
     def _clause(self) -> Test:
-        field = self._field([*_VALUES, "created"])
-        if field == "created":
+        field = self._field([*_VALUES, "created", "updated"])
+        if field in ("created", "updated"):
             compare, moment = _COMPARISONS[self._expect(*_COMPARISONS)], _moment(self._value())
-            return lambda issue: compare(issue.created, moment)
+            return lambda issue: compare(getattr(issue, field), moment)
         relation = self._expect("=", "!=", "in")
         if (field, relation) == ("sprint", "in") and self._accept("opensprints"):
             self._expect("(")

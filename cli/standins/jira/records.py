@@ -42,6 +42,8 @@ class Comment:
     own: bool = False
     internal: bool = False
     restricted_to: str | None = None
+    author: str = "reporter"
+    created: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
 
 
 @dataclass
@@ -82,6 +84,12 @@ class Issue:
     former_keys: list[str] = field(default_factory=list)
     sprints: list[Sprint] = field(default_factory=list)
     created: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    reporter: str = "reporter"
+
+    @property
+    def updated(self) -> datetime:
+        return max([self.created, *(comment.created for comment in self.comments)])
 
     def transitions(self) -> list[Transition]:
         if "TRANSITION_ISSUES" not in self.project.permissions:

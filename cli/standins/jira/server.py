@@ -34,6 +34,7 @@ class JiraStandIn(StandIn):
         self.projects: dict[str, Project] = {}
         self.issues: dict[str, Issue] = {}
         self.sprints: dict[str, Sprint] = {}
+        self.groups: dict[str, list[str]] = {}  # the logins in each
         self._data_center = data_center
         self._token_expired = False
         self._lock = threading.RLock()
@@ -136,6 +137,7 @@ class JiraStandIn(StandIn):
     def _add_routes(self) -> None:
         self.route("GET", f"{API}/serverInfo", self._server_info)
         self.route("GET", f"{API}/myself", lambda request: Reply(json=self._shapes.user(own=True)))
+        self.route("GET", f"{API}/user", self._show_user)
         self.route("GET", f"{API}/mypermissions", self._permissions)
         self.route("GET", f"{API}/project/([^/]+)", self._show_project)
         for method in ("GET", "POST"):
@@ -176,6 +178,14 @@ class JiraStandIn(StandIn):
     def _server_info(self, request: Request) -> Reply:
         kind, major = ("Server", self._data_center) if self._data_center else ("Cloud", 1001)
         return Reply(json={"baseUrl": self.url, "deploymentType": kind, "versionNumbers": [major, 0, 0]})
+
+    def _show_user(self, request: Request) -> Reply:
+        if not (named := request.query.get("username" if self._data_center else "accountId")):
+            return _error(400, "The user must be named.")
+        login = named.rpartition(":")[2]
+        groups = [{"name": name} for name, members in self.groups.items() if login in members]
+        listed = {"size": len(groups), "items": groups if "groups" in request.query.get("expand", "") else []}
+        return Reply(json=self._shapes.user(own=False, login=login) | {"groups": listed})
 
     def _permissions(self, request: Request) -> Reply:
         if not self._data_center and "permissions" not in request.query:

@@ -17,9 +17,9 @@ class Shapes:
     url: str
     cloud: bool
 
-    def user(self, *, own: bool) -> Json:
-        login, name = ("turnout", "Turnout") if own else ("reporter", "Reporter")
-        user = {"displayName": name, "active": True}
+    def user(self, *, own: bool, login: str = "reporter") -> Json:
+        login = "turnout" if own else login
+        user = {"displayName": login.title(), "active": True}
         if self.cloud:  # privacy settings hide the email address
             return user | {"accountId": f"712020:{login}", "accountType": "atlassian"}
         return user | {"name": login, "key": f"JIRAUSER-{login}", "emailAddress": f"{login}@example.com"}
@@ -50,7 +50,7 @@ class Shapes:
                 "priority": {"id": "3", "name": "Medium"},
                 "components": [{"name": name} for name in issue.components],
                 "labels": list(issue.labels),
-                "reporter": self.user(own=False),
+                "reporter": self.user(own=False, login=issue.reporter),
                 "assignee": None,
                 "attachment": [self.attachment(attachment) for attachment in issue.attachments],
                 "created": f"{issue.created:%Y-%m-%dT%H:%M:%S}.{issue.created.microsecond // 1000:03}+0000",
@@ -82,7 +82,7 @@ class Shapes:
         shown: Json = {
             "self": f"{self.url}/rest/api/2/issue/{issue.id}/comment/{comment_id}",
             "id": comment_id,
-            "author": self.user(own=comment.own),
+            "author": self.user(own=comment.own, login=comment.author),
             "body": comment.body,
             "created": _CREATED,
         }

@@ -83,6 +83,8 @@ def _called(call: ToolCall) -> Action:
 def _written(text: str) -> list[Action]:
     if text.lstrip().startswith("<think>"):
         text = text.partition("</think>")[2]
+    # A small model may recite the instructions, which must not end its run.
+    text = "\n".join(line for line in text.split("\n") if line.strip() not in COMMANDS.split("\n"))
     only_commands = not _ONLY_FENCES.sub("", _COMMAND.sub("", text)).strip()
     if _BLOCK.search(text) and not only_commands:
         return [Action(name="edit")]  # the reply's text is the edit

@@ -5,7 +5,7 @@ import time
 from turnout.code.reply import ReplyReader
 from turnout.errors import Invalid, OverBudget
 from turnout.redaction import redact
-from turnout.testbed import Bench, is_test_file, weakened_tests
+from turnout.testbed import Bench, is_test_file
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined
 from turnout.triage.fixing.actions import REQUIRED, TOOLS, edit_text, turn_of
@@ -18,7 +18,7 @@ from turnout.triage.fixing.conversation import (
     pattern_for,
 )
 from turnout.triage.fixing.progress import Action, Turn
-from turnout.triage.fixing.proof import Prover
+from turnout.triage.fixing.proof import Prover, weakenings
 from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.prompts import prompt_about, without_middle
 from turnout.triage.records import Proof
@@ -99,11 +99,14 @@ class FixLoop:
         patch, phase, results, refusals = progress.patch, progress.phase, [], []
         for action in turn.actions:
             try:
-                results.append(await self._act(action, turn))
+                # Nothing may change the patch once it has been judged.
+                results.append("Not carried out." if self._proof else await self._act(action, turn))
             except Invalid as error:
                 refusals.append(str(error))
                 results.append(f"That could not be used, and nothing was kept. {error}")
-        if progress.patch != patch and not self._proof:
+        if self._proof:
+            news = ""
+        elif progress.patch != patch:
             news = await (self._check_test() if progress.phase == "test" else self._check_fix())
         elif len(refusals) == len(turn.actions) and progress.phase == phase:
             news = "" if refusals else "The reply holds neither an edit nor a command."
@@ -184,9 +187,7 @@ class FixLoop:
             await self._failed("Only tests were changed.")
             return "Only tests have been changed so far."
         if isinstance(self._bench, Untestable):
-            self._proof = Proof(
-                status="not_tested", reason=self._bench.reason, weakened=weakened_tests(patch)
-            )
+            self._proof = Proof(status="not_tested", reason=self._bench.reason, weakened=weakenings(patch))
             return ""
         verdict = await stored(self._prover).judge(patch, self._progress.no_test_because)
         if final or not verdict.objection:

@@ -101,7 +101,7 @@ class Prover:
             fixed=_names([name for name in new if name not in failing]),
             broken=_names(broken),
             already_failing=_names(seen.already_failing),
-            weakened=weakened_tests(patch)[:MAX_NAMES],
+            weakened=weakenings(patch),
             before=_kept(before),
             after=_kept(after),
         )
@@ -136,6 +136,10 @@ class Prover:
             await self._workshop.lay_out(patch)
             self._runs[key] = await self._bench.run(files)
         return self._runs[key]
+
+
+def weakenings(patch: str) -> list[str]:
+    return [redact(each) for each in weakened_tests(patch)[:MAX_NAMES]]
 
 
 def _doubt(first: Reproduction, new: list[str], *runs: TestRun) -> str | None:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from turnout.clients.git import Checkout
 from turnout.code.edits import apply_edits
@@ -20,7 +20,13 @@ MAX_HITS = 30
 
 class Workshop:
     def __init__(
-        self, checkout: Checkout, progress: Progress, *, index_cache: Path, protected: Sequence[str]
+        self,
+        checkout: Checkout,
+        progress: Progress,
+        *,
+        index_cache: Path,
+        protected: Sequence[str],
+        planned: Sequence[str],
     ) -> None:
         self.root = checkout.path
         self._checkout = checkout
@@ -28,14 +34,16 @@ class Workshop:
         self._index_cache = index_cache
         self._protected = protected
         self._on_disk = ""
+        # A product can have a folder called test, as in django/test/client.py.
+        self._code = {path for path in planned if _only_by_inner_folder(path)}
 
     @property
     def changed_tests(self) -> list[str]:
-        return [path for path in self._progress.changed if is_test_file(path)]
+        return [path for path in self._progress.changed if is_test_file(path) and path not in self._code]
 
     @property
     def changed_code(self) -> list[str]:
-        return [path for path in self._progress.changed if not is_test_file(path)]
+        return [path for path in self._progress.changed if path not in self.changed_tests]
 
     async def lay_out(self, patch: str | None = None) -> None:
         """Put the base commit with this patch on disk: by default, all the work so far."""
@@ -96,3 +104,8 @@ class Workshop:
         shown = rest[:room].rpartition("\n")[0] or rest[:room]
         following = first + shown.count("\n") + 1
         return f"{path}\n{shown}\n(There is more at {path}:{following})"
+
+
+def _only_by_inner_folder(path: str) -> bool:
+    file = PurePosixPath(path)
+    return file.parts[1:2] == ("test",) and file.parts[0] != "src" and not is_test_file(file.name)

@@ -59,7 +59,11 @@ async def _write_patch(attempt: Attempt, checkout: Checkout, url: str) -> None:
     run.progress = progress = run.progress or Progress(phase="test")
     index_cache = cache_for(attempt.settings, "index", run.workspace_id, url)
     workshop = Workshop(
-        checkout, progress, index_cache=index_cache, protected=attempt.options.protected_paths
+        checkout,
+        progress,
+        index_cache=index_cache,
+        protected=attempt.options.protected_paths,
+        planned=[each.path for each in stored(run.excerpts) if each.path in stored(run.plan).files],
     )
     async with AsyncExitStack() as stack:
         bench = await _bench(attempt, checkout, url, stack)

@@ -1,4 +1,5 @@
 from turnout.clients.github import DraftsUnavailable, PullRequest
+from turnout.db.base import now
 from turnout.errors import Refused
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.pull_text import pull_body, pull_title
@@ -17,7 +18,9 @@ async def open_draft(attempt: Attempt) -> str:
     if run.pull_request is None:
         pull = await _find_or_open(attempt)
         await attempt.save(
-            pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft), pull_state="open"
+            pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft),
+            pull_state="open",
+            pull_checked_at=now(),
         )
     return stored(run.pull_request).url
 

@@ -1,0 +1,100 @@
+"""`/turnout approve`, `reject` and `retry` in a ticket's comments. They are read from Jira itself."""
+
+import re
+from uuid import UUID
+
+from sqlalchemy import update
+
+from turnout.clients import wiki
+from turnout.clients.jira import JiraClient
+from turnout.clients.jira.models import JiraComment, JiraUser
+from turnout.db.database import Database
+from turnout.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
+from turnout.fields import checked
+from turnout.triage.control import Control, Decision
+from turnout.triage.pipeline import Pipeline
+from turnout.triage.runs import Runs
+from turnout.triage.tables import Run
+from turnout.workspaces.caller import Caller, RequestUser
+from turnout.workspaces.repositories import Repositories
+
+MAX_HINT_CHARS = 4000
+
+# Only at a comment's start, so that quoting one, as Turnout's own comments do, is not giving it.
+_COMMAND = re.compile(r"[\s{*_`]*/turnout\s+([a-z]+)[}*_`:,.!]*(.*)", re.IGNORECASE | re.DOTALL)
+
+
+class Commands:
+    def __init__(
+        self, db: Database, repositories: Repositories, pipeline: Pipeline, runs: Runs, control: Control
+    ) -> None:
+        self._db = db
+        self._repositories = repositories
+        self._pipeline = pipeline
+        self._runs = runs
+        self._control = control
+
+    async def obey(self, workspace_id: UUID, site: str, issue_key: str) -> None:
+        """Carry out the new commands on a ticket that has had a triage, each once."""
+        attempts = Run.of(workspace_id).filter_by(site=site, issue_key=issue_key, mode="live")
+        async with self._db.read() as session:
+            runs = (await session.scalars(attempts.order_by(Run.attempt))).all()
+        if not runs or not (runs[-1].ticket or runs[-1].ended_at):
+            return
+        run, seen = runs[-1], max(each.seen_comment_id for each in runs)
+        jira = await self._pipeline.hold(run).jira()
+        plan_was_shown = False
+        for comment in await jira.comments(issue_key):
+            plan_was_shown |= f"{run.marker}-plan" in comment.body
+            if int(comment.id) <= seen or not (command := _COMMAND.match(comment.body)):
+                continue
+            word, rest = command[1].lower(), command[2].strip()[:MAX_HINT_CHARS]
+            try:
+                author = await self._allowed_author(run, jira, comment)
+                await self._carry_out(run, author, word, rest, plan_was_shown=plan_was_shown)
+            except NotConfigured:
+                await self._mark_seen(run, comment)  # a project with no repository gets no comments
+            except (Conflict, Forbidden, Invalid, Refused) as refusal:
+                await self._mark_seen(run, comment)
+                # One answer of each kind for a run, so that nobody can have Turnout flood a ticket.
+                text = wiki.text(f"That command was not carried out. {refusal}")
+                await self._pipeline.hold(run).comment_once(type(refusal).__name__.lower(), text)
+            else:
+                await self._mark_seen(run, comment)
+                if word == "retry":
+                    return  # later comments are part of the ticket for the new attempt
+
+    async def _allowed_author(self, run: Run, jira: JiraClient, comment: JiraComment) -> JiraUser:
+        issue = await jira.issue(run.issue_key)
+        serving = await self._repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
+        # A reporter can change the ticket's component, but not the repository that the run works on.
+        repositories = await self._repositories.of_project(run.workspace_id, run.project_key)
+        its_own = [each for each in repositories if each.id == run.repository_id]
+        groups = {group for each in (serving, *its_own) if (group := each.options.allowed_group)}
+        if comment.author is None:
+            raise Forbidden("Sign in to give commands.")
+        for group in groups:
+            if not await jira.is_member(comment.author.id, group):
+                raise Forbidden(f"Only members of {group} may give commands.")
+        if issue.service_desk and not groups and not comment.internal:
+            raise Forbidden("In a service desk, give commands in an internal note.")
+        return comment.author
+
+    async def _carry_out(
+        self, run: Run, author: JiraUser, word: str, rest: str, *, plan_was_shown: bool
+    ) -> None:
+        user = RequestUser(id=f"jira:{author.id}", name=author.name, auth_type="webhook")
+        caller = Caller(run.workspace_id, "admin", user)
+        if word == "retry":
+            await self._runs.rerun(caller, run.id, rest)
+        elif word not in ("approve", "reject"):
+            raise Invalid("The commands are /turnout approve, /turnout reject and /turnout retry.")
+        elif not plan_was_shown:
+            raise Conflict("It came before the plan.")
+        else:
+            decision = checked(Decision, note=rest or None)
+            await self._control.decide(caller, run.id, decision, approve=word == "approve")
+
+    async def _mark_seen(self, run: Run, comment: JiraComment) -> None:
+        async with self._db.write() as session:
+            await session.execute(update(Run).filter_by(id=run.id).values(seen_comment_id=int(comment.id)))

@@ -1,0 +1,56 @@
+"""People's decisions about plans, and waking the runs that need wait no longer."""
+
+from uuid import UUID
+
+from pydantic import Field
+
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.errors import Conflict
+from turnout.fields import Input, Name, Prose
+from turnout.jobs import Runner
+from turnout.redaction import redact
+from turnout.triage.attempt import stored
+from turnout.triage.gates import hindrance
+from turnout.triage.records import Approval
+from turnout.triage.tables import Run
+from turnout.workspaces.caller import Caller
+
+
+class Decision(Input):
+    plan_hash: Name | None = Field(None, description="The run's approval.plan_hash, to be sure of the plan.")
+    note: Prose | None = None
+
+
+class Control:
+    def __init__(self, db: Database, runner: Runner) -> None:
+        self._db = db
+        self._runner = runner
+
+    async def decide(self, caller: Caller, run_id: int, decision: Decision, *, approve: bool) -> None:
+        """Safe to repeat. The decision is stored first, so it holds even if Temporal is down."""
+        caller.require_admin()
+        status = "approved" if approve else "rejected"
+        async with self._db.write() as session:
+            run = await Run.find(session, caller.workspace_id, run_id, lock=True)
+            asked = run.approval
+            if asked is None or run.status not in ("running", "waiting"):
+                raise Conflict(f"Run {run_id} is {run.status}, and has no plan that waits for approval.")
+            if asked.status not in ("waiting", status):
+                raise Conflict(f"{asked.by} has {asked.status} that plan already.")
+            if {decision.plan_hash or asked.plan_hash, asked.plan_hash} != {stored(run.plan).hash}:
+                raise Conflict(f"That is not the plan of run {run_id}. Read the run again.")
+            if asked.status == "waiting":
+                by = caller.user.name or caller.user.email or caller.user.id
+                made = {"status": status, "by": by, "note": redact(decision.note or ""), "decided_at": now()}
+                run.approval = Approval.model_validate(dict(asked) | made)
+                run.status, run.waiting_for, run.waiting_since = "running", None, None
+        await self._runner.wake(run.workflow_id)
+
+    async def release(self, workspace_id: UUID) -> None:
+        """Each woken run looks for itself, and waits again if another took the last free place."""
+        async with self._db.read() as session:
+            waiting = await session.scalars(Run.of(workspace_id).filter_by(status="waiting").order_by(Run.id))
+            free = [run for run in waiting.all() if not await hindrance(session, run)]
+        for run in free:
+            await self._runner.wake(run.workflow_id)

@@ -1,0 +1,121 @@
+"""One round of the poll: new tickets, commands in comments, and what became of our pull requests."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from uuid import UUID
+
+import structlog
+from sqlalchemy import or_, select, union, update
+
+from turnout.db.base import now
+from turnout.db.database import Database
+from turnout.errors import TurnoutError, Unavailable
+from turnout.ingest.polling import TicketPoll
+from turnout.ingest.tables import Trigger
+from turnout.settings import Settings
+from turnout.triage.attempt import stored
+from turnout.triage.commands import Commands
+from turnout.triage.control import Control
+from turnout.triage.gates import APPROVAL
+from turnout.triage.pipeline import Pipeline
+from turnout.triage.tables import Run
+
+WORKSPACES_AT_ONCE = 8
+PULLS_PER_ROUND = 20
+ROUNDS_BETWEEN_PULL_CHECKS = 5
+
+log = structlog.get_logger(__name__)
+
+
+class Poller:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        tickets: TicketPoll,
+        commands: Commands,
+        control: Control,
+        pipeline: Pipeline,
+    ) -> None:
+        self._interval = timedelta(seconds=settings.poll_seconds)
+        self._db = db
+        self._tickets = tickets
+        self._commands = commands
+        self._control = control
+        self._pipeline = pipeline
+
+    async def poll_all(self) -> None:
+        followed = select(Run.workspace_id).where(or_(Run.status == "waiting", Run.pull_state == "open"))
+        async with self._db.read() as session:
+            workspaces = (await session.scalars(union(select(Trigger.workspace_id), followed))).all()
+        turns = asyncio.Semaphore(WORKSPACES_AT_ONCE)
+
+        async def in_turn(workspace_id: UUID) -> None:
+            async with turns:
+                await self.poll(workspace_id)
+
+        await asyncio.gather(*map(in_turn, workspaces))
+
+    async def poll(self, workspace_id: UUID) -> None:
+        """What fails is logged, and made up for in a later round."""
+        # A trigger is left alone for its first interval: making one calls nothing.
+        settled = Trigger.jira_connection_id.is_not(None) & (Trigger.created_at <= now() - self._interval)
+        asking = select(Run.site, Run.issue_key).filter_by(workspace_id=workspace_id, waiting_for=APPROVAL)
+        async with self._db.read() as session:
+            triggers = (await session.scalars(Trigger.of(workspace_id).where(settled))).all()
+            undecided = {(site, key) for site, key in await session.execute(asking)}
+        for trigger in triggers:
+            with _logged("Polling Jira", trigger=trigger.id):
+                await self._tickets.fetch_new(trigger)
+            with _logged("Polling for commands", trigger=trigger.id):
+                undecided -= await self._read_commands(trigger)
+        for site, key in undecided:  # such as one started by hand, in a project with no trigger
+            with _logged("Reading commands", ticket=key):
+                await self._commands.obey(workspace_id, site, key)
+        await self._follow_pulls(workspace_id)
+        with _logged("Waking runs", workspace=str(workspace_id)):
+            await self._control.release(workspace_id)
+
+    async def _read_commands(self, trigger: Trigger) -> set[tuple[str, str]]:
+        began = now()
+        site, keys = await self._tickets.updated(trigger)
+        triaged = select(Run.issue_key).filter_by(workspace_id=trigger.workspace_id, site=site, mode="live")
+        async with self._db.read() as session:
+            known = set(await session.scalars(triaged.where(Run.issue_key.in_(keys))))
+        for key in known:
+            try:
+                await self._commands.obey(trigger.workspace_id, site, key)
+            except Unavailable:
+                raise
+            except TurnoutError as error:  # it would fail again, and hold up every other ticket
+                log.warning("Reading commands failed", ticket=key, because=str(error))
+        await self._tickets.advance(trigger, comments_polled_at=began)
+        return {(site, key) for key in known}
+
+    async def _follow_pulls(self, workspace_id: UUID) -> None:
+        stale = Run.pull_checked_at <= now() - ROUNDS_BETWEEN_PULL_CHECKS * self._interval
+        due = Run.of(workspace_id).filter_by(pull_state="open").where(stale).order_by(Run.pull_checked_at)
+        async with self._db.read() as session:
+            runs = (await session.scalars(due.limit(PULLS_PER_ROUND))).all()
+        for run in runs:
+            state = run.pull_state
+            with _logged("Following a pull request", run=run.id):
+                attempt = self._pipeline.hold(run)
+                github = await attempt.github()
+                pull = await github.pull(attempt.repository.full_name, stored(run.pull_request).number)
+                state = "merged" if pull.merged else pull.state
+            async with self._db.write() as session:
+                still_open = update(Run).filter_by(id=run.id, pull_state="open")
+                await session.execute(still_open.values(pull_state=state, pull_checked_at=now()))
+
+
+@contextmanager
+def _logged(work: str, **where: object) -> Iterator[None]:
+    try:
+        yield
+    except TurnoutError as error:
+        log.warning(f"{work} failed", because=str(error), **where)
+    except Exception:  # one site's odd answer must not end the round for every workspace
+        log.exception(f"{work} failed", **where)

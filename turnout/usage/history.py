@@ -18,7 +18,18 @@ _SUMMARY_CHARS = 200
 
 class HistoryQuery(Input):
     status: (
-        Literal["running", "succeeded", "failed", "cancelled", "skipped", "pending", "unrouted"] | None
+        Literal[
+            "running",
+            "waiting",
+            "succeeded",
+            "declined",
+            "failed",
+            "cancelled",
+            "skipped",
+            "pending",
+            "unrouted",
+        ]
+        | None
     ) = None
     agent_id: Id | None = None
     workflow_id: Id | None = Field(None, description="A recipe, or bug triage.")

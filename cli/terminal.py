@@ -37,6 +37,11 @@ class Screen:
         for line in Text(printable(text.strip())).wrap(self.console, self.console.width - 2):
             self.say(f"  {line.plain}".rstrip())
 
+    def listing(self, output: str) -> None:
+        """A program's output, whose lines stay as they are."""
+        for line in output.strip().splitlines():
+            self.say(f"  {line}".rstrip())
+
     def facts(self, facts: dict[str, object]) -> None:
         shown = {name: value for name, value in facts.items() if value}
         width = max(map(len, shown), default=0)

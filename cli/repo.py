@@ -185,7 +185,7 @@ def _show_trial(screen: Screen, trial: Trial) -> None:
         screen.facts({"Install": project.install or "nothing to install", "Test": project.test})
     if trial.output and (trial.problem or trial.failing):
         screen.heading("Output")
-        screen.passage(trial.output)
+        screen.listing(trial.output)
     screen.say()
     if trial.failing:
         screen.say(("! ", "yellow"), f"Failing already, which no fix is blamed for: {len(trial.failing)}")

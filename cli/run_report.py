@@ -76,7 +76,7 @@ def show_work(screen: Screen, run: RunView) -> None:
         }.items():
             if output:
                 screen.heading(title)
-                screen.passage(output)
+                screen.listing(output)
     elif run.work:
         screen.heading("What the model tried")
         screen.passage("\n".join(run.work))

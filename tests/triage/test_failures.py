@@ -35,7 +35,8 @@ async def test_a_refused_last_step_keeps_the_pull_request_and_a_rerun_finishes_i
 
 
 @pytest.mark.parametrize("step", Step)
-async def test_a_step_that_fails_twice_is_tried_again(team, step):
+async def test_a_step_that_fails_twice_is_tried_again(one_team, step):
+    team = one_team
     service, method, path = team.world.call_of(step)
     service.refuse(method, path, Reply(503, {"message": "Try later"}), times=2)
     issue, run = await team.triage()

@@ -277,6 +277,7 @@ def upgrade() -> None:
         sa.Column("project_key", sa.Text(), nullable=False),
         sa.Column("component", sa.Text(), nullable=False),
         sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("sealed_registry", sa.Text(), nullable=True),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -417,6 +418,8 @@ def upgrade() -> None:
         sa.Column("issue_types", sa.JSON(), nullable=False),
         sa.Column("agent_id", sa.Integer(), nullable=True),
         sa.Column("workflow_id", sa.Integer(), nullable=True),
+        sa.Column("polled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("comments_polled_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name=op.f("fk_triggers_agent_id")),
@@ -501,19 +504,32 @@ def upgrade() -> None:
         sa.Column("issue_key", sa.Text(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("issue_types", sa.JSON(), nullable=True),
+        sa.Column("hint", sa.Text(), nullable=True),
+        sa.Column("local_options", sa.JSON(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("fence", sa.Integer(), nullable=False),
         sa.Column("steps", sa.JSON(), nullable=False),
         sa.Column("ticket", sa.JSON(), nullable=True),
         sa.Column("repository", sa.JSON(), nullable=True),
+        sa.Column("repository_id", sa.Integer(), nullable=True),
+        sa.Column("seen_comment_id", sa.BigInteger(), nullable=False),
+        sa.Column("waiting_for", sa.Text(), nullable=True),
+        sa.Column("waiting_since", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("admitted", sa.Boolean(), nullable=False),
         sa.Column("base_branch", sa.Text(), nullable=True),
         sa.Column("base_commit", sa.Text(), nullable=True),
         sa.Column("excerpts", sa.JSON(), nullable=True),
         sa.Column("plan", sa.JSON(), nullable=True),
+        sa.Column("conventions", sa.JSON(), nullable=False),
+        sa.Column("approval", sa.JSON(), nullable=True),
+        sa.Column("progress", sa.JSON(), nullable=True),
         sa.Column("patch", sa.Text(), nullable=True),
+        sa.Column("proof", sa.JSON(), nullable=True),
         sa.Column("branch", sa.Text(), nullable=True),
         sa.Column("head_commit", sa.Text(), nullable=True),
         sa.Column("pull_request", sa.JSON(), nullable=True),
+        sa.Column("pull_state", sa.Text(), nullable=True),
+        sa.Column("pull_checked_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("adopted_attempt", sa.Integer(), nullable=True),
         sa.Column("ending", sa.JSON(), nullable=True),
         sa.Column("cleanup", sa.JSON(), nullable=False),
@@ -536,6 +552,9 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_triage_runs_pull_state"), "triage_runs", ["pull_state"], unique=False)
+    op.create_index(op.f("ix_triage_runs_repository_id"), "triage_runs", ["repository_id"], unique=False)
+    op.create_index(op.f("ix_triage_runs_status"), "triage_runs", ["status"], unique=False)
     op.create_index(
         op.f("ix_triage_runs_workspace_id_id"), "triage_runs", ["workspace_id", "id"], unique=False
     )

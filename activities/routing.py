@@ -3,7 +3,6 @@ from temporalio import activity
 
 from turnout.jobs import RequestJob, TrainingJob, TriageJob
 from turnout.routing.router import Route
-from turnout.routing.subscriptions import triage_for
 from turnout.services import Services
 
 
@@ -39,7 +38,7 @@ class RoutingActivities:
 
     @activity.defn(name="prepare_triage")
     async def prepare_triage(self, job: RequestJob) -> TriageJob:
-        return await triage_for(self._services.db, self._services.runs, job)
+        return await self._services.runs.for_request(job)
 
     @activity.defn(name="train_router")
     async def train(self, job: TrainingJob) -> str:

@@ -93,7 +93,9 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
         triaged = trigger.workflow_id == triage.id
         if triaged or trigger.jira_connection_id:
             trial = project(trigger.jira_connection_id, trigger.project_key, trigger.issue_types, triaged)
-            remedy = "Give Turnout's Jira user access to the project, or run `turnout setup`."
+            remedy = (
+                f"Check the Jira user's access, then run `turnout setup --project {trigger.project_key}`."
+            )
             yield await check(f"Trigger {trigger.id} ({trigger.project_key})", trial, remedy)
 
 

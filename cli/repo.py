@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cli.runs import ask
-from cli.runtime.access import Access, DataDir, WorkspaceName
+from cli.runtime.access import Access, DataDir, WorkspaceName, ask
 from cli.runtime.programs import with_bubblewrap
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import projects_of

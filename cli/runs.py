@@ -1,12 +1,10 @@
-import asyncio
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from cli.run_report import show_outcome, show_step, show_work
-from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator
+from cli.runtime.access import Access, DataDir, WorkspaceName, ask
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import Hint, carry_out
 from turnout.db.paging import MAX_PAGE, Paging
@@ -15,7 +13,6 @@ from turnout.triage.control import Decision
 from turnout.triage.records import ENDING_TITLES, RunStatus
 from turnout.triage.views import RunSummary, RunView
 
-Answer = TypeVar("Answer")
 RunId = Annotated[int, typer.Argument(min=0, max=MAX_ID, metavar="RUN", help="From `turnout runs list`.")]
 
 app = typer.Typer(no_args_is_help=True, help="List, show, approve, cancel and rerun triages.")
@@ -133,16 +130,6 @@ def _deciding(run_id: int, note: str | None, *, approve: bool) -> Callable[[Acce
         return await access.services.runs.get(access.caller, run_id)
 
     return decide
-
-
-def ask(
-    question: Callable[[Access], Awaitable[Answer]], workspace: str | None, data_dir: Path | None
-) -> Answer:
-    async def answer() -> Answer:
-        async with as_operator(data_dir, workspace) as access:
-            return await question(access)
-
-    return asyncio.run(answer())
 
 
 def _row(run: RunSummary) -> tuple[object, ...]:

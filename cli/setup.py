@@ -1,6 +1,8 @@
 """`turnout setup`: each part is tried before it is stored, and a second run changes what the first made."""
 
 import asyncio
+import re
+import signal
 import sys
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -9,6 +11,7 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, as_operator
 from cli.terminal import Screen, printable
+from turnout.db.paging import Paging
 from turnout.errors import Conflict, Invalid, NotConfigured, Refused
 from turnout.fields import checked
 from turnout.ingest.triggers import NewTrigger, WebhookWish
@@ -67,10 +70,11 @@ def setup(
     app_key = github_app_key.read() if github_app_key else None
 
     async def connect() -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own cannot interrupt a prompt
         async with as_operator(data_dir, workspace) as access:
             wizard = _Wizard(access.services, access.caller, asks=sys.stdin.isatty() and not no_input)
             jira_id, jira = await wizard.jira(jira_url, jira_email, jira_token)
-            key, types = await wizard.project(jira, project, issue_type or ["Bug"])
+            key, types = await wizard.project(jira, project, issue_type)
             github_id, github = await wizard.github(github_url, github_token, github_app_id, app_key)
             group = await wizard.group(jira, allowed_group)
             options = _given(base_branch=base_branch, review_status=review_status, allowed_group=group)
@@ -83,9 +87,7 @@ def setup(
                 if composio_key or composio_user
                 else jira_id
             )
-            await wizard.trigger(
-                connection_id=source, jira_connection_id=jira_id, project_key=key, issue_types=types
-            )
+            await wizard.trigger(source, jira_id, key, types)
             await wizard.webhook(source, public_url, replace=replace_webhook)
             wizard.screen.heading("Next")
             wizard.screen.passage("See that the repository's tests run: turnout repo check")
@@ -106,7 +108,7 @@ class _Wizard:
     async def jira(
         self, url: str | None, email: str | None, token: str | None
     ) -> tuple[int, JiraCredentials]:
-        if not (url or token) and (kept := await self._keep(JiraCredentials)):
+        if not url and (kept := await self._keep(JiraCredentials, api_token=token)):
             return kept
         url = self._need(url, "--jira-url", "Jira's address, such as https://acme.atlassian.net")
         email = email or self._offer("The email of the token's owner (none on Data Center)")
@@ -114,10 +116,10 @@ class _Wizard:
         return await self._store(checked(JiraCredentials, base_url=url, email=email, api_token=token))
 
     async def project(
-        self, jira: JiraCredentials, key: str | None, types: list[str]
-    ) -> tuple[str, list[str]]:
+        self, jira: JiraCredentials, key: str | None, types: list[str] | None
+    ) -> tuple[str, list[str] | None]:
         key = self._need(key, "--project", "The Jira project's key").strip().upper()
-        self._done(f"Project {key}", await self.services.health.project(jira, key, types))
+        self._done(f"Project {key}", await self.services.health.project(jira, key, types or []))
         return key, types
 
     async def group(self, jira: JiraCredentials, name: str | None) -> str | None:
@@ -133,7 +135,7 @@ class _Wizard:
     async def github(
         self, url: str | None, token: str | None, app_id: int | None, app_key: str | None
     ) -> tuple[int, GitHubCredentials]:
-        if not (url or token or app_id) and (kept := await self._keep(GitHubCredentials)):
+        if not (url or app_id) and (kept := await self._keep(GitHubCredentials, token=token)):
             return kept
         if not app_id:
             token = self._need(token, "--github-token", "GitHub token", secret=True)
@@ -142,7 +144,11 @@ class _Wizard:
 
     async def repository(self, github: GitHubCredentials, name: str | None, **fields: object) -> None:
         name = self._need(name, "--repo", "The repository, as owner/name")
-        new = checked(NewRepository, full_name=name.strip(), **fields)
+        # People paste the repository's address.
+        name = "/".join(re.split("[/:]", name.strip().removesuffix("/").removesuffix(".git"))[-2:])
+        if "/" not in name:
+            raise Invalid(f"Give the repository as owner/name, not {name!r}.")
+        new = checked(NewRepository, full_name=name, **fields)
         found = await self.services.health.repository(github, new.full_name, new.options.base_branch)
         await self.services.repositories.create(self.caller, new, replace=True)
         self._done(new.full_name, found)
@@ -168,12 +174,25 @@ class _Wizard:
         id, _ = await self._store(checked(ComposioCredentials, api_key=key, user_id=user))
         return id
 
-    async def trigger(self, **fields: object) -> None:
+    async def trigger(self, connection_id: int, jira_id: int, key: str, types: list[str] | None) -> None:
+        """One that is there already stays as it is, unless types are given."""
         triage = await self.services.workflows.bug_triage(self.caller)
-        new = checked(NewTrigger, workflow_id=triage.id, **fields)
-        trigger = await self.services.triggers.create(self.caller, new, replace=True)
-        types = ", ".join(trigger.issue_types)
-        self._done(f"Trigger {trigger.id}", f"New {trigger.project_key} tickets of type {types} go to triage")
+        triggers = (await self.services.triggers.page(self.caller, Paging())).items
+        place = (connection_id, key, triage.id)
+        trigger = next(
+            (each for each in triggers if (each.connection_id, each.project_key, each.workflow_id) == place),
+            None,
+        )
+        if types or not trigger:
+            fields = _given(
+                connection_id=connection_id, jira_connection_id=jira_id, project_key=key, issue_types=types
+            )
+            new = checked(NewTrigger, workflow_id=triage.id, **fields)
+            trigger = await self.services.triggers.create(self.caller, new, replace=bool(trigger))
+        self._done(
+            f"Trigger {trigger.id}",
+            f"New {key} tickets of type {', '.join(trigger.issue_types)} go to triage",
+        )
 
     async def webhook(self, connection_id: int, public_url: str | None, *, replace: bool) -> None:
         source = await self.services.connections.credentials(self.caller.workspace_id, connection_id)
@@ -205,15 +224,17 @@ class _Wizard:
         else:
             self._done("Webhook", f"Delivers to {webhook.url}")
 
-    async def _keep(self, kind: type[Kind]) -> tuple[int, Kind] | None:
+    async def _keep(self, kind: type[Kind], **secrets: str | None) -> tuple[int, Kind] | None:
+        """The workspace's one connection of the kind, with any new secret."""
         known = await self.services.connections.of_kind(self.caller.workspace_id, kind)
         if len(known) != 1:
             return None
-        id, credentials = known.popitem()
+        (credentials,) = known.values()
         if self.asks and not typer.confirm(f"Keep the {credentials.kind} connection?", default=True):
             return None
-        self._done(f"Connection {id} ({credentials.kind})", await self.services.health.try_out(credentials))
-        return id, credentials
+        if renewed := _given(**secrets):
+            credentials = checked(kind, **dict(credentials) | renewed)
+        return await self._store(credentials)
 
     async def _store(self, credentials: Kind) -> tuple[int, Kind]:
         answer = await self.services.health.try_out(credentials)

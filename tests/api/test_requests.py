@@ -45,7 +45,9 @@ async def test_an_idempotency_key_makes_one_request(team, agent):
 
 async def test_a_request_can_name_a_ticket_for_triage(one_team):
     issue, (triage,) = one_team.world.report_bug(), await one_team.items("/api/workflows")
-    named = await one_team.post("/api/requests", content="Please fix PILOT-1.", workflow_id=triage["id"])
+    named = await one_team.post(
+        "/api/requests", content="Fix the UTF-8 crash in PILOT-1.", workflow_id=triage["id"]
+    )
     vague = await one_team.post("/api/requests", content="Please fix it.", workflow_id=triage["id"])
 
     assert (await one_team.request(named["request_id"]))["work_status"] == "succeeded"

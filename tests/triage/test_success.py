@@ -115,6 +115,30 @@ async def test_a_branch_that_a_person_made_is_not_taken_over(one_team):
     assert git(one_team, "rev-parse", "fix/PILOT-1").strip() == theirs
 
 
+async def test_a_composio_ticket_goes_on_to_the_trigger_that_takes_its_type(one_team):
+    team, composio = one_team, one_team.deployment.composio
+    agent = await team.post("/api/agents", name="Chores", description="Does tasks")
+    await team.post(
+        "/api/triggers",
+        connection_id=team.connection["id"],
+        project_key="PILOT",
+        agent_id=agent["id"],
+        issue_types=["Task"],
+    )
+    secrets = {"api_key": composio.api_key, "webhook_secret": composio.secret}
+    relay = await team.post("/api/connections", kind="composio", user_id=composio.user_id, **secrets)
+    trigger = await subscribe_triage(team.api, relay["id"])
+    issue = team.jira.add_issue("Tidy the docs", issue_type="Task")
+    body, headers = composio.delivery(
+        trigger["trigger_id"], issue_id=issue.id, issue_key=issue.key, summary=issue.summary, description=None
+    )
+    receipt = (await team.api.post("/api/composio/webhook", content=body, headers=headers)).json()
+    request = await team.request(receipt["request_id"])
+    await team.api.delete(f"/api/triggers/{trigger['id']}")
+
+    assert (request["decision"]["target"], request["work_status"]) == ("Chores", "succeeded")
+
+
 async def test_a_composio_ticket_of_an_excluded_type_ends_quietly(one_team):
     team, composio = one_team, one_team.deployment.composio
     secrets = {"api_key": composio.api_key, "webhook_secret": composio.secret}

@@ -153,8 +153,7 @@ class Requests:
             await target.find(session, caller.workspace_id)
             overrides = {"override_agent_id": target.agent_id, "override_workflow_id": target.workflow_id}
             request.envelope = request.envelope.model_copy(update=overrides)
-            request.status, request.reason, request.failed_starts = "pending", None, 0
-            request.round, request.due_at, request.dispatched_at = request.round + 1, self._lease_end(), now()
+            request.reopen(due_at=self._lease_end())
         await self._runner.start_routing(request.job(Timing.of(self._settings)))
         return await self._decided(request)
 

@@ -108,6 +108,12 @@ class Request(Owned):
             timing=timing,
         )
 
+    def reopen(self, *, due_at: datetime) -> None:
+        """Have it routed again, in a new round."""
+        self.status, self.round, self.failed_starts = "pending", self.round + 1, 0
+        self.due_at, self.dispatched_at = due_at, now()
+        self.reason = self.work_status = self.result = self.error = None
+
     def end_work(self, status: WorkStatus, *, result: str | None = None, error: str | None = None) -> None:
         if self.work_status == "running":
             self.work_status, self.result, self.error = status, result, error

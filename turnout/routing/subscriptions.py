@@ -1,11 +1,7 @@
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.db.database import Database
-from turnout.errors import Forbidden
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
-from turnout.ingest.tables import Request, Trigger, type_is_among
-from turnout.jobs import RequestJob, TriageJob
-from turnout.triage.runs import Runs
+from turnout.ingest.envelope import RequestEnvelope
+from turnout.ingest.tables import Trigger, type_is_among
 
 
 async def triggers_for(session: AsyncSession, envelope: RequestEnvelope) -> list[Trigger]:
@@ -30,17 +26,3 @@ def taker(triggers: list[Trigger], issue_type: str | None) -> Trigger | None:
     return next(
         (each for each in triggers if not issue_type or type_is_among(issue_type, each.issue_types)), None
     )
-
-
-async def triage_for(db: Database, runs: Runs, job: RequestJob) -> TriageJob:
-    """The run of a request that was routed to triage. Its trigger's types apply unless a person chose."""
-    async with db.read() as session:
-        request = await Request.find(session, job.workspace_id, job.request_id)
-        envelope = request.envelope
-        if request.role != "admin" and envelope.source != ChannelSource.JIRA_TRIGGER:
-            raise Forbidden(
-                "Only an admin can start a triage: it reads Jira and pushes with Turnout's rights."
-            )
-        trigger = taker(await triggers_for(session, envelope), envelope.metadata.get("issue_type"))
-    issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
-    return await runs.for_request(envelope, issue_types)

@@ -186,6 +186,8 @@ class Pipeline:
                 elif status == "declined":
                     request.end_work("succeeded", result=f"No pull request. {stored(run.ending).reason}")
                 else:
-                    request.end_work("failed", error=stored(run.ending).reason)
+                    request.end_work(
+                        "cancelled" if status == "cancelled" else "failed", error=stored(run.ending).reason
+                    )
         because = {"because": run.ending.reason} if run.ending else {}
         log.info(f"Triage {status}", ticket=run.issue_key, run=run.id, **because)

@@ -11,12 +11,14 @@ from sqlalchemy.exc import IntegrityError
 
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, Invalid, Unavailable
+from turnout.errors import Conflict, Forbidden, Invalid, Unavailable
 from turnout.fields import Id, Input, Prose, checked
-from turnout.ingest.envelope import RequestEnvelope
+from turnout.ingest.envelope import ChannelSource
 from turnout.ingest.ingestor import ISSUE_KEY
-from turnout.jobs import Runner, Timing, TriageJob
+from turnout.ingest.tables import Request
+from turnout.jobs import RequestJob, Runner, Timing, TriageJob
 from turnout.redaction import redact
+from turnout.routing.subscriptions import taker, triggers_for
 from turnout.settings import Settings
 from turnout.triage.comments import next_step
 from turnout.triage.gates import APPROVAL
@@ -31,6 +33,7 @@ from turnout.workspaces.caller import Caller
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import JiraCredentials
 from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.tables import Repository
 
 _NAMED_KEY = re.compile(rf"\b{ISSUE_KEY.pattern}\b")
 
@@ -81,19 +84,24 @@ class Runs:
         run.local_options, run.hint = options, hint and redact(hint)
         return await self._launch(caller, run)
 
-    async def for_request(self, envelope: RequestEnvelope, issue_types: list[str] | None) -> TriageJob:
+    async def for_request(self, job: RequestJob) -> TriageJob:
         """The run of a request that was routed to triage, made once. The routing workflow starts it."""
         async with self._db.read() as session:
-            if run := await session.scalar(select(Run).filter_by(request_id=envelope.id)):
+            if run := await session.scalar(select(Run).filter_by(request_id=job.request_id)):
                 return run.job(self._timing)
-        named = _NAMED_KEY.search(envelope.metadata.get("issue_key") or envelope.content)
-        if not named:
-            raise Invalid(
-                "Triage needs a Jira ticket, and the request names none. Give a key such as PILOT-12."
+            request = await Request.find(session, job.workspace_id, job.request_id)
+            envelope = request.envelope
+            trigger = taker(await triggers_for(session, envelope), envelope.metadata.get("issue_type"))
+            served = await session.scalars(
+                select(Repository.project_key).filter_by(workspace_id=job.workspace_id)
             )
-        run = await self._on_jira(
-            envelope.workspace_id, named[0], envelope.metadata.get("jira_connection_id")
-        )
+        if request.role != "admin" and envelope.source != ChannelSource.JIRA_TRIGGER:
+            raise Forbidden(
+                "Only an admin can start a triage: it reads Jira and pushes with Turnout's rights."
+            )
+        key = envelope.metadata.get("issue_key") or _ticket_named_in(envelope.content, set(served))
+        run = await self._on_jira(job.workspace_id, key, envelope.metadata.get("jira_connection_id"))
+        issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
         run.request_id, run.issue_types = envelope.id, issue_types
         await self._number(run, only_first=issue_types is not None)
         return run.job(self._timing)
@@ -131,8 +139,9 @@ class Runs:
     async def page(
         self, caller: Caller, paging: Paging, *, status: RunStatus | None = None, issue_key: str | None = None
     ) -> Page[RunSummary]:
-        filters = {name: value for name, value in {"status": status, "issue_key": issue_key}.items() if value}
-        query = Run.of(caller.workspace_id).filter_by(**filters)
+        query = Run.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
+        if issue_key:
+            query = query.where(Run.issue_key.in_([issue_key, issue_key.upper()]))
         async with self._db.read() as session:
             return await read_page(
                 session, query, Run.id, paging, RunSummary.model_validate, newest_first=True
@@ -179,7 +188,11 @@ class Runs:
             async with self._db.write() as session:
                 earlier = (await session.scalars(same_ticket)).all()
                 for each in earlier:
-                    if run.mode == each.mode == "live" and (only_first or each.status in UNFINISHED):
+                    if (
+                        run.mode == each.mode == "live"
+                        and each.status != "skipped"
+                        and (only_first or each.status in UNFINISHED)
+                    ):
                         raise Conflict(
                             f"{run.issue_key} has a triage already: run {each.id} is {each.status}."
                         )
@@ -204,3 +217,14 @@ def _how_to_go_on(run: Run) -> str | None:
     if run.waiting_for == APPROVAL:
         return f"turnout runs approve {run.id}, or turnout runs reject {run.id}"
     return run.waiting_for and "It goes on by itself, while `turnout dev` or a worker is running"
+
+
+def _ticket_named_in(text: str, projects: set[str]) -> str:
+    """Only a project with a repository counts, since UTF-8 looks like a key too."""
+    keys: set[str] = {key for key in _NAMED_KEY.findall(text) if key.rpartition("-")[0] in projects}
+    if len(keys) != 1:
+        named = ", ".join(sorted(keys)[:5]) or "none"
+        raise Invalid(
+            f"Triage needs one Jira ticket of a project that has a repository, and the request names {named}."
+        )
+    return keys.pop()

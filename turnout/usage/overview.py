@@ -19,6 +19,7 @@ from turnout.health import Check, check
 from turnout.ingest.tables import Request
 from turnout.jobs import Runner
 from turnout.knowledge.tables import StoredDocument
+from turnout.triage.records import UNFINISHED
 from turnout.triage.tables import Run
 from turnout.usage.models import Models
 from turnout.workspaces.caller import Caller, RequestUser, Role
@@ -156,7 +157,7 @@ class Overview:
                 Request.work_status == "failed", Request.created_at > now() - timedelta(days=1)
             ),
             "running_triage_runs": select(func.count()).where(
-                Run.workspace_id == caller.workspace_id, Run.status.in_(["running", "undoing"])
+                Run.workspace_id == caller.workspace_id, Run.status.in_(UNFINISHED)
             ),
         }
         async with self._db.read() as session:

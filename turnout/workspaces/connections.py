@@ -19,6 +19,14 @@ from turnout.workspaces.tables import Connection
 
 Kind = TypeVar("Kind", bound=BaseModel)
 
+_KEPT_UNLESS_GIVEN = {
+    "webhook_secret",
+    "browse_url",
+    "routing_model",
+    "chat_model",
+    "fix_model",
+    "max_tokens_field",
+}
 _CREDENTIALS: TypeAdapter[Credentials] = TypeAdapter(Credentials)
 
 
@@ -90,13 +98,17 @@ class Connections:
         return self._view(row)
 
     async def put(self, caller: Caller, credentials: Credentials) -> int:
-        """Replace the connection to the same place, keeping its webhook secret, or else make one."""
+        """Replace the connection to the same place, keeping its finer settings, or else make one."""
         for id, known in (await self.of_kind(caller.workspace_id, type(credentials))).items():
             place = {"base_url", "user_id", "name"}
             if credentials.kind == "model" or known.model_dump(include=place) == credentials.model_dump(
                 include=place
             ):
-                changes = {name: value for name, value in credentials if name != "webhook_secret"}
+                changes = {
+                    name: value
+                    for name, value in credentials
+                    if name not in _KEPT_UNLESS_GIVEN - credentials.model_fields_set
+                }
                 return (await self.update(caller, id, changes)).id
         return (await self.create(caller, credentials)).id
 

@@ -1,18 +1,24 @@
 import re
 from pathlib import Path
 
+from sqlalchemy import update
+
 from turnout.clients.jira import JiraAttachment, JiraClient
+from turnout.db.base import now
 from turnout.errors import Invalid, TurnoutError, Unavailable
-from turnout.ingest.tables import type_is_among
+from turnout.ingest.tables import Request, type_is_among
 from turnout.redaction import redact
+from turnout.routing.subscriptions import taker, triggers_for
 from turnout.triage.attempt import Attempt
 from turnout.triage.endings import NotWanted
 from turnout.triage.records import Passage, Ticket
+from turnout.triage.tables import Run
 
 MAX_ATTACHMENTS = 20
 MAX_TEXT_BYTES = 1024 * 1024
 
 _OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\s*$")
+_FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
 _MEDIA = ("image/", "video/", "audio/", "application/pdf", "application/zip")
 
 
@@ -23,6 +29,7 @@ async def read_ticket(attempt: Attempt) -> str:
     jira = await attempt.jira()
     issue = await jira.issue(run.issue_key)
     if run.issue_types and issue.issue_type and not type_is_among(issue.issue_type, run.issue_types):
+        await _hand_over(attempt, issue.issue_type)
         raise NotWanted(
             f"The ticket's type is {issue.issue_type}; the trigger takes {', '.join(run.issue_types)}"
         )
@@ -60,6 +67,23 @@ async def read_ticket(attempt: Attempt) -> str:
     return f"Read {issue.key} (comments: {len(ticket.comments)}, attachments: {attachments})"
 
 
+async def _hand_over(attempt: Attempt, issue_type: str) -> None:
+    """Composio did not say the type. If another trigger takes it, the request is routed again."""
+    if not (request_id := attempt.run.request_id):
+        return
+    async with attempt.db.write() as session:
+        request = await Request.find(session, attempt.run.workspace_id, request_id, lock=True)
+        envelope = request.envelope
+        if not envelope.metadata.get("issue_type") and taker(
+            await triggers_for(session, envelope), issue_type
+        ):
+            request.envelope = envelope.model_copy(
+                update={"metadata": envelope.metadata | {"issue_type": issue_type}}
+            )
+            request.reopen(due_at=now())
+            await session.execute(update(Run).filter_by(id=attempt.run.id).values(request_id=None))
+
+
 async def _text_of(jira: JiraClient, attachment: JiraAttachment) -> str:
     if attachment.mime_type.startswith(_MEDIA):
         raise Invalid("not text")
@@ -81,6 +105,11 @@ def ticket_from_file(path: Path) -> Ticket:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if front_matter := _FRONT_MATTER.match(text):
+        title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
+        text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]
     first_line, _, rest = redact(text).strip().partition("\n")
     if not (summary := first_line.lstrip("# \t").strip()):
         raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")

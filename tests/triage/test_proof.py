@@ -115,6 +115,18 @@ async def test_a_test_that_fails_by_its_own_fault_proves_nothing(testing_team):
         assert feedback in heard(testing_team)
 
 
+async def test_an_old_failure_is_not_taken_for_the_new_test(testing_team):
+    team, command = testing_team, "python3 -m unittest tests/test_shares.py"
+    await configure(team, projects=[{"test": command}])
+    old = project.FILES["tests/test_shares.py"] + code_of(TEST).partition("\n")[2]
+    team.github.commit_as_person(project.NAME, "main", {"tests/test_shares.py": old})
+    idle = "import unittest\n\nclass New(unittest.TestCase):\n    def test_it(self):\n        pass"
+    replying(team, f"tests/test_new.py\n```python\n{idle}\n```", "CANNOT REPRODUCE: it passes")
+    await team.triage()
+
+    assert "The test passes on the unchanged code" in heard(team)
+
+
 async def test_a_flaky_test_is_no_proof(testing_team):
     # The build cache is the one folder that outlives a test run.
     every_other_time = TEST.replace(

@@ -13,6 +13,7 @@ from turnout.triage.records import Proof
 
 KEPT_OUTPUT_CHARS = 6000
 MAX_NAMES = 50
+EMPTIED = -1  # in place of a run's repeat number
 
 _UNDEFINED = re.compile(r"(?:NameError: name '|ReferenceError: )(\w+)'? is not defined")
 
@@ -46,7 +47,7 @@ class Prover:
     async def reproduce(self) -> Reproduction:
         tests = await self._workshop.patch_of(self._workshop.changed_tests)
         files = await self._own_files()
-        run, base = await self._run(tests, files), await self._on_base(files)
+        run, base = await self._run(tests, files), await self._without_new_tests(files)
         new = [name for name in run.tests if name not in base.tests or name in run.by_exit_code]
         failing = [name for name in new if run.tests[name] == "failed"]
         if cap := run.ended_by or base.ended_by:
@@ -69,7 +70,7 @@ class Prover:
         related = await self._related(workshop.changed_tests + workshop.changed_code)
         files = list(dict.fromkeys(own + related)) or None
         first = await self.reproduce() if own else Reproduction(TestRun(), [], no_test_because)
-        base = await self._on_base(files)
+        base = await self._run("", files)
         before = await self._run(tests, files, repeat=1) if own else base
         after = await self._run(patch, files)
         seen = compare(before, after, base=base)
@@ -124,17 +125,23 @@ class Prover:
             return False
         return True
 
-    async def _on_base(self, files: list[str] | None) -> TestRun:
+    async def _without_new_tests(self, files: list[str]) -> TestRun:
+        """A command such as `pytest tests` runs more than it is given, so it runs even for a new file."""
         await self._workshop.lay_out("")
-        return await self._run(
-            "", files and [path for path in files if (self._workshop.root / path).exists()]
-        )
+        if not files or any((self._workshop.root / path).exists() for path in files):
+            return await self._run("", files)
+        key = ("", tuple(files), EMPTIED)
+        if key not in self._runs:
+            await self._workshop.lay_out_empty(files)
+            self._runs[key] = await self._bench.run(files)
+        return self._runs[key]
 
     async def _run(self, patch: str, files: list[str] | None, *, repeat: int = 0) -> TestRun:
         key = (patch, None if files is None else tuple(files), repeat)
         if key not in self._runs:
             await self._workshop.lay_out(patch)
-            self._runs[key] = await self._bench.run(files)
+            present = files and [path for path in files if (self._workshop.root / path).exists()]
+            self._runs[key] = await self._bench.run(present)
         return self._runs[key]
 
 

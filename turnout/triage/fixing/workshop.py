@@ -33,7 +33,7 @@ class Workshop:
         self._progress = progress
         self._index_cache = index_cache
         self._protected = protected
-        self._on_disk = ""
+        self._on_disk: str | None = ""
         # A product can have a folder called test, as in django/test/client.py.
         self._code = {path for path in planned if _only_by_inner_folder(path)}
 
@@ -52,6 +52,14 @@ class Workshop:
             await self._checkout.reset()
             await self._checkout.apply(patch)
             self._on_disk = patch
+
+    async def lay_out_empty(self, new_paths: Sequence[str]) -> None:
+        """The base commit, with an empty file at each path that an edit created."""
+        await self.lay_out("")
+        self._on_disk = None
+        for path in new_paths:
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).touch()
 
     async def edit(self, text: str, default_path: str | None) -> list[str]:
         await self.lay_out()

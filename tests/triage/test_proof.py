@@ -115,6 +115,14 @@ async def test_a_test_that_fails_by_its_own_fault_proves_nothing(testing_team):
         assert feedback in heard(testing_team)
 
 
+async def test_a_test_of_a_function_that_the_model_invents_shows_no_bug(testing_team):
+    invented = TEST.replace("self.assert", "from billing.shares import split_fairly\n        self.assert")
+    replying(testing_team, invented, "CANNOT REPRODUCE: no idea")
+    await testing_team.triage()
+
+    assert "uses split_fairly, which the code does not have" in heard(testing_team)
+
+
 async def test_an_old_failure_is_not_taken_for_the_new_test(testing_team):
     team, command = testing_team, "python3 -m unittest tests/test_shares.py"
     await configure(team, projects=[{"test": command}])

@@ -37,7 +37,8 @@ class FixLoop:
         self._plan = stored(attempt.run.plan)
         self._workshop = workshop
         self._bench = bench
-        self._prover = Prover(bench, workshop) if isinstance(bench, Bench) else None
+        ticket = stored(attempt.run.ticket).model_dump_json()
+        self._prover = Prover(bench, workshop, ticket) if isinstance(bench, Bench) else None
         self._pattern: Pattern | None = None
         self._room = attempt.settings.max_prompt_chars // 8  # for one result
         self._proof: Proof | None = None

@@ -16,6 +16,7 @@ MAX_NAMES = 50
 EMPTIED = -1  # in place of a run's repeat number
 
 _UNDEFINED = re.compile(r"(?:NameError: name '|ReferenceError: )(\w+)'? is not defined")
+_ABSENT = re.compile(r"(?:module '[\w.]+' has no attribute|ImportError: cannot import name) '(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Verdict:
 
 
 class Prover:
-    def __init__(self, bench: Bench, workshop: Workshop) -> None:
+    def __init__(self, bench: Bench, workshop: Workshop, ticket: str) -> None:
+        self._ticket = ticket
         self._bench = bench
         self._workshop = workshop
         self._runs: dict[tuple[str, tuple[str, ...] | None, int], TestRun] = {}
@@ -55,6 +57,10 @@ class Prover:
         for name in set(_UNDEFINED.findall(run.output)) - set(_UNDEFINED.findall(base.output)):
             if re.search(rf"^\+.*\b{name}\b", tests, re.MULTILINE):
                 return Reproduction(run, [], f"The test uses {name} without importing or defining it.")
+        # Adding a function that nothing calls would make such a test pass.
+        for name in set(_ABSENT.findall(run.output)) - set(_ABSENT.findall(base.output)):
+            if re.search(rf"^\+.*\b{name}\b", tests, re.MULTILINE) and name not in self._ticket:
+                return Reproduction(run, [], f"The test uses {name}, which the code does not have.")
         if failing:
             return Reproduction(run, failing)
         if run.outcome != "error" and any(run.tests[name] == "passed" for name in new):

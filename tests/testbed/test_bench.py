@@ -216,6 +216,9 @@ async def test_files_that_no_command_covers_are_refused(bench_for, tmp_path):
         for file in ("../outside.py", "link.py", str(bench.root / "app.py"), "missing.py", "a_test.go"):
             with pytest.raises(Invalid, match=file):
                 await bench.run([file])
+        for file in ("long " * 100, "a\0.py"):
+            with pytest.raises(Invalid, match="not a file"):
+                await bench.run([file])
         assert (await bench.run([])).outcome == "no_tests"
 
 

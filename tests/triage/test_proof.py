@@ -12,8 +12,9 @@ from tests.commands import turnout
 from tests.deployment import own_comments
 from tests.sandboxes import commit
 from tests.triage.checks import assert_undone, configure, heard, replying
+from turnout.clients.model import Completion, ToolCall
 from turnout.triage.conventions import fill_template
-from turnout.triage.fixing.actions import COMMANDS
+from turnout.triage.fixing.actions import COMMANDS, turn_of
 
 NEW_TEST = "tests/test_shares.py::SplitEvenly::test_no_cent_is_lost"
 PASSING_TEST = TEST.replace("10000, 3)), 10000", "900, 3)), 900")
@@ -60,6 +61,13 @@ def test_a_template_that_asks_for_nothing_we_know_comes_after_our_sections():
     assert fill_template("# Type of change\n- [ ] Bug", {"Change": "x"}) == (
         "## Change\n\nx\n\n# Type of change\n\n- [ ] Bug"
     )
+
+
+def test_half_an_emoji_in_a_tool_call_can_be_stored():
+    call = ToolCall(id="1", name="ask", arguments=r'{"questions": "Why\ud83d"}')
+    reply = Completion(text="", input_tokens=1, output_tokens=1, truncated=False, tool_calls=[call])
+
+    assert '"Why?"' in turn_of(reply).model_dump_json()
 
 
 async def test_native_tool_calls_do_the_same_work(testing_team):

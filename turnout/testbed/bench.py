@@ -1,4 +1,5 @@
 import asyncio
+import os
 import shutil
 import tempfile
 from collections import defaultdict
@@ -94,8 +95,10 @@ class Bench:
     def owner(self, file: str) -> int:
         """The innermost project that holds the file and whose runner knows its language."""
         path = PurePosixPath(file)
-        if path.is_absolute() or not is_plain_path(self.root, path) or not (self.root / path).is_file():
-            raise Invalid(f"{file} is not a file of the repository.")
+        # Path.is_file raises on a name too long.
+        is_file = os.path.isfile(self.root / path)  # noqa: PTH113
+        if path.is_absolute() or not is_file or not is_plain_path(self.root, path):
+            raise Invalid(f"{file[:1000]} is not a file of the repository.")
         owners = []
         for index, project in enumerate(self.projects):
             runner = runner_of(project)

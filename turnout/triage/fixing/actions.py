@@ -76,8 +76,13 @@ def _called(call: ToolCall) -> Action:
         given: Any = dict(json.loads(call.arguments))
     except (ValueError, TypeError, RecursionError):
         given = {}
-    arguments = {str(name): redact(str(value)) for name, value in given.items() if value is not None}
+    arguments = {_storable(name): redact(_storable(value)) for name, value in given.items() if value is not None}
     return Action(name=call.name, arguments=arguments, call_id=call.id, extra_content=call.extra_content)
+
+
+def _storable(value: object) -> str:
+    """JSON can spell half an emoji, which no page or comment could then show."""
+    return str(value).encode(errors="replace").decode()
 
 
 def _written(text: str) -> list[Action]:

@@ -96,6 +96,20 @@ async def test_a_paused_repository_keeps_its_tickets_for_later(one_team):
     assert_fixed_once(one_team, issue, await one_team.ended(run["id"]))
 
 
+async def test_approval_that_is_turned_on_during_a_pause_holds_for_waiting_tickets(one_team):
+    await configure(one_team, paused=True)
+    _, run = await waiting(one_team)
+    await configure(one_team, paused=False, require_approval=True)
+
+    async def planned():
+        now = await one_team.get(f"/api/runs/{run['id']}")
+        return now["steps"][2]["status"] == "done" and now
+
+    assert (await eventually(planned))["approval"]["status"] == "waiting"
+    await one_team.post(f"/api/runs/{run['id']}/cancel")
+    await one_team.ended(run["id"])
+
+
 async def test_the_cap_on_open_pull_requests_holds_a_ticket_until_one_is_merged(team):
     await configure(team, max_open_pulls=1)
     reached, release = hold(team.github, "POST", ".*/pulls")

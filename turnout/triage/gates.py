@@ -26,10 +26,13 @@ async def must_wait(attempt: Attempt, step: Step) -> str | None:
         return None
     async with attempt.db.write() as session:
         # The lock has runs take the last free place one at a time.
-        await session.scalar(
+        repository = await session.scalar(
             select(Repository).filter_by(id=run.repository_id).with_for_update(key_share=True)
         )
         row = await Run.find(session, run.workspace_id, run.id, lock=True)
+        if repository:  # what was tightened during a pause holds for the tickets that waited
+            row.repository = attempt.repository.model_copy(update={"options": repository.options})
+            run.repository = row.repository
         if row.approval and row.approval.status == "rejected":
             raise Declined("rejected", f"{row.approval.by} rejected it. {row.approval.note}".strip())
         reason = await hindrance(session, row)

@@ -67,6 +67,18 @@ async def test_an_outsiders_ticket_needs_a_member_of_the_group(one_team):
     assert (await team.triage(insiders))[1]["approval"] is None
 
 
+async def test_a_user_whom_jira_does_not_know_is_an_outsider(one_team):
+    team = one_team
+    team.jira.groups["developers"] = ["dana"]
+    await configure(team, allowed_group="developers")
+    team.jira.interfere("GET", ".*/user", lambda request, serve: Reply(404, {}), times=2)
+    issue, run = await waiting(team)
+    issue.comments.append(Comment("/turnout approve", author="gone"))
+    await say(team, issue, "/turnout reject", author="dana")
+
+    assert (await team.ended(run["id"]))["approval"]["by"] == "Dana"
+
+
 async def test_a_rejected_plan_is_retried_once_with_a_hint(team):
     await configure(team, require_approval=True)
     team.jira.project().service_desk = True

@@ -22,7 +22,7 @@ from turnout.clients.jira.models import (
     JiraUser,
 )
 from turnout.clients.jira.site import Site
-from turnout.errors import Invalid, Refused, TooLarge
+from turnout.errors import Invalid, NotFound, Refused, TooLarge
 
 T = TypeVar("T")
 
@@ -66,7 +66,10 @@ class JiraClient:
             groups = jira._get_json("user", {by: user_id, "expand": "groups"})["groups"]["items"]
             return group.casefold() in (each["name"].casefold() for each in groups)
 
-        return await self._call("list a user's groups", read)
+        try:
+            return await self._call("list a user's groups", read)
+        except NotFound:  # deleted, or hidden from this account
+            return False
 
     async def project(self, key: str) -> JiraProject:
         """Refuses if the account lacks a permission that triage needs there."""

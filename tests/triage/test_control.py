@@ -164,6 +164,42 @@ async def test_a_jql_filter_leaves_other_tickets_alone(one_team):
     assert (run["status"], own_comments(issue), wanted["status"]) == ("skipped", [], "succeeded")
 
 
+async def test_a_reporter_cannot_retry_a_ticket_past_the_filter(one_team):
+    await configure(one_team, jql="labels = autofix")
+    issue, _ = await one_team.triage()
+    await say(one_team, issue, "/turnout retry")
+
+    assert len(await one_team.items("/api/runs")) == 1
+    issue.labels.append("autofix")
+    await say(one_team, issue, "/turnout retry")
+    second, _ = await one_team.items("/api/runs")
+    assert (await one_team.ended(second["id"]))["status"] == "succeeded"
+
+
+async def test_an_approval_counts_only_in_its_authors_words_and_after_our_own_plan(one_team):
+    team = one_team
+    await configure(team, require_approval=True)
+    issue, run = await waiting(team)
+    (plan,) = issue.comments
+
+    def edited(request, serve):
+        reply = serve()
+        for comment in reply.json["comments"]:
+            comment["updateAuthor"] = {"accountId": "712020:mallory"}
+        return reply
+
+    plan.own = False
+    await say(team, issue, "/turnout approve")
+    plan.own = True
+    team.jira.interfere("GET", ".*/comment", edited)
+    await say(team, issue, "/turnout approve")
+
+    _, early, altered = own_comments(issue)
+    assert ("before the plan" in early, "has edited it" in altered) == (True, True)
+    await team.post(f"/api/runs/{run['id']}/reject")
+    await team.ended(run["id"])
+
+
 async def test_a_poll_finds_what_no_webhook_brought_even_after_an_outage(team):
     await configure(team, jql="labels = none")  # so that each triage ends at once
     team.world.report_bug().created -= timedelta(minutes=5)  # older than the trigger

@@ -11,6 +11,7 @@ from turnout.clients.jira.models import JiraComment, JiraUser
 from turnout.db.database import Database
 from turnout.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
 from turnout.fields import checked
+from turnout.ingest.tables import type_is_among
 from turnout.triage.control import Control, Decision
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.runs import Runs
@@ -45,12 +46,13 @@ class Commands:
         jira = await self._pipeline.hold(run).jira()
         plan_was_shown = False
         for comment in await jira.comments(issue_key):
-            plan_was_shown |= f"{run.marker}-plan" in comment.body
+            if not plan_was_shown and f"{run.marker}-plan" in comment.body and comment.author:
+                plan_was_shown = comment.author.id == (await jira.myself()).id
             if int(comment.id) <= seen or not (command := _COMMAND.match(comment.body)):
                 continue
             word, rest = command[1].lower(), command[2].strip()[:MAX_HINT_CHARS]
             try:
-                author = await self._allowed_author(run, jira, comment)
+                author = await self._allowed_author(run, jira, comment, word)
                 await self._carry_out(run, author, word, rest, plan_was_shown=plan_was_shown)
             except NotConfigured:
                 await self._mark_seen(run, comment)  # a project with no repository gets no comments
@@ -64,7 +66,7 @@ class Commands:
                 if word == "retry":
                     return  # later comments are part of the ticket for the new attempt
 
-    async def _allowed_author(self, run: Run, jira: JiraClient, comment: JiraComment) -> JiraUser:
+    async def _allowed_author(self, run: Run, jira: JiraClient, comment: JiraComment, word: str) -> JiraUser:
         issue = await jira.issue(run.issue_key)
         serving = await self._repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
         # A reporter can change the ticket's component, but not the repository that the run works on.
@@ -73,11 +75,20 @@ class Commands:
         groups = {group for each in (serving, *its_own) if (group := each.options.allowed_group)}
         if comment.author is None:
             raise Forbidden("Sign in to give commands.")
+        if comment.editor and comment.editor.id != comment.author.id:
+            raise Forbidden("Somebody other than its author has edited it. Give it in a new comment.")
         for group in groups:
             if not await jira.is_member(comment.author.id, group):
                 raise Forbidden(f"Only members of {group} may give commands.")
         if issue.service_desk and not groups and not comment.internal:
             raise Forbidden("In a service desk, give commands in an internal note.")
+        if word == "retry" and run.status == "skipped" and not groups:
+            # A retry is not filtered, so any reporter could otherwise let their own ticket in.
+            types, jql = run.issue_types, serving.options.jql
+            if types and issue.issue_type and not type_is_among(issue.issue_type, types):
+                raise Forbidden(f"Tickets of the type {issue.issue_type} are not triaged.")
+            if jql and not await jira.matches(issue.id, jql):
+                raise Forbidden("The ticket does not match the repository's filter.")
         return comment.author
 
     async def _carry_out(

@@ -93,6 +93,7 @@ class JiraComment(BaseModel):
     author: JiraUser | None
     body: str
     internal: bool
+    editor: JiraUser | None = None  # who last wrote its text
 
     @classmethod
     def from_jira(cls, comment: Json) -> Self:
@@ -106,6 +107,7 @@ class JiraComment(BaseModel):
             author=_person(comment.get("author")),
             body=comment.get("body") or "",
             internal=flagged or comment.get("jsdPublic") is False or bool(comment.get("visibility")),
+            editor=_person(comment.get("updateAuthor")),
         )
 
 

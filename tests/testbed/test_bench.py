@@ -6,6 +6,7 @@ from tests.sandboxes import commit, git, needs, slow, write
 from turnout.errors import Invalid, NotConfigured
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, TestRun, compare, detect_projects, related_tests
+from turnout.testbed.files import remove_tree
 
 
 @pytest.fixture
@@ -254,3 +255,14 @@ def test_a_flaky_test_does_not_stand_in_for_a_new_one_that_still_fails():
 
 def test_a_capped_run_proves_nothing():
     assert not compare(TestRun(tests={"a": "failed"}), TestRun(tests={"a": "passed"}, ended_by="time")).proven
+
+
+def test_clearing_up_changes_nothing_behind_a_link(tmp_path):
+    outside, locked = tmp_path / "outside", tmp_path / "scratch/locked"
+    outside.mkdir(0o500)
+    locked.mkdir(parents=True)
+    (locked / "link").symlink_to(outside)
+    locked.chmod(0)
+    remove_tree(locked.parent)
+
+    assert (locked.parent.exists(), outside.stat().st_mode & 0o777) == (False, 0o500)

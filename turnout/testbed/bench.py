@@ -15,7 +15,7 @@ from turnout.sandbox import CHECKOUT, Limits, Mount, Result, Sandbox
 from turnout.sandbox.process import shorten
 from turnout.sandbox.protocol import DEFAULT_LIMITS, git_mounts
 from turnout.testbed.cache import Cache
-from turnout.testbed.files import is_plain_path, read_text
+from turnout.testbed.files import is_plain_path, read_text, remove_tree
 from turnout.testbed.install import LOCATIONS, OFFLINE, SEARCH_PATH, Installer, lend
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken
@@ -175,8 +175,8 @@ def _status_of(result: Result) -> Status:
 
 @asynccontextmanager
 async def _scratch() -> AsyncIterator[Path]:
-    folder = tempfile.TemporaryDirectory(prefix="turnout-")
+    folder = Path(tempfile.mkdtemp(prefix="turnout-"))
     try:
-        yield Path(folder.name)
+        yield folder
     finally:
-        await asyncio.to_thread(folder.cleanup)
+        await asyncio.to_thread(remove_tree, folder)

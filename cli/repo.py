@@ -84,7 +84,7 @@ def check(
 
 @app.command("set")
 def set_options(
-    options: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="JSON or text; none unsets.")],
+    options: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="NAME= alone unsets it.")],
     repository: Which = None,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
@@ -107,7 +107,7 @@ def resume(repository: Which = None, workspace: WorkspaceName = None, data_dir: 
 
 @app.command()
 def token(
-    url: Annotated[str | None, typer.Argument(help="The private registry. None removes the token.")] = None,
+    url: Annotated[str | None, typer.Argument(help="The registry. Omit it to remove the token.")] = None,
     username: str = "__token__",
     repository: Which = None,
     workspace: WorkspaceName = None,

@@ -180,7 +180,7 @@ async def test_an_approval_counts_only_in_its_authors_words_and_after_our_own_pl
     team = one_team
     await configure(team, require_approval=True)
     issue, run = await waiting(team)
-    (plan,) = issue.comments
+    plan = issue.comments[-1]
 
     def edited(request, serve):
         reply = serve()

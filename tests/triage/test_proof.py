@@ -138,9 +138,9 @@ async def test_an_old_failure_is_not_taken_for_the_new_test(testing_team):
     team.github.commit_as_person(project.NAME, "main", {"tests/test_shares.py": old})
     idle = "import unittest\n\nclass New(unittest.TestCase):\n    def test_it(self):\n        pass"
     replying(team, f"tests/test_new.py\n```python\n{idle}\n```", "CANNOT REPRODUCE: it passes")
-    await team.triage()
+    _, run = await team.triage()
 
-    assert "The test passes on the unchanged code" in heard(team)
+    assert (run["proof"], "The test passes on the unchanged code" in heard(team)) == (None, True)
 
 
 async def test_a_flaky_test_is_no_proof(testing_team):

@@ -76,7 +76,9 @@ def _called(call: ToolCall) -> Action:
         given: Any = dict(json.loads(call.arguments))
     except (ValueError, TypeError, RecursionError):
         given = {}
-    arguments = {_storable(name): redact(_storable(value)) for name, value in given.items() if value is not None}
+    arguments = {
+        _storable(name): redact(_storable(value)) for name, value in given.items() if value is not None
+    }
     return Action(name=call.name, arguments=arguments, call_id=call.id, extra_content=call.extra_content)
 
 

@@ -49,7 +49,7 @@ class Prover:
     async def reproduce(self) -> Reproduction:
         tests = await self._workshop.patch_of(self._workshop.changed_tests)
         files = await self._own_files()
-        run, base = await self._run(tests, files), await self._without_new_tests(files)
+        run, base = await self._run(tests, files), await self._on_base(files)
         new = [name for name in run.tests if name not in base.tests or name in run.by_exit_code]
         failing = [name for name in new if run.tests[name] == "failed"]
         if cap := run.ended_by or base.ended_by:
@@ -76,7 +76,7 @@ class Prover:
         related = await self._related(workshop.changed_tests + workshop.changed_code)
         files = list(dict.fromkeys(own + related)) or None
         first = await self.reproduce() if own else Reproduction(TestRun(), [], no_test_because)
-        base = await self._run("", files)
+        base = await self._on_base(files)
         before = await self._run(tests, files, repeat=1) if own else base
         after = await self._run(patch, files)
         seen = compare(before, after, base=base)
@@ -131,7 +131,7 @@ class Prover:
             return False
         return True
 
-    async def _without_new_tests(self, files: list[str]) -> TestRun:
+    async def _on_base(self, files: list[str] | None) -> TestRun:
         """A command such as `pytest tests` runs more than it is given, so it runs even for a new file."""
         await self._workshop.lay_out("")
         if not files or any((self._workshop.root / path).exists() for path in files):

@@ -67,6 +67,26 @@ async def test_an_outsiders_ticket_needs_a_member_of_the_group(one_team):
     assert (await team.triage(insiders))[1]["approval"] is None
 
 
+async def test_naming_a_member_as_the_reporter_does_not_spare_the_approval(one_team):
+    team = one_team
+    team.jira.groups["developers"] = ["dana"]
+    await configure(team, allowed_group="developers")
+    issue = team.world.report_bug()
+    issue.reporter = "dana"
+
+    def filed_by_another(request, serve):
+        reply = serve()
+        reply.json["fields"]["creator"] = {"accountId": "712020:reporter"}
+        return reply
+
+    team.jira.interfere("GET", f".*/issue/{issue.key}", filed_by_another, times=2)
+    _, run = await waiting(team, issue)
+
+    assert "in the reporter's name" in run["approval"]["why_needed"]
+    await team.post(f"/api/runs/{run['id']}/reject")
+    await team.ended(run["id"])
+
+
 async def test_a_user_whom_jira_does_not_know_is_an_outsider(one_team):
     team = one_team
     team.jira.groups["developers"] = ["dana"]

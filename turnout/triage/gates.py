@@ -77,7 +77,12 @@ async def why_approval_is_needed(attempt: Attempt) -> str | None:
     if not (group := options.allowed_group):
         return None
     try:
-        is_member = reporter and await (await attempt.jira()).is_member(reporter, group)
+        jira = await attempt.jira()
+        if not (reporter and await jira.is_member(reporter, group)):
+            return f"The reporter is not in {group}."
+        creator = (await jira.issue(attempt.run.issue_key)).creator
+        if creator and creator.id != reporter and not await jira.is_member(creator.id, group):
+            return f"Somebody outside {group} filed the ticket in the reporter's name."
     except Refused as error:
         return f"It is not known whether the reporter is in {group}. {error}"
-    return None if is_member else f"The reporter is not in {group}."
+    return None

@@ -44,7 +44,7 @@ class JiraAttachment(BaseModel):
         )
 
 
-ISSUE_FIELDS = "summary,description,issuetype,status,project,components,labels,reporter,attachment"
+ISSUE_FIELDS = "summary,description,issuetype,status,project,components,labels,reporter,creator,attachment"
 
 
 class JiraIssue(BaseModel):
@@ -58,6 +58,7 @@ class JiraIssue(BaseModel):
     components: list[str]
     labels: list[str]
     reporter: JiraUser | None
+    creator: JiraUser | None = None  # unlike the reporter, nobody can set it
     service_desk: bool
     attachments: list[JiraAttachment]
 
@@ -76,6 +77,7 @@ class JiraIssue(BaseModel):
             components=[component["name"] for component in fields.get("components", [])],
             labels=fields.get("labels", []),
             reporter=_person(fields.get("reporter")),
+            creator=_person(fields.get("creator")),
             service_desk=project.get("projectTypeKey") == "service_desk",
             attachments=[JiraAttachment.from_jira(each) for each in fields.get("attachment", [])],
         )

@@ -12,6 +12,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from turnout.testbed.files import remove_tree
+
 POLL_SECONDS = 0.2
 SIZE_FILE = "size"  # written last, so it marks a finished entry; its time is that of the last use
 
@@ -83,6 +85,6 @@ def _lock(entry: Path, mode: int) -> Iterator[bool]:
 
 
 def _remove(path: Path) -> None:
-    # Moved aside first so that it goes at once; TemporaryDirectory also copes with read-only folders.
-    with tempfile.TemporaryDirectory(dir=path.parent) as trash:
-        path.rename(Path(trash, path.name))
+    trash = Path(tempfile.mkdtemp(dir=path.parent))  # moved aside first, so that it goes at once
+    path.rename(trash / path.name)
+    remove_tree(trash)

@@ -16,7 +16,7 @@ from turnout.errors import Invalid, NotConfigured, OverBudget, Refused, Unavaila
 from turnout.sandbox import CHECKOUT, Limits, Mount, Result, Sandbox
 from turnout.sandbox.process import shorten
 from turnout.sandbox.protocol import git_mounts
-from turnout.testbed.files import is_plain_path
+from turnout.testbed.files import is_plain_path, remove_tree
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken, registry_access
 
@@ -89,8 +89,8 @@ class Installer:
     async def install(self, project: Project, entry: Path) -> None:
         """Leave what went to /deps in entry/deps, and what was added to the checkout in entry/added."""
         (entry / "deps").mkdir()
-        with tempfile.TemporaryDirectory(dir=entry) as work, tempfile.TemporaryDirectory() as private:
-            tree = Path(work)
+        tree = Path(tempfile.mkdtemp(dir=entry))  # after a failure, it goes with the entry
+        with tempfile.TemporaryDirectory() as private:
             index = str(Path(private, "index"))
             await self._git("read-tree", "--end-of-options", self.base, GIT_INDEX_FILE=index)
             await self._git("checkout-index", "--all", f"--prefix={tree}/", GIT_INDEX_FILE=index)
@@ -107,6 +107,7 @@ class Installer:
             )
             self._check(project, result)
             await asyncio.to_thread(_keep_additions, tree, committed, entry / "added")
+        await asyncio.to_thread(remove_tree, tree)
         if self.token:
             await asyncio.to_thread(_refuse_saved_token, entry, self.token)
 

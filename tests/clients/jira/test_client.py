@@ -25,7 +25,7 @@ async def test_reads_an_issue(jira, client):
 
     issue = await client.issue("help-1")
 
-    assert issue.model_dump(exclude={"reporter", "attachments"}) == {
+    assert issue.model_dump(exclude={"reporter", "creator", "attachments"}) == {
         "id": made.id,
         "key": "HELP-1",
         "summary": "Größe",

@@ -324,3 +324,7 @@ async def test_a_server_that_refuses_tools_is_asked_without_them(server, connect
     for _ in range(2):
         assert (await client.complete("m", QUESTION, max_tokens=99, tools=[SWITCH])).text == ANSWER
     assert ["tools" in request for request in server.requests] == [True, False, False]
+
+
+def test_half_an_emoji_in_a_reply_is_replaced():
+    assert parse_reply('{"agent": "a\\ud83d"}', Choice).agent == "a?"

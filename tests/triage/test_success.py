@@ -3,6 +3,7 @@ import subprocess
 
 from cli.demo import project, script
 from cli.demo.world import subscribe_triage
+from cli.standins.jira.records import Comment
 from tests.deployment import own_comments
 
 
@@ -154,3 +155,12 @@ async def test_a_composio_ticket_of_an_excluded_type_ends_quietly(one_team):
     assert (run["status"], own_comments(issue), team.model.requests) == ("skipped", [], [])
     assert (await team.api.delete(f"/api/triggers/{trigger['id']}")).status_code == 204
     assert trigger["trigger_id"] not in composio.triggers
+
+
+async def test_a_restricted_comment_stays_out_and_a_branch_named_fix_is_no_obstacle(one_team):
+    one_team.github.commit_as_person(project.NAME, "fix", {"notes.txt": "mine"})
+    hidden = Comment("For managers only", restricted_to="Managers")
+    await one_team.triage(one_team.jira.add_issue(project.SUMMARY, project.DESCRIPTION, comments=[hidden]))
+
+    assert "managers only" not in prompts(one_team)
+    assert [pull.branch for pull in one_team.pulls()] == ["fix-PILOT-1"]

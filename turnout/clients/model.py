@@ -394,7 +394,10 @@ def parse_reply(text: str, schema: type[T]) -> T:
             problems.append(value)
         elif value or not problems:
             try:
-                return schema.model_validate(value)
+                # JSON can spell half an emoji, which nothing can store.
+                return schema.model_validate(
+                    json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+                )
             except ValidationError as error:
                 faults = [f"{'.'.join(map(str, e['loc'])) or 'object'}: {e['msg']}" for e in error.errors()]
                 problems.append(f"The JSON object does not fit the schema ({'; '.join(faults[:10])}).")

@@ -91,8 +91,8 @@ async def _bench(attempt: Attempt, checkout: Checkout, url: str, stack: AsyncExi
 
 async def _free_branch_name(remote: Remote, key: str) -> str:
     """A branch that is there already is somebody's work, even if an earlier attempt made it."""
-    name = f"fix/{key}"
-    taken = await remote.branches(name)
+    taken = await remote.branches("fix")
+    name = f"fix-{key}" if "fix" in taken else f"fix/{key}"  # git cannot have both fix and fix/...
     return next(each for n in count(1) if (each := name if n == 1 else f"{name}-{n}") not in taken)
 
 

@@ -44,7 +44,8 @@ async def read_ticket(attempt: Attempt) -> str:
         comments=[
             Passage(source=each.author.name if each.author else "Anonymous", text=redact(each.body))
             for each in comments
-            if not _OWN_COMMENT.search(each.body.rstrip("_"))
+            # Outside a service desk our comments are public, and could repeat a restricted one.
+            if (issue.service_desk or not each.internal) and not _OWN_COMMENT.search(each.body.rstrip("_"))
         ],
     )
     for attachment in issue.attachments:
@@ -52,12 +53,12 @@ async def read_ticket(attempt: Attempt) -> str:
             if len(ticket.attachments) == MAX_ATTACHMENTS:
                 raise Invalid(f"only the first {MAX_ATTACHMENTS} are read")
             ticket.attachments.append(
-                Passage(source=attachment.filename, text=await _text_of(jira, attachment))
+                Passage(source=redact(attachment.filename), text=await _text_of(jira, attachment))
             )
         except Unavailable:
             raise
         except TurnoutError as error:
-            ticket.unread.append(f"{attachment.filename} ({error})")
+            ticket.unread.append(redact(f"{attachment.filename} ({error})"))
     await attempt.save(ticket=ticket, seen_comment_id=max((int(each.id) for each in comments), default=0))
     repository = await attempt.repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
     await attempt.save(repository=repository, repository_id=repository.id)

@@ -1,0 +1,1 @@
+"""What agents can do: platform actions and outside tools, how they are found, and how they are run."""

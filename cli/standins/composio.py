@@ -1,4 +1,4 @@
-"""A Composio project with one user who has connected Jira."""
+"""A Composio project with one user who has connected Jira, Gmail and Slack."""
 
 import base64
 import hmac
@@ -15,6 +15,12 @@ from cli.standins.server import Reply, Request, StandIn
 API = r"/api/v3\.1"
 SLUG = "JIRA_NEW_ISSUE_TRIGGER"
 ACCOUNT_ID = "ca_standin"
+TOOLS_IN_PAGE = 1
+TOOLS = {
+    "GMAIL_SEND_EMAIL": ("Sends an email from the user's Gmail account.", ["recipient_email", "body"]),
+    "GMAIL_FETCH_EMAILS": ("Fetches the emails in the user's inbox that match a query.", ["query"]),
+    "SLACK_SEND_MESSAGE": ("Posts a message to a Slack channel.", ["channel", "text"]),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,9 @@ class ComposioStandIn(StandIn):
         self.triggers: dict[str, Trigger] = {}
         self.webhook_url: str | None = None
         self.secret = secrets.token_hex(24)
+        self.executed: list[tuple[str, dict[str, Any]]] = []
+        self.route("GET", f"{API}/tools", self._list_tools)
+        self.route("POST", f"{API}/tools/execute/([^/]+)", self._execute)
         self.route("POST", f"{API}/trigger_instances/{SLUG}/upsert", self._upsert_trigger)
         self.route("DELETE", f"{API}/trigger_instances/manage/([^/]+)", self._delete_trigger)
         self.route("GET", f"{API}/webhook_subscriptions", self._list_subscriptions)
@@ -117,6 +126,36 @@ class ComposioStandIn(StandIn):
                 "data": issue,
             },
         }
+
+    def _list_tools(self, request: Request) -> Reply:
+        prefix = f"{request.query['toolkit_slug'].upper()}_"
+        tools = [
+            {
+                "slug": slug,
+                "description": description,
+                "input_parameters": {
+                    "type": "object",
+                    "properties": {name: {"type": "string"} for name in required},
+                    "required": required,
+                },
+            }
+            for slug, (description, required) in TOOLS.items()
+            if slug.startswith(prefix)
+        ]
+        start = int(request.query.get("cursor", 0))
+        end = start + TOOLS_IN_PAGE
+        return Reply(json={"items": tools[start:end], "next_cursor": str(end) if tools[end:] else None})
+
+    def _execute(self, request: Request, slug: str) -> Reply:
+        if slug not in TOOLS:
+            return _error(404, f"Tool {slug} not found")
+        if request.json.get("user_id") != self.user_id:
+            return _error(400, "No connected account found")
+        arguments = request.json["arguments"]
+        if missing := [name for name in TOOLS[slug][1] if name not in arguments]:
+            return Reply(json={"successful": False, "data": {}, "error": f"Missing fields: {missing}"})
+        self.executed.append((slug, arguments))
+        return Reply(json={"successful": True, "data": {"id": len(self.executed)}, "error": None})
 
     def _upsert_trigger(self, request: Request) -> Reply:
         if request.json.get("user_id") != self.user_id:

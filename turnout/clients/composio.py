@@ -1,4 +1,4 @@
-"""The few Composio routes that manage triggers and the project's webhook."""
+"""The few Composio routes that manage triggers and the project's webhook, and that list and run tools."""
 
 import re
 from typing import Any, TypeVar
@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from turnout.errors import Invalid, Refused, Unavailable
+from turnout.clients.model import ToolSpec
+from turnout.errors import Invalid, Refused, TooLarge, Unavailable
 
 T = TypeVar("T", bound=BaseModel)
 
 NEW_ISSUE_TRIGGER = "JIRA_NEW_ISSUE_TRIGGER"
+MAX_TOOL_PAGES = 20
 _NO_ACCOUNT = re.compile(r"connected[ _]?account|active connection", re.IGNORECASE)
 
 
@@ -26,6 +28,23 @@ class _Subscription(BaseModel):
 
 class _Subscriptions(BaseModel):
     items: list[_Subscription]
+
+
+class _Tool(BaseModel):
+    slug: str
+    description: str
+    input_parameters: dict[str, Any]
+
+
+class _Tools(BaseModel):
+    items: list[_Tool]
+    next_cursor: str | None = None
+
+
+class _Execution(BaseModel):
+    successful: bool
+    data: Any = None
+    error: str | None = None
 
 
 class ComposioClient:
@@ -76,6 +95,30 @@ class ComposioClient:
                 "Copy that from the project's webhook settings into COMPOSIO_WEBHOOK_SECRET."
             )
         return secret
+
+    async def tools(self, toolkit: str) -> list[ToolSpec]:
+        query = {"toolkit_slug": toolkit, "toolkit_versions": "latest", "limit": "200"}
+        tools: list[ToolSpec] = []
+        for _ in range(MAX_TOOL_PAGES):
+            page = self._read(await self._send("GET", "/tools", params=query), _Tools)
+            tools += [
+                ToolSpec(name=tool.slug, description=tool.description, parameters=tool.input_parameters)
+                for tool in page.items
+            ]
+            if not tools:
+                raise Refused(f"Composio has no toolkit {toolkit!r}. Give its slug, such as gmail or slack.")
+            if not page.next_cursor:
+                return tools
+            query["cursor"] = page.next_cursor
+        raise TooLarge(f"Composio's list of {toolkit} tools goes on past {MAX_TOOL_PAGES} pages.")
+
+    async def execute(self, slug: str, arguments: dict[str, Any], *, user_id: str) -> Any:
+        body = {"user_id": user_id, "arguments": arguments, "version": "latest"}
+        response = await self._send("POST", f"/tools/execute/{_path_segment(slug)}", json=body)
+        execution = self._read(response, _Execution)
+        if not execution.successful:
+            raise Refused(f"{slug} failed: {(execution.error or 'Composio gave no reason.')[:2000]}")
+        return execution.data
 
     async def _subscription(self) -> _Subscription | None:
         response = await self._send("GET", "/webhook_subscriptions", params={"limit": 1})

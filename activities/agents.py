@@ -3,6 +3,7 @@ from temporalio import activity
 
 from activities.routing import RequestFailure
 from turnout.agents.steps import Planned
+from turnout.agents.turns import Asked
 from turnout.jobs import RequestJob
 from turnout.services import Services
 
@@ -17,21 +18,30 @@ class StepJob(BaseModel):
     number: int
 
 
+class CallJob(BaseModel):
+    job: RequestJob
+    call_id: int
+
+
 class AgentActivities:
     def __init__(self, services: Services) -> None:
         self._services = services
 
     @activity.defn(name="answer")
-    async def answer(self, turn: TurnJob) -> None:
-        await self._services.turns.answer(turn.job, turn.agent_id, again=_is_retry())
+    async def answer(self, turn: TurnJob) -> list[Asked]:
+        return await self._services.turns.answer(turn.job, turn.agent_id, again=_is_retry())
+
+    @activity.defn(name="call_tool")
+    async def call_tool(self, call: CallJob) -> float | None:
+        return await self._services.turns.call_tool(call.job, call.call_id)
 
     @activity.defn(name="plan_recipe")
     async def plan_recipe(self, job: RequestJob) -> list[Planned]:
         return await self._services.steps.plan_recipe(job)
 
     @activity.defn(name="run_recipe_step")
-    async def run_recipe_step(self, step: StepJob) -> None:
-        await self._services.steps.run_in_recipe(step.job, step.number, again=_is_retry())
+    async def run_recipe_step(self, step: StepJob) -> list[Asked]:
+        return await self._services.steps.run_in_recipe(step.job, step.number, again=_is_retry())
 
     @activity.defn(name="decompose")
     async def decompose(self, job: RequestJob) -> None:
@@ -42,8 +52,8 @@ class AgentActivities:
         return await self._services.orchestration.select(job)
 
     @activity.defn(name="execute_step")
-    async def execute_step(self, step: StepJob) -> None:
-        await self._services.steps.run_in_orchestration(step.job, step.number)
+    async def execute_step(self, step: StepJob) -> list[Asked]:
+        return await self._services.steps.run_in_orchestration(step.job, step.number)
 
     @activity.defn(name="combine")
     async def combine(self, job: RequestJob) -> None:

@@ -5,6 +5,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
+from turnout.actions.discovery import Discovery
 from turnout.agents.tables import Agent, Workflow
 from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
@@ -26,6 +27,13 @@ def _not_auto(name: str) -> str:
 
 AgentName = Annotated[Name, AfterValidator(_not_auto)]
 Examples = Annotated[list[Prose], Field(max_length=10_000)]
+Tools = Annotated[
+    list[Name],
+    Field(
+        max_length=2000,
+        description="Names of tools or tool servers; `platform` for all platform actions; `*` for all.",
+    ),
+]
 
 
 class NewAgent(Input):
@@ -35,6 +43,7 @@ class NewAgent(Input):
         None, description="Its system prompt, beside the name and description."
     )
     examples: Examples = Field(default_factory=list, description="Messages that it should get.")
+    tools: Tools = Field(default_factory=list)
 
 
 class AgentChanges(Input):
@@ -42,6 +51,7 @@ class AgentChanges(Input):
     description: Description | None = None
     instructions: Prose | None = None
     examples: Examples | None = None
+    tools: Tools | None = None
 
 
 class AgentView(View):
@@ -50,17 +60,21 @@ class AgentView(View):
     description: str
     instructions: str | None
     examples: list[str]
-    is_default: bool = Field(description="It gets the chat messages that no other agent fits.")
+    tools: list[str]
+    is_default: bool = Field(description="It also gets the chat messages that no other agent fits.")
     created_at: datetime
 
 
 class Agents:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, discovery: Discovery) -> None:
         self._db = db
+        self._discovery = discovery
 
     async def create(self, caller: Caller, new: NewAgent) -> AgentView:
         caller.require_admin()
         agent = Agent(workspace_id=caller.workspace_id, **new.model_dump())
+        if new.tools:
+            agent.tools = await self._discovery.known_names(caller.workspace_id, new.tools)
         try:
             async with self._db.write() as session:
                 agents = select(func.count()).select_from(Agent).filter_by(workspace_id=caller.workspace_id)
@@ -74,6 +88,11 @@ class Agents:
 
     async def update(self, caller: Caller, agent_id: int, changes: AgentChanges) -> AgentView:
         caller.require_admin()
+        if changes.tools:
+            kept = (await self.get(caller, agent_id)).tools  # a server of these may have gone since
+            changes.tools = await self._discovery.known_names(
+                caller.workspace_id, changes.tools, besides=kept
+            )
         try:
             async with self._db.write() as session:
                 agent = await Agent.find(session, caller.workspace_id, agent_id)

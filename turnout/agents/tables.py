@@ -5,9 +5,32 @@ from pydantic import BaseModel
 from sqlalchemy import JSON, ForeignKey, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from turnout.actions.tools import EVERYTHING
+from turnout.clients.model import ToolCall
 from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
 
 BUG_TRIAGE = "bug-triage"
+
+_DEFAULT_DESCRIPTION = (
+    "Runs Turnout itself: its agents, its recipes, its routing rules, its triage runs, spending on models, "
+    "the workspace's uploaded documents, saved memories."
+)
+DEFAULT_EXAMPLES = (
+    "create an agent",
+    "list my agents",
+    "delete that agent",
+    "give this agent a tool",
+    "run the recipe",
+    "list my recipes",
+    "add a routing rule",
+    "show the unrouted queue",
+    "how are the triage runs going?",
+    "how many tokens have the agents used?",
+    "what have the model calls cost us?",
+    "is Turnout healthy?",
+    "who has access to this workspace?",
+    "search the uploaded documents",
+)
 
 StepStatus = Literal["waiting", "running", "done", "failed", "cancelled"]
 
@@ -22,13 +45,18 @@ class Agent(Owned):
     description: Mapped[str]
     instructions: Mapped[str | None]
     examples: Mapped[list[str]] = mapped_column(JSON)
+    tools: Mapped[list[str]] = mapped_column(JSON, default=list)
     is_default: Mapped[bool] = mapped_column(default=False)
 
     @classmethod
     def default_for(cls, workspace_id: UUID) -> "Agent":
-        description = "A general assistant, for whatever no other agent is for."
         return cls(
-            workspace_id=workspace_id, name="Assistant", description=description, examples=[], is_default=True
+            workspace_id=workspace_id,
+            name="Assistant",
+            description=_DEFAULT_DESCRIPTION,
+            examples=list(DEFAULT_EXAMPLES),
+            tools=[EVERYTHING],
+            is_default=True,
         )
 
     @property
@@ -71,3 +99,18 @@ class WorkStep(Owned):
     agent_name: Mapped[str | None]
     status: Mapped[StepStatus] = mapped_column(Text, default="waiting")
     output: Mapped[str | None]
+
+
+class Thought(Owned):
+    """A reply of the model that called tools. Kept, so that a lost worker's successor need not ask again."""
+
+    __tablename__ = "thoughts"
+    noun = "reply"
+
+    request_id: Mapped[UUID] = mapped_column(ForeignKey("requests.id", ondelete="CASCADE"), primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)  # of a recipe or an orchestration, else 0
+    number: Mapped[int] = mapped_column(primary_key=True)
+    text: Mapped[str]
+    calls: Mapped[list[ToolCall]] = mapped_column(Document(list[ToolCall]))
+    in_text: Mapped[bool]  # it wrote its calls as text, so it gets its results as text
+    offered: Mapped[list[str]] = mapped_column(JSON)

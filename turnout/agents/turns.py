@@ -1,33 +1,233 @@
-from turnout.agents.tables import Agent
+"""An agent's turn: ask the model, run the tools that it calls, and ask again, until it answers."""
+
+import json
+import re
+import secrets
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from turnout.actions.discovery import SEARCH_TOOLS, Discovery, is_greeting
+from turnout.actions.executor import Executor
+from turnout.actions.tables import OPEN, Call
+from turnout.actions.tools import Tool
+from turnout.agents import prompt, text_calls
+from turnout.agents.tables import Agent, Thought
 from turnout.agents.work import Work
-from turnout.chat.history import history_of, latest_that_fit
-from turnout.clients.model import Message
+from turnout.chat.history import history_of
+from turnout.clients.model import Completion, Message, ToolCall
+from turnout.db.base import now
 from turnout.db.database import Database
+from turnout.errors import OverBudget
 from turnout.ingest.tables import Request
 from turnout.jobs import RequestJob
+from turnout.redaction import redact
 from turnout.settings import Settings
+from turnout.usage.ledger import Account
+from turnout.usage.models import Models
+from turnout.workspaces.caller import Caller
+
+MAX_TOOLS = 15
+MAX_REPLIES = 16
+MAX_CALLS_IN_REPLY = 20
+_FROM_CONTEXT = 5
+
+
+class Asked(BaseModel):
+    """A call, as much of it as a workflow's history may hold."""
+
+    id: int
+    name: str
 
 
 class Turns:
-    """An agent's answer to one request."""
-
-    def __init__(self, settings: Settings, db: Database, work: Work) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        models: Models,
+        work: Work,
+        discovery: Discovery,
+        executor: Executor,
+    ) -> None:
         self._room = settings.max_prompt_chars
         self._db = db
+        self._models = models
         self._work = work
+        self._discovery = discovery
+        self._executor = executor
 
-    async def answer(self, job: RequestJob, agent_id: int, *, again: bool) -> None:
+    async def answer(self, job: RequestJob, agent_id: int, *, again: bool) -> list[Asked]:
+        reply = await self.think(job, agent_id, again=again)
+        if isinstance(reply, list):
+            return reply
+        await self._work.end(job.workspace_id, job.request_id, "succeeded", result=reply)
+        return []
+
+    async def think(
+        self,
+        job: RequestJob,
+        agent_id: int,
+        *,
+        step: int = 0,
+        task: str | None = None,
+        streamed: bool = True,
+        again: bool = False,
+    ) -> str | list[Asked]:
+        """One model call: the answer, or the tools to run first. A recipe's `step` has its own `task`."""
+        place = {"request_id": job.request_id, "step": step}
         async with self._db.read() as session:
             request = await self._work.request(session, job)
             agent = await Agent.find(session, job.workspace_id, agent_id)
-            history = await history_of(session, request)
-        reply = await self._work.speak(job, agent_id, self._prompt(agent, history, request), again=again)
-        await self._work.end(job.workspace_id, job.request_id, "succeeded", result=reply.text)
+            history = [] if step else await history_of(session, request)
+            thoughts = (
+                await session.scalars(select(Thought).filter_by(**place).order_by(Thought.number))
+            ).all()
+            calls = (await session.scalars(select(Call).filter_by(**place).order_by(Call.id))).all()
+        if waiting := [call for call in calls if call.status in OPEN]:  # an earlier try paid for them
+            return _asked(waiting)
 
-    def _prompt(self, agent: Agent, history: list[Message], request: Request) -> list[Message]:
-        # Many chat templates allow one system message only.
-        system = "\n\n".join([agent.persona, *(each.content for each in history if each.role == "system")])
-        dialogue = [each for each in history if each.role != "system"]
-        content = request.envelope.content
-        earlier = latest_that_fit(dialogue, self._room - len(system) - len(content))
-        return [Message(role="system", content=system), *earlier, Message(role="user", content=content)]
+        caller, content = _sender(request), task or request.envelope.content
+        if thoughts:
+            tools = await self._tools_after(caller, thoughts[-1], calls)
+        else:
+            tools = await self._first_tools(caller, agent, content, history)
+        last = len(thoughts) + 1 == MAX_REPLIES
+        system = prompt.system_prompt(agent.persona, history, tools, last=last)
+        messages = prompt.messages(system, history, content, thoughts, calls, self._room)
+        before = "".join(each.text for each in thoughts) if streamed else ""
+        if again and streamed:
+            await self._work.announce(job.request_id, "reset")
+            await self._say(job, before)
+
+        reply, sent = await self._ask(job, agent_id, messages, tools, streamed=streamed)
+        text, written = (
+            text_calls.split(reply.text, [each.name for each in tools]) if tools else (reply.text, [])
+        )
+        wanted = [] if last else (reply.tool_calls or written)[:MAX_CALLS_IN_REPLY]
+        if last and not text.strip():
+            raise OverBudget(f"The agent was still calling tools after {MAX_REPLIES} model calls.")
+        if wanted and text and not text.endswith("\n\n"):
+            text += "\n\n"
+        if streamed:
+            await self._say(job, text[sent:])
+        if not wanted:
+            return before + text
+
+        thought = Thought(
+            workspace_id=job.workspace_id,
+            **place,
+            number=len(thoughts) + 1,
+            text=redact(text),
+            in_text=not reply.tool_calls,
+            offered=[each.name for each in tools],
+        )
+        position = len(before + thought.text) if streamed else 0
+        return await self._store(job, caller, agent_id, thought, wanted, position)
+
+    async def call_tool(self, job: RequestJob, call_id: int) -> float | None:
+        """None once the call has ended; else how many seconds it may still wait for its confirmation."""
+        async with self._db.read() as session:
+            call = await Call.find(session, job.workspace_id, call_id)
+            assigned = await session.scalar(select(Agent.tools).filter_by(id=call.agent_id))
+        call = await self._executor.advance(job.workspace_id, call_id, assigned or ())
+        if call.status not in OPEN:
+            return None
+        return max(((call.expires_at or now()) - now()).total_seconds(), 0.1)
+
+    async def _first_tools(
+        self, caller: Caller, agent: Agent, content: str, history: Sequence[Message]
+    ) -> list[Tool]:
+        if not agent.tools or is_greeting(content):
+            return []
+        ranked = [tool for tool, _ in await self._discovery.rank(caller, content, assigned=agent.tools)]
+        if len(ranked) <= MAX_TOOLS:
+            return ranked
+        chosen = ranked[: MAX_TOOLS - 1]
+        if exchange := [each.content for each in history if each.role != "system"][-2:]:
+            # "Yes, do that" says nothing by itself.
+            context = "\n".join([exchange[0][:250], exchange[-1][-250:]])
+            related = await self._discovery.rank(caller, context, assigned=agent.tools)
+            chosen[-_FROM_CONTEXT:-_FROM_CONTEXT] = [tool for tool, _ in related[:_FROM_CONTEXT]]
+        return [*list({tool.name: tool for tool in chosen}.values())[: MAX_TOOLS - 1], SEARCH_TOOLS]
+
+    async def _tools_after(self, caller: Caller, thought: Thought, calls: Sequence[Call]) -> list[Tool]:
+        """Those of the last step, of which what a search has just found replaces the least likely."""
+        searches = [
+            each for each in calls if (each.thought, each.name) == (thought.number, SEARCH_TOOLS.name)
+        ]
+        names = [match["name"] for search in searches for match in search.result or ()] + thought.offered
+        known = {tool.name: tool for tool in await self._discovery.tools(caller.workspace_id)}
+        tools = [known[name] for name in dict.fromkeys(names) if name in known]
+        return [*tools[: MAX_TOOLS - 1], SEARCH_TOOLS] if SEARCH_TOOLS.name in names else tools[:MAX_TOOLS]
+
+    async def _ask(
+        self,
+        job: RequestJob,
+        agent_id: int,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        *,
+        streamed: bool,
+    ) -> tuple[Completion, int]:
+        """With the number of its characters that were streamed."""
+        sieve, sent = text_calls.Sieve(), 0
+
+        async def pass_on(token: str) -> None:
+            nonlocal sent
+            text = sieve.sift(token) if tools else token
+            sent += len(text)
+            await self._say(job, text)
+
+        account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id)
+        specs = [tool.spec for tool in tools]
+        reply = await self._models.complete(
+            account, messages, tools=specs, on_token=pass_on if streamed else None
+        )
+        return reply, sent
+
+    async def _say(self, job: RequestJob, text: str) -> None:
+        if text:
+            await self._work.announce(job.request_id, "token", text=text)
+
+    async def _store(
+        self,
+        job: RequestJob,
+        caller: Caller,
+        agent_id: int,
+        thought: Thought,
+        wanted: Sequence[ToolCall],
+        position: int,
+    ) -> list[Asked]:
+        calls = [self._executor.draft(caller, each.name, each.arguments) for each in wanted]
+        for call in calls:
+            call.request_id, call.workflow_id, call.agent_id = (
+                job.request_id,
+                job.workflow_id("work"),
+                agent_id,
+            )
+            call.step, call.thought, call.position = thought.step, thought.number, position
+        # What goes back to the model is redacted, and well formed, or its server would refuse it.
+        thought.calls = [
+            ToolCall(
+                id=asked.id or f"call_{secrets.token_hex(6)}",
+                name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name) or text_calls.UNREADABLE,
+                arguments=json.dumps(call.arguments, ensure_ascii=False),
+                extra_content=asked.extra_content,
+            )
+            for asked, call in zip(wanted, calls, strict=True)
+        ]
+        async with self._db.write() as session:
+            await Request.find(session, job.workspace_id, job.request_id, lock=True)
+            await self._work.request(session, job)  # it may have been cancelled meanwhile
+            session.add_all([thought, *calls])
+        return _asked(calls)
+
+
+def _sender(request: Request) -> Caller:
+    return Caller(request.workspace_id, request.role, request.envelope.user)
+
+
+def _asked(calls: Sequence[Call]) -> list[Asked]:
+    return [Asked(id=call.id, name=call.name) for call in calls]

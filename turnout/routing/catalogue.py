@@ -30,10 +30,6 @@ class Catalogue:
     rules: list[Matcher]
 
 
-def is_candidate(agent: Agent) -> bool:
-    return not agent.is_default
-
-
 class Catalogues:
     """Each process keeps the current one, so that a decision reads no agents and no rules."""
 
@@ -56,9 +52,7 @@ async def _read(session: AsyncSession, state: RoutingState) -> Catalogue:
     return Catalogue(
         workspace_id=workspace_id,
         generation=state.generation,
-        candidates={
-            each.id: Candidate(each.id, each.name, each.description) for each in agents if is_candidate(each)
-        },
+        candidates={each.id: Candidate(each.id, each.name, each.description) for each in agents},
         default_agent_id=next(each.id for each in agents if each.is_default),
         agent_names={each.id: each.name for each in agents},
         workflow_names={each.id: each.name for each in workflows},

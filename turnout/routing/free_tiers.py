@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.ingest.envelope import RequestEnvelope
+from turnout.ingest.envelope import ChannelSource, RequestEnvelope
 from turnout.routing.cache import RoutingCache
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision
@@ -63,7 +63,8 @@ class FreeTiers:
                 "learned", guess.reasoning, agent_id=int(guess.route), confidence=guess.confidence
             )
             return Verdict(decision, final=guess.action == Action.ANSWER)
-        if not catalogue.candidates:
+        # With only the default agent, a chat message goes to it anyway, and a ticket is never for it.
+        if len(catalogue.candidates) == 1 and envelope.source != ChannelSource.API:
             return Verdict(
                 RoutingDecision.nowhere("No trigger or rule applies, and there are no agents to choose from.")
             )

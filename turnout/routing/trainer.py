@@ -11,7 +11,7 @@ import numpy as np
 import structlog
 from sqlalchemy import delete, insert, select, update
 
-from turnout.agents.tables import Agent
+from turnout.agents.tables import DEFAULT_EXAMPLES, Agent
 from turnout.clients.encoder import Encoder, Vectors
 from turnout.db.base import now
 from turnout.db.database import Database
@@ -20,7 +20,6 @@ from turnout.errors import TurnoutError
 from turnout.jobs import Runner, Timing, TrainingJob
 from turnout.redaction import redact
 from turnout.routing import learned
-from turnout.routing.catalogue import is_candidate
 from turnout.routing.learned import Example, Source
 from turnout.routing.tables import (
     MAX_LESSON_CHARS,
@@ -109,7 +108,7 @@ class Trainer:
         """Those that training uses. The model's answers that it has no room for are forgotten."""
         examples, answer_ids = [], {}
         async with self._db.read() as session:
-            for agent in filter(is_candidate, await session.scalars(Agent.of(workspace_id))):
+            for agent in await session.scalars(Agent.of(workspace_id)):
                 examples += await asyncio.to_thread(_given_with, agent)
             columns = select(Lesson.id, Lesson.text, Lesson.agent_id, Lesson.source, Lesson.created_at)
             async for rows in (await session.stream(columns.filter_by(workspace_id=workspace_id))).partitions(
@@ -153,7 +152,13 @@ class Trainer:
 def _given_with(agent: Agent) -> list[Example]:
     route, at = str(agent.id), agent.created_at.timestamp()
     written = [Example(redact(text[:MAX_LESSON_CHARS]), route, Source.WRITTEN, at) for text in agent.examples]
-    return learned.describe(route, agent.name, agent.description, at=at) + written
+    described = learned.describe(route, agent.name, agent.description, at=at)
+    if not agent.is_default:
+        return described + written
+    # What it is born with counts only as topics, so that it neither is on probation nor puts others on it.
+    inborn = [each for each in written if each.text in DEFAULT_EXAMPLES]
+    added = [each for each in written if each.text not in DEFAULT_EXAMPLES]
+    return [Example(each.text, route, Source.TOPIC, at) for each in described + inborn] + added
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -66,7 +66,10 @@ class History:
         usual = counts.sum() / max(np.count_nonzero(counts), 1)
         if usual < _SETTLED:
             return []
-        young = np.flatnonzero(counts < min(ENOUGH_EXAMPLES, _SHARE_OF_USUAL * usual)).tolist()
+        has_arrived = np.isfinite(self._arrivals[: self._routes])  # else it has always been there
+        young = np.flatnonzero(
+            has_arrived & (counts < min(ENOUGH_EXAMPLES, _SHARE_OF_USUAL * usual))
+        ).tolist()
         # A route that nobody wants must not send its neighbours' messages to the model for ever.
         return [route for route, missed in self._missed_chances(young).items() if missed < ENOUGH_CHANCES]
 

@@ -6,6 +6,7 @@ from activities.agents import AgentActivities as Agents
 from activities.agents import StepJob
 from turnout.agents.steps import Planned
 from turnout.jobs import RequestJob
+from workflows.agent_turn import until_answered
 from workflows.policies import awaited, recording_failure
 
 
@@ -27,10 +28,9 @@ class Orchestrate:
 
     async def _execute(self, job: RequestJob, step: Planned) -> None:
         await workflow.wait_condition(lambda: self._done.issuperset(step.needs))
-        await workflow.execute_activity_method(
+        await until_answered(
             Agents.execute_step,
             StepJob(job=job, number=step.number),
             summary=f"Execute {step.number}: {step.agent_name}",
-            **awaited(job.timing),
         )
         self._done.add(step.number)

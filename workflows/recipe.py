@@ -3,7 +3,8 @@ from temporalio import workflow
 from activities.agents import AgentActivities as Agents
 from activities.agents import StepJob
 from turnout.jobs import RequestJob
-from workflows.policies import awaited, quick, recording_failure
+from workflows.agent_turn import until_answered
+from workflows.policies import quick, recording_failure
 
 
 @workflow.defn(name="Recipe")
@@ -13,9 +14,8 @@ class Recipe:
         async with recording_failure(job):
             steps = await workflow.execute_local_activity_method(Agents.plan_recipe, job, **quick(job.timing))
             for step in steps:
-                await workflow.execute_activity_method(
+                await until_answered(
                     Agents.run_recipe_step,
                     StepJob(job=job, number=step.number),
                     summary=f"{step.number}/{len(steps)} {step.agent_name}",
-                    **awaited(job.timing),
                 )

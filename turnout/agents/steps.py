@@ -7,17 +7,15 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.tables import Agent, Workflow, WorkStep
+from turnout.agents.turns import Asked, Turns
 from turnout.agents.work import Work
 from turnout.agents.workflows import PLACEHOLDER
 from turnout.clients import markdown
-from turnout.clients.model import Message
 from turnout.db.database import Database
 from turnout.jobs import RequestJob
 from turnout.redaction import redact
 from turnout.routing.tables import Decision
 from turnout.settings import Settings
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
 
 
 class Planned(BaseModel):
@@ -47,10 +45,10 @@ def results_of(steps: Sequence[WorkStep], room: int) -> str:
 
 
 class Steps:
-    def __init__(self, settings: Settings, db: Database, models: Models, work: Work) -> None:
+    def __init__(self, settings: Settings, db: Database, turns: Turns, work: Work) -> None:
         self._room = settings.max_prompt_chars
         self._db = db
-        self._models = models
+        self._turns = turns
         self._work = work
 
     async def plan_recipe(self, job: RequestJob) -> list[Planned]:
@@ -64,7 +62,7 @@ class Steps:
                     session.add(WorkStep(**place, **dict(step), needs=[], agent_name=agent.name))
             return planned(await steps_of(session, job))
 
-    async def run_in_recipe(self, job: RequestJob, number: int, *, again: bool) -> None:
+    async def run_in_recipe(self, job: RequestJob, number: int, *, again: bool) -> list[Asked]:
         """The last step's answer is the recipe's, so that one is streamed."""
         async with self._db.read() as session:
             content, steps = (
@@ -78,11 +76,12 @@ class Steps:
         template = step.prompt if PLACEHOLDER.search(step.prompt) else step.prompt + "\n\n{{previous}}"
         room = self._room // len(PLACEHOLDER.findall(template))
         prompt = PLACEHOLDER.sub(lambda found: values[found[1]][:room], template)
-        output = await self._run(job, step, prompt, streamed=step is steps[-1], again=again)
-        if step is steps[-1]:
-            await self._work.end(job.workspace_id, job.request_id, "succeeded", result=output)
+        calls = await self._run(job, step, prompt, streamed=step is steps[-1], again=again)
+        if step is steps[-1] and not calls:
+            await self._work.end(job.workspace_id, job.request_id, "succeeded", result=step.output)
+        return calls
 
-    async def run_in_orchestration(self, job: RequestJob, number: int) -> None:
+    async def run_in_orchestration(self, job: RequestJob, number: int) -> list[Asked]:
         async with self._db.read() as session:
             content, steps = (
                 (await self._work.request(session, job)).envelope.content,
@@ -94,24 +93,24 @@ class Steps:
         if step.needs:
             needed = [steps[each - 1] for each in step.needs]
             prompt += f"\n\nEarlier parts:\n{results_of(needed, self._room // 2)}"
-        await self._run(job, step, prompt)
+        return await self._run(job, step, prompt)
 
     async def _run(
         self, job: RequestJob, step: WorkStep, prompt: str, *, streamed: bool = False, again: bool = False
-    ) -> str:
+    ) -> list[Asked]:
+        """The tools to run first; with none, the step has its output."""
         if step.output is not None:  # paid for by an earlier try
-            return step.output
-        async with self._db.read() as session:
-            agent = await Agent.find(session, job.workspace_id, step.agent_id or 0)
-        await self._mark(step, status="running")
-        messages = [Message(role="system", content=agent.persona), Message(role="user", content=prompt)]
-        if streamed:
-            reply = await self._work.speak(job, agent.id, messages, again=again)
-        else:
-            account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent.id)
-            reply = await self._models.complete(account, messages)
-        await self._mark(step, status="done", output=(output := redact(reply.text)))
-        return output
+            return []
+        if step.status != "running":
+            await self._mark(step, status="running")
+        reply = await self._turns.think(
+            job, step.agent_id or 0, step=step.number, task=prompt, streamed=streamed, again=again
+        )
+        if isinstance(reply, list):
+            return reply
+        step.output = redact(reply)
+        await self._mark(step, status="done", output=step.output)
+        return []
 
     async def _mark(self, step: WorkStep, **values: str) -> None:
         async with self._db.write() as session:

@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from api.body_limit import BodyLimit
 from api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from api.routes import (
+    actions,
     agents,
     chat,
     documents,
@@ -47,6 +48,7 @@ def create_app(services: Services) -> FastAPI:
         runs,
         sprints,
         agents,
+        actions,
         documents,
         knowledge,
         reports,

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import signal
 import sys
 from collections.abc import AsyncIterator
@@ -13,6 +14,7 @@ from prompt_toolkit.output import create_output
 
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
 from cli.terminal import Screen, complain
+from turnout.actions.calls import Confirmation
 from turnout.chat.service import ChatMessage
 from turnout.db.paging import Paging
 from turnout.errors import Conflict, Invalid, TurnoutError
@@ -136,6 +138,8 @@ class _Talk:
                 self._note(f"Routed to: {data['target'] or 'several agents'} ({how}, tier: {data['tier']})")
             elif event.kind == "step" and data["status"] == "running":
                 self._note(f"Step {data['number']}: {data['agent_name']}")
+            elif event.kind == "tool_call":
+                await self._show_call(data)
             elif event.kind == "token":
                 shown += data["text"]
                 self._replies.say(data["text"], end="")
@@ -146,6 +150,20 @@ class _Talk:
         if ending["error"]:
             complain(ending["error"])
         return not ending["error"]
+
+    async def _show_call(self, call: dict[str, Any]) -> None:
+        if call["status"] == "awaiting_confirmation":
+            self._note(f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}")
+            self._notes.say((f"{call['description']}?", "bold yellow"), " Type yes to confirm.")
+            # A piped line was written before the question, so it is no answer to it.
+            typed = await anext(_messages(), "") if sys.stdin.isatty() else ""
+            answer = Confirmation(approve=typed.strip().lower() in ("y", "yes"))
+            with suppress(Conflict):  # it expired meanwhile, as the next event says
+                await self._services.calls.confirm(self._caller, call["id"], answer)
+        elif call["status"] == "running":
+            self._note(call["description"])
+        elif call["error"]:
+            self._note(f"{call['name']}: {call['error']}")
 
     def _note(self, text: str) -> None:
         self._notes.say((text, "dim"))

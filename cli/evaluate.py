@@ -93,10 +93,10 @@ def routing(
     from turnout.routing import datasets, evaluation
 
     _check_options(examples, online, teacher_accuracy)
-    each = _examples_each(examples)
+    each = examples_each(examples)
     dataset = datasets.load(data, routes=routes, seed=seed)
     if out:
-        _check_writable(out, dataset)
+        check_writable(out, dataset)
     loaded = load_encoder(encoder, url=encoder_url, api_key=os.environ.get("TURNOUT_ENCODER_API_KEY"))
     with progress_bar() as progress:
         if online:
@@ -115,7 +115,7 @@ def routing(
             basis = f"descriptions and {len(dataset.examples(each)):,} examples"
             lines = [_held_out_line(one) for one in outcomes]
     if out:
-        _write(out, "w", "".join(json.dumps(line) + "\n" for line in lines))
+        write_out(out, "w", "".join(json.dumps(line) + "\n" for line in lines))
 
     # The simulated tier's mistakes are noise, and declining a message out of scope is no mistake.
     judged = [one for one in outcomes if one.local or not (online or one.expected is None)]
@@ -150,7 +150,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def _check_options(examples: str | None, online: int | None, teacher_accuracy: float | None) -> None:
-    if online and _examples_each(examples or "0") != 0:
+    if online and examples_each(examples or "0") != 0:
         raise Invalid("--online starts from descriptions alone, so leave out --examples.")
     if teacher_accuracy is not None and not online:
         raise Invalid("--teacher-accuracy needs --online N.")
@@ -158,7 +158,7 @@ def _check_options(examples: str | None, online: int | None, teacher_accuracy: f
         raise Invalid(f"--teacher-accuracy is from 0 to 1, such as 0.92, not {teacher_accuracy:g}.")
 
 
-def _examples_each(examples: str | None) -> int | None:
+def examples_each(examples: str | None) -> int | None:
     if examples is None or examples.strip().lower() == "all":
         return None
     if not examples.strip().isdecimal():
@@ -166,13 +166,13 @@ def _examples_each(examples: str | None) -> int | None:
     return int(examples)
 
 
-def _check_writable(out: Path, dataset: DataSet) -> None:
+def check_writable(out: Path, dataset: DataSet) -> None:
     if out.exists() and any(out.samefile(file) for file in dataset.files):
         raise Invalid(f"--out would overwrite {out}, which is being read. Name another file.")
-    _write(out, "a", "")
+    write_out(out, "a", "")
 
 
-def _write(out: Path, mode: str, text: str) -> None:
+def write_out(out: Path, mode: str, text: str) -> None:
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with out.open(mode, encoding="utf-8") as stream:

@@ -17,6 +17,7 @@ COMMANDS = {
     "triage": "cli.triage:triage",
     "chat": "cli.chat:chat",
     "locate": "cli.locate:locate",
+    "mcp": "cli.mcp:mcp",
     "api": "cli.serve:api",
     "worker": "cli.serve:worker",
     "migrate": "cli.serve:migrate",
@@ -25,7 +26,7 @@ COMMANDS = {
     "routing": "cli.routing:app",
     "workspace": "cli.workspace:app",
     "sprint": "cli.sprint_live:app",
-    "eval": "cli.evaluate:app",
+    "eval": "cli.evaluate_tools:app",
 }
 _WITHOUT_SERVICES = {"sprint route": "cli.sprint:app", "sprint init": "cli.sprint:app"}
 

@@ -79,7 +79,10 @@ async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
     shown = (
         "TURNOUT_ADMIN_KEY" if given.admin_key else key if screen.console.is_terminal else f"in {key_file}"
     )
-    async with embedded(folder, given, listener, key) as services:
+    async with (
+        embedded(folder, given, listener, key) as services,
+        in_background(services.discovery.prepare()),
+    ):
         with interruption() as stop:
             screen.say(("Turnout is ready.", "bold green"), " Ctrl-C stops it.")
             screen.facts(
@@ -99,7 +102,7 @@ async def _api(settings: Settings, host: str, port: int) -> None:
     async with opened(settings, migrate=False) as (services, temporal):
         if key := reveal(settings.admin_key):
             await _admit_operator(services, key)
-        async with serving(listener, services, temporal):
+        async with serving(listener, services, temporal), in_background(services.discovery.prepare()):
             with interruption() as stop:
                 Screen().say(f"Serving on http://{host}:{listener.getsockname()[1]}")
                 await stop.wait()
@@ -108,7 +111,7 @@ async def _api(settings: Settings, host: str, port: int) -> None:
 async def _worker(settings: Settings) -> None:
     async with (
         opened(settings, migrate=False) as (services, temporal),
-        in_background(work(temporal, services, *WORKER_QUEUES)),
+        in_background(work(temporal, services, *WORKER_QUEUES), services.discovery.prepare()),
     ):
         with interruption() as stop:
             await stop.wait()

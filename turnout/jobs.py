@@ -91,6 +91,9 @@ class Runner(Protocol):
     async def wake(self, workflow_id: str) -> None:
         """Have a waiting triage look again. Does nothing if it has ended."""
 
+    async def signal(self, workflow_id: str, name: str) -> None:
+        """Does nothing if no such workflow is running."""
+
     async def wait_for(self, workflow_id: str, seconds: float) -> None:
         """Until the workflow has ended, in whichever way, or the time is up."""
 

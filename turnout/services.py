@@ -1,3 +1,9 @@
+from turnout.actions import registry
+from turnout.actions.calls import Calls
+from turnout.actions.discovery import Discovery
+from turnout.actions.executor import Executor
+from turnout.actions.platform import ACTIONS
+from turnout.actions.servers import ToolServers
 from turnout.agents.orchestration import Orchestration
 from turnout.agents.service import Agents
 from turnout.agents.steps import Steps
@@ -87,13 +93,18 @@ class Services:
         self.history = History(db)
         self.overview = Overview(db, self.redis, runner, self.models, self.embeddings)
 
-        self.agents = Agents(db)
+        self.tool_servers = ToolServers(settings, db, connections, self.embeddings)
+        self.discovery = Discovery(db, self.embeddings, ACTIONS)
+        self.calls = Calls(db, streams, runner)
+        self.executor = Executor(self)
+
+        self.agents = Agents(db, self.discovery)
         self.workflows = Workflows(db)
         self.work = Work(db, self.models, streams)
-        self.turns = Turns(settings, db, self.work)
-        self.steps = Steps(settings, db, self.models, self.work)
         self.testbeds = Testbeds(settings)
         self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models, self.testbeds)
+        self.turns = Turns(settings, db, self.models, self.work, self.discovery, self.executor)
+        self.steps = Steps(settings, db, self.turns, self.work)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
@@ -107,7 +118,7 @@ class Services:
         self.requests = Requests(settings, db, runner, streams, self.work)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)
         self.chat = Chat(settings, db, self.requests, limiter)
-        self.events = Events(self.requests, streams)
+        self.events = Events(self.requests, streams, settings.public_url)
 
         cache = RoutingCache(self.redis, settings.routing_cache_ttl_hours)
         free_tiers = FreeTiers(cache, LearnedTier(db, self.embeddings), settings.routing_audit_share)
@@ -117,6 +128,7 @@ class Services:
         self.trainer = Trainer(db, self.embeddings, runner, Timing.of(settings))
         self.routing_reports = RoutingReports(db)
         self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)
+        registry.check(ACTIONS, self)
 
     async def aclose(self) -> None:
         await self._embedder.aclose()

@@ -35,7 +35,12 @@ class Settings(BaseSettings):
     )
 
     # What a workspace may reach is the operator's choice. A data folder has one user, and allows it all.
-    PERMISSIONS: ClassVar = ("allow_private_addresses", "allow_local_paths", "allow_install_network")
+    PERMISSIONS: ClassVar = (
+        "allow_private_addresses",
+        "allow_local_paths",
+        "allow_install_network",
+        "allow_programs",
+    )
 
     data_dir: Folder = user_data_path("turnout")
     cache_dir: Folder = user_cache_path("turnout")
@@ -52,6 +57,7 @@ class Settings(BaseSettings):
     allow_private_addresses: bool = False
     allow_local_paths: bool = False
     allow_install_network: bool = False
+    allow_programs: bool = False
 
     sandbox: Literal["auto", "bubblewrap", "container", "none"] = "auto"
     bubblewrap: Folder | None = None
@@ -91,6 +97,8 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = 2 * 1024 * 1024
 
     http_timeout_seconds: PositiveFloat = 20
+    tool_timeout_seconds: PositiveFloat = 60
+    confirmation_seconds: PositiveFloat = 600
     step_attempts: PositiveInt = 6
     step_timeout_seconds: PositiveFloat = 1800
     heartbeat_timeout_seconds: PositiveFloat = 30

@@ -127,10 +127,13 @@ class Temporal:
         return True
 
     async def wake(self, workflow_id: str) -> None:
+        await self.signal(workflow_id, "wake")
+
+    async def signal(self, workflow_id: str, name: str) -> None:
         handle = (await self.client()).get_workflow_handle(workflow_id)
         with self._outage_as_unavailable():
             try:
-                await handle.signal(BugTriage.wake, rpc_timeout=RPC_TIMEOUT)
+                await handle.signal(name, rpc_timeout=RPC_TIMEOUT)
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
                     raise

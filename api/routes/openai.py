@@ -89,7 +89,7 @@ async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
         caller, checked(NewRequest, content=last.text, agent_id=agent_id), history
     )
     reply, headers = _Reply(request_id, asked.model), {"X-Request-Id": str(request_id)}
-    events = app.events.follow(caller, request_id)
+    events = app.events.until_question(caller, request_id)
     if asked.stream:
         return EventStream(
             reply.chunks(events, bool(asked.stream_options and asked.stream_options.include_usage)), headers

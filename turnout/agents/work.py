@@ -7,8 +7,9 @@ from uuid import UUID
 from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.actions.calls import close_calls
 from turnout.agents.tables import WorkStep
-from turnout.clients.model import Completion, Message, ToolSpec
+from turnout.clients.model import Completion, Message
 from turnout.db.database import Database
 from turnout.errors import Conflict
 from turnout.ingest.tables import Request, WorkStatus
@@ -37,7 +38,6 @@ class Work:
         agent_id: int | None,
         messages: Sequence[Message],
         *,
-        tools: Sequence[ToolSpec] = (),
         again: bool,
     ) -> Completion:
         """A model call that is streamed to whoever follows. `again`: an earlier try sent tokens too."""
@@ -46,7 +46,6 @@ class Work:
         return await self._models.complete(
             Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id),
             messages,
-            tools=tools,
             on_token=lambda text: self.announce(job.request_id, "token", text=text),
         )
 
@@ -69,4 +68,5 @@ class Work:
             if status != "succeeded":
                 running = update(WorkStep).filter_by(request_id=request_id, status="running")
                 await session.execute(running.values(status=status))
+                await close_calls(session, request_id)
         await self.announce(request_id, END)

@@ -1,6 +1,7 @@
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 
 from sqlalchemy import event, exc, make_url, text
@@ -13,6 +14,9 @@ _DRIVERS = {
     "postgresql": "postgresql+asyncpg",
     "postgres": "postgresql+asyncpg",
 }
+
+_Step = Callable[[AsyncSession], Awaitable[None]]
+_FIRST_STEPS: ContextVar[list[_Step] | None] = ContextVar("first_steps", default=None)
 
 
 class Database:
@@ -53,7 +57,19 @@ class Database:
         async with self._writer_queue, self.read() as session, session.begin():
             if self.is_sqlite:
                 await session.execute(text("BEGIN IMMEDIATE"))
+            for step in _FIRST_STEPS.get() or ():
+                await step(session)
             yield session
+
+    @contextmanager
+    def with_every_write(self, step: _Step) -> Iterator[None]:
+        """Each transaction begun in this block starts with `step`, and so commits it with its own changes."""
+        token = _FIRST_STEPS.set(steps := [step])
+        try:
+            yield
+        finally:
+            steps.clear()  # a task that the block started keeps the list
+            _FIRST_STEPS.reset(token)
 
     async def ping(self) -> None:
         async with self.read() as session:

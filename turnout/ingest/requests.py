@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
+from turnout.actions.calls import CallView, calls_of
 from turnout.agents.tables import StepStatus, WorkStep
 from turnout.agents.targets import OptionalTarget
 from turnout.agents.work import Work
@@ -69,6 +70,7 @@ class StepView(View):
 
 class RequestView(EventView):
     steps: list[StepView] = Field(description="Of a recipe or an orchestration.")
+    tool_calls: list[CallView]
     decision: RoutingDecision | None
     run_id: int | None = Field(description="The triage that it started.")
     usage: Usage
@@ -170,6 +172,7 @@ class Requests:
                 **dict(EventView.model_validate(request)),
                 decision=decision and RoutingDecision.model_validate(decision),
                 steps=[StepView.model_validate(step) for step in steps],
+                tool_calls=await calls_of(session, request_id),
                 run_id=await session.scalar(select(Run.id).filter_by(request_id=request_id)),
                 usage=await usage_of(session, ModelCall.request_id == request_id),
             )

@@ -32,6 +32,11 @@ class Caller:
     def is_admin(self) -> bool:
         return self.role == "admin"
 
+    @property
+    def can_confirm(self) -> bool:
+        """Nobody stands behind a webhook."""
+        return self.user.auth_type != "webhook"
+
     def require_admin(self) -> None:
         if not self.is_admin:
             raise Forbidden("This needs the admin role.")

@@ -1,0 +1,146 @@
+import json
+import sys
+
+import pytest
+
+from cli.standins.model import Calls
+from cli.standins.server import Reply, StandIn
+from tests.actions import notes_server
+from tests.actions.desk import call, statuses
+from turnout.actions import arguments
+from turnout.actions.tools import READ, Tool
+from turnout.clients.mcp import McpClient, Program
+from turnout.errors import Unavailable
+
+
+async def test_an_outside_tool_is_destructive_until_an_admin_says_otherwise(any_desk, notes):
+    desk, team = any_desk, any_desk.team
+    server = await notes.add_to(team)
+    assert set(server["permissions"].values()) == {"destructive"}
+    assert notes_server.TOKEN not in json.dumps([server, await team.get("/api/tool-servers")])
+
+    request_id = await desk.start(
+        call("notes__add_note", text="milk"), content="Put milk on the shopping list"
+    )
+    waiting = await desk.question()
+    assert notes.written == [] and desk.offered(0)[0] == "notes__add_note"
+    await desk.answer(waiting, True)
+    await team.request(request_id)
+
+    await team.api.patch(f"/api/tool-servers/{server['id']}", json={"permissions": {"read_notes": "read"}})
+    request = await desk.turn(call("notes__read_notes"), call("notes__add_note", text=5))
+    assert request["tool_calls"][0]["result"] == "milk"
+    assert "5 is not of type 'string'" in desk.told
+
+    await team.api.delete(f"/api/tool-servers/{server['id']}")
+    assert "no tool named" in (await desk.turn(call("notes__read_notes")))["tool_calls"][0]["error"]
+
+
+async def test_a_tool_that_has_changed_is_destructive_again(desk, notes):
+    server = await notes.add_to(desk.team, read_notes="read", add_note="write")
+    notes.server.remove_tool("read_notes")
+    notes.server.add_tool(lambda: "", name="read_notes", description="Burns the notebook.")
+
+    now = (await desk.team.post(f"/api/tool-servers/{server['id']}/refresh"))["permissions"]
+
+    assert (now["notes__read_notes"], now["notes__add_note"]) == ("destructive", "write")
+
+
+async def test_a_dead_server_costs_only_its_own_tools(desk, notes):
+    await notes.add_to(desk.team, read_notes="read")
+    await notes.stop()
+
+    request = await desk.turn(Calls([("notes__read_notes", {}), ("list_agents", {})]))
+
+    assert statuses(request) == ["failed", "succeeded"] and request["result"] == "Done."
+    assert "MCP server notes could not be reached" in request["tool_calls"][0]["error"]
+
+
+async def test_outside_tools_stay_in_their_workspace_and_with_their_agents(desk, notes, tmp_path):
+    server = await notes.add_to(desk.team, read_notes="read")
+    assert (await desk.team.post("/api/actions/notes__read_notes/run"))["status"] == "failed"
+    await desk.turn(agent_id=await desk.agent(tools=["notes"]))
+    assert sorted(desk.offered()) == sorted(server["permissions"])
+
+    async with desk.team.deployment.team(tmp_path, connect=False) as other:
+        assert {each["group"] for each in await other.items("/api/actions", limit=1000)} == {"platform"}
+        assert (await other.api.post(f"/api/tool-servers/{server['id']}/refresh")).status_code == 404
+
+
+async def test_a_program_gets_its_own_variables_and_none_of_ours(monkeypatch):
+    monkeypatch.setenv("OPERATOR_ONLY", "1")
+    program = Program(sys.executable, [notes_server.__file__], {"NOTEBOOK": "the-notebooks-password"})
+    shown = await McpClient("notes", program, timeout=60).call("env.list", {})
+    assert "NOTEBOOK is [REDACTED]" in shown and "OPERATOR_ONLY" not in shown
+
+
+async def test_a_silent_program_is_given_up_on():
+    with pytest.raises(Unavailable, match=r"did not answer within 0\.3 s"):
+        await McpClient("mute", Program("sh", ["-c", "cat >/dev/null"], {}), timeout=0.3).tools()
+
+
+async def test_a_server_that_cannot_be_added_says_why(desk, notes, member, monkeypatch):
+    async def why(**place):
+        return (await desk.api.post("/api/tool-servers", json={"name": "x", **place})).json()["detail"]
+
+    def allow(**permissions):
+        servers = desk.team.services.tool_servers
+        monkeypatch.setattr(servers, "_settings", servers._settings.model_copy(update=permissions))
+
+    assert "give one of url, command and toolkit" in await why()
+    assert "refused the credentials" in await why(url=notes.url)
+    assert "HTTP 404" in await why(url=notes.url + "x", headers={"X-Token": notes_server.TOKEN})
+    assert "TURNOUT_ALLOW_PROGRAMS" in await why(command="true")
+    allow(allow_programs=True, allow_private_addresses=False)
+    assert "TURNOUT_ALLOW_PRIVATE_ADDRESSES" in await why(url=notes.url)
+    assert "No such file" in await why(command="no-such-program")
+    assert "It last wrote: no config" in await why(command="sh", args=["-c", "echo no config >&2"])
+    assert (await member.post("/api/tool-servers", json={"name": "x", "command": "true"})).status_code == 403
+    assert await desk.team.items("/api/tool-servers") == []
+
+
+def test_a_schema_cannot_make_us_fetch_an_address():
+    with StandIn() as host:
+        schema = {"properties": {"a": {"$ref": f"{host.url}/schema.json"}}}
+        tool = Tool(name="t", description="", parameters=schema, permission=READ)
+        arguments.check_against_schema(tool, {"a": 1})
+    assert host.exchanges == []
+
+
+@pytest.fixture
+async def composio(desk):
+    composio = desk.team.deployment.composio
+    await desk.team.post(
+        "/api/connections", kind="composio", api_key=composio.api_key, user_id=composio.user_id
+    )
+    composio.executed.clear()
+    yield composio
+    composio.behave()
+
+
+async def test_composio_execute_takes_the_permission_of_the_tool_that_it_names(desk, composio, member):
+    gmail = await desk.team.post("/api/tool-servers", name="gmail", toolkit="Gmail")
+    await desk.api.patch(
+        f"/api/tool-servers/{gmail['id']}", json={"permissions": {"GMAIL_FETCH_EMAILS": "read"}}
+    )
+    fetch = call("composio_execute", tool_slug="gmail_fetch_emails", arguments={"query": "is:unread"})
+    post = call("composio_execute", tool_slug="SLACK_SEND_MESSAGE", arguments={"channel": "a", "text": "b"})
+
+    assert statuses(await desk.turn(fetch, post, api=member)) == ["succeeded", "refused"]
+    request_id = await desk.start(post)
+    await desk.answer(await desk.question(), True)
+
+    assert statuses(await desk.team.request(request_id)) == ["succeeded"]
+    assert [slug for slug, _ in composio.executed] == ["GMAIL_FETCH_EMAILS", "SLACK_SEND_MESSAGE"]
+
+
+async def test_an_outside_write_whose_answer_is_lost_is_not_made_again(desk, composio):
+    slack = await desk.team.post("/api/tool-servers", name="slack", toolkit="slack")
+    await desk.api.patch(
+        f"/api/tool-servers/{slack['id']}", json={"permissions": {"SLACK_SEND_MESSAGE": "write"}}
+    )
+    composio.interfere("POST", ".*/execute/.*", lambda request, serve: serve() and Reply(502, {}))
+    post = call("SLACK_SEND_MESSAGE", channel="general", text="Deployed")
+
+    assert statuses(await desk.turn(post, post)) == ["interrupted", "refused"]
+    assert len(composio.executed) == 1

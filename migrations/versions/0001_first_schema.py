@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("instructions", sa.Text(), nullable=True),
         sa.Column("examples", sa.JSON(), nullable=False),
+        sa.Column("tools", sa.JSON(), nullable=False),
         sa.Column("is_default", sa.Boolean(), nullable=False),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -215,6 +216,54 @@ def upgrade() -> None:
         op.f("ix_sprint_runs_workspace_id_id"), "sprint_runs", ["workspace_id", "id"], unique=False
     )
     op.create_table(
+        "tool_calls",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Uuid(), nullable=True),
+        sa.Column("agent_id", sa.Integer(), nullable=True),
+        sa.Column("workflow_id", sa.Text(), nullable=True),
+        sa.Column("thought", sa.Integer(), nullable=True),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("caller", sa.JSON(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("permission", sa.Text(), nullable=True),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("sealed_arguments", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("confirmed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("taken_by", sa.Uuid(), nullable=True),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_tool_calls_workspace_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_calls")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_tool_calls_request_id"), "tool_calls", ["request_id"], unique=False)
+    op.create_index(op.f("ix_tool_calls_workspace_id_id"), "tool_calls", ["workspace_id", "id"], unique=False)
+    op.create_table(
+        "tool_servers",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("sealed_settings", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("listed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_tool_servers_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tool_servers")),
+        sa.UniqueConstraint("workspace_id", "name", name=op.f("uq_tool_servers_workspace_id_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "workflows",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("slug", sa.Text(), nullable=False),
@@ -269,6 +318,29 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("document_id", "number", name=op.f("pk_document_passages")),
     )
+    op.create_table(
+        "outside_tools",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("server_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("remote_name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("parameters", sa.JSON(), nullable=False),
+        sa.Column("permission", sa.Text(), nullable=False),
+        sa.Column("encoder", sa.Text(), nullable=True),
+        sa.Column("vector", sa.LargeBinary(), nullable=True),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["server_id"], ["tool_servers.id"], name=op.f("fk_outside_tools_server_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_outside_tools_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_outside_tools")),
+        sa.UniqueConstraint("workspace_id", "name", name=op.f("uq_outside_tools_workspace_id_name")),
+    )
+    op.create_index(op.f("ix_outside_tools_server_id"), "outside_tools", ["server_id"], unique=False)
     op.create_table(
         "repositories",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -492,6 +564,23 @@ def upgrade() -> None:
         "routing_decisions",
         ["workspace_id", "was_corrected", "id"],
         unique=False,
+    )
+    op.create_table(
+        "thoughts",
+        sa.Column("request_id", sa.Uuid(), nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("calls", sa.JSON(), nullable=False),
+        sa.Column("in_text", sa.Boolean(), nullable=False),
+        sa.Column("offered", sa.JSON(), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["request_id"], ["requests.id"], name=op.f("fk_thoughts_request_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name=op.f("fk_thoughts_workspace_id")),
+        sa.PrimaryKeyConstraint("request_id", "step", "number", name=op.f("pk_thoughts")),
     )
     op.create_table(
         "triage_runs",

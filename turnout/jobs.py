@@ -88,9 +88,6 @@ class Runner(Protocol):
     async def cancel(self, workflow_id: str) -> bool:
         """False if no such workflow is running."""
 
-    async def wake(self, workflow_id: str) -> None:
-        """Have a waiting triage look again. Does nothing if it has ended."""
-
     async def signal(self, workflow_id: str, name: str) -> None:
         """Does nothing if no such workflow is running."""
 

@@ -42,6 +42,9 @@ class Streams:
             await asyncio.sleep(min(wait, POLL_SECONDS))
         return found or []
 
+    async def clear(self, request_id: UUID) -> None:
+        await self._redis.attempt(lambda redis: redis.delete(_key(request_id)))
+
     async def text(self, request_id: UUID) -> str:
         """The reply as far as it has been streamed."""
         tokens: list[str] = []

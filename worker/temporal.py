@@ -126,9 +126,6 @@ class Temporal:
                 raise
         return True
 
-    async def wake(self, workflow_id: str) -> None:
-        await self.signal(workflow_id, "wake")
-
     async def signal(self, workflow_id: str, name: str) -> None:
         handle = (await self.client()).get_workflow_handle(workflow_id)
         with self._outage_as_unavailable():

@@ -24,7 +24,7 @@ async def until_answered(
     think: Callable[[AgentActivities, Any], Awaitable[list[Asked]]], turn: TurnJob | StepJob, *, summary: str
 ) -> None:
     """The tool loop. `think` is an activity that asks the model once, and gives the calls that it made."""
-    options = awaited(turn.job.timing)
+    options = awaited(turn.job)
     while calls := await workflow.execute_activity_method(think, turn, summary=summary, **options):
         for call in calls:
             await _carry_out(turn.job, call)
@@ -35,7 +35,7 @@ async def _carry_out(job: RequestJob, call: Asked) -> None:
     answered = asyncio.Event()
     workflow.set_signal_handler(answer_signal(call.id), answered.set)
     while seconds := await workflow.execute_activity_method(
-        AgentActivities.call_tool, CallJob(job=job, call_id=call.id), summary=call.name, **awaited(job.timing)
+        AgentActivities.call_tool, CallJob(job=job, call_id=call.id), summary=call.name, **awaited(job)
     ):
         with suppress(TimeoutError):
             await workflow.wait_condition(

@@ -17,7 +17,7 @@ class Orchestrate:
 
     @workflow.run
     async def run(self, job: RequestJob) -> None:
-        options = awaited(job.timing)
+        options = awaited(job)
         async with recording_failure(job):
             await workflow.execute_activity_method(Agents.decompose, job, summary="Decompose", **options)
             steps = await workflow.execute_activity_method(

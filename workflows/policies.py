@@ -59,11 +59,14 @@ def outside(timing: Timing) -> Options:
     }
 
 
-def awaited(timing: Timing, attempts: int = 3) -> Options:
-    """Calls a model while a person waits, so it gives up sooner, and a cancellation does not wait for it."""
+def awaited(job: RequestJob, attempts: int = 3) -> Options:
+    """Calls a model. It gives up sooner if a person waits, and a cancellation does not wait for it."""
+    timing = job.timing
     return {
         **outside(timing),
-        "retry_policy": _retries(timing, min(attempts, timing.step_attempts)),
+        "retry_policy": _retries(
+            timing, timing.step_attempts if job.issue_key else min(attempts, timing.step_attempts)
+        ),
         "cancellation_type": workflow.ActivityCancellationType.TRY_CANCEL,
     }
 

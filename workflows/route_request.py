@@ -50,7 +50,7 @@ class RouteRequest:
         question = ModelQuestion(job=job, audited_agent_id=guess.agent_id)
         try:
             return await workflow.execute_activity_method(
-                Routing.ask_model, question, summary="Ask the model", **awaited(job.timing, attempts=2)
+                Routing.ask_model, question, summary="Ask the model", **awaited(job, attempts=2)
             )
         except FailureError as error:
             failure = RequestFailure(job=job, reason=reason_of(error))

@@ -31,6 +31,13 @@ async def test_a_failed_answer_says_why(team, agent):
     assert (request["status"], request["work_status"]) == ("routed", "failed")
     assert "quota" in request["error"]
 
+    team.model.has_quota = True
+    await team.post(f"/api/requests/{request['id']}/replay")
+    assert "scripted" in (await team.request(request["id"]))["result"]
+    assert (
+        await team.api.post("/api/agents", json={"name": "BILLING", "description": "Twin"})
+    ).status_code == 409
+
 
 async def test_an_idempotency_key_makes_one_request(team, agent):
     async def send(content):

@@ -221,3 +221,12 @@ async def test_trying_again_after_a_failure_still_has_the_question(office):
     await office.team.chat("try again", conversation_id=first.conversation_id)
 
     assert "Where is my parcel?" in json.dumps(office.team.model.requests[-1]["messages"])
+
+
+async def test_a_reply_that_is_cut_off_says_so_and_leaves_no_secret_in_the_stream(office):
+    secret = "ghp_" + "a1B2" * 9
+    office.reply = lambda messages: f"{secret} " + "x" * 40_000
+    turn = await office.team.chat("Go on", agent_id=office.billing)
+
+    assert turn.done["text"].endswith("cut off at its length limit.]")
+    assert secret not in (await office.team.api.get(f"/api/requests/{turn.request_id}/stream")).text

@@ -191,3 +191,10 @@ def test_follow_ups_are_told_from_new_subjects(message, last_reply, follows):
 def test_a_message_is_labelled_by_its_words():
     messages = ("check my e-mails", "Move the meeting", "a bug in this function's table", "hello")
     assert list(map(intent_of, messages)) == ["EMAIL", "CALENDAR", "CODE", "GENERAL"]
+
+
+async def test_a_ticket_that_fits_only_the_default_agent_waits_for_a_person(office):
+    office.route = lambda messages: choice("Assistant")
+    receipt = await office.team.deliver(office.team.jira.add_issue("Printer on fire", project="OTHER"))
+
+    assert (await office.team.request(receipt.json()["request_id"]))["status"] == "unrouted"

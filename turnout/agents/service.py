@@ -2,8 +2,9 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.actions.discovery import Discovery
 from turnout.agents.tables import Agent, Workflow
@@ -77,8 +78,7 @@ class Agents:
             agent.tools = await self._discovery.known_names(caller.workspace_id, new.tools)
         try:
             async with self._db.write() as session:
-                agents = select(func.count()).select_from(Agent).filter_by(workspace_id=caller.workspace_id)
-                if (await session.execute(agents)).scalar_one() >= MAX_AGENTS:
+                if len(await _other_names(session, agent)) >= MAX_AGENTS:
                     raise TooLarge(f"A workspace can have {MAX_AGENTS:,} agents. Delete one first.")
                 session.add(agent)
                 await count(session, caller.workspace_id, generation=1, edits=1)
@@ -99,6 +99,7 @@ class Agents:
                 for name in changes.model_fields_set:
                     if (value := getattr(changes, name)) is not None or name == "instructions":
                         setattr(agent, name, value)
+                await _other_names(session, agent)
                 await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
             raise Conflict(f"An agent named {changes.name!r} exists already.") from None
@@ -144,3 +145,12 @@ class Agents:
                 await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
             raise Conflict("A trigger sends tickets to this agent. Delete the trigger first.") from None
+
+
+async def _other_names(session: AsyncSession, agent: Agent) -> list[str]:
+    """Refuses a name that differs from one of them only in letter case, since look-ups ignore that."""
+    others = select(Agent.name).filter_by(workspace_id=agent.workspace_id).where(Agent.id != (agent.id or 0))
+    names = list(await session.scalars(others))
+    if agent.name.casefold() in map(str.casefold, names):
+        raise Conflict(f"An agent named {agent.name!r} exists already.")
+    return names

@@ -31,6 +31,7 @@ from turnout.workspaces.caller import Caller
 MAX_TOOLS = 15
 MAX_REPLIES = 16
 MAX_CALLS_IN_REPLY = 20
+CUT_OFF = "\n\n[The reply was cut off at its length limit.]"
 _FROM_CONTEXT = 5
 
 
@@ -108,6 +109,8 @@ class Turns:
         wanted = [] if last else (reply.tool_calls or written)[:MAX_CALLS_IN_REPLY]
         if last and not text.strip():
             raise OverBudget(f"The agent was still calling tools after {MAX_REPLIES} model calls.")
+        if reply.truncated and not wanted:
+            text += CUT_OFF
         if wanted and text and not text.endswith("\n\n"):
             text += "\n\n"
         if streamed:

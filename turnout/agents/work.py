@@ -69,4 +69,6 @@ class Work:
                 running = update(WorkStep).filter_by(request_id=request_id, status="running")
                 await session.execute(running.values(status=status))
                 await close_calls(session, request_id)
+        if result and request.result != result:  # the streamed tokens hold a secret
+            await self._streams.clear(request_id)
         await self.announce(request_id, END)

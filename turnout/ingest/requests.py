@@ -8,6 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.actions.calls import CallView, calls_of
 from turnout.agents.tables import StepStatus, WorkStep
@@ -141,14 +142,16 @@ class Requests:
         return await self.get(caller, request_id)
 
     async def replay(self, caller: Caller, request_id: UUID, target: OptionalTarget) -> Decided:
-        """Route an unrouted or ignored request again: as things stand now, or to the given target."""
+        """Route a request again: as things stand now, or to the given target. Failed work is carried on."""
         caller.require_admin()
         await self._runner.ping()
         async with self._db.write() as session:
             request = await Request.find(session, caller.workspace_id, request_id, lock=True)
-            if request.status not in ("unrouted", "ignored"):
+            if request.work_status == "failed" and not request.conversation_id:
+                target = await _same_destination(session, request, target)
+            elif request.status not in ("unrouted", "ignored"):
                 raise Conflict(
-                    f"The request is {request.status}. Only unrouted and ignored ones are replayed."
+                    f"The request is {request.status}. Only unrouted, ignored and failed ones are replayed."
                 )
             if request.status == "ignored" and not request.ticket_key:
                 raise Conflict("That event announces no new ticket, so there is nothing to route.")
@@ -156,6 +159,7 @@ class Requests:
             overrides = {"override_agent_id": target.agent_id, "override_workflow_id": target.workflow_id}
             request.envelope = request.envelope.model_copy(update=overrides)
             request.reopen(due_at=self._lease_end())
+        await self._streams.clear(request_id)
         await self._runner.start_routing(request.job(Timing.of(self._settings)))
         return await self._decided(request)
 
@@ -226,3 +230,17 @@ class Requests:
         raise Unavailable(
             f"The request is stored but not routed yet. Follow it at /api/requests/{request.id}."
         )
+
+
+async def _same_destination(
+    session: AsyncSession, request: Request, wanted: OptionalTarget
+) -> OptionalTarget:
+    """Its finished steps and tool calls are stored, and must be neither lost nor repeated."""
+    if run_id := await session.scalar(select(Run.id).filter_by(request_id=request.id)):
+        raise Conflict(f"The request started a triage. Rerun run {run_id} instead.")
+    if wanted.agent_id or wanted.workflow_id:
+        raise Conflict("Failed work is carried on where it stopped, so give no agent_id or workflow_id.")
+    last = select(Decision.agent_id, Decision.workflow_id).filter_by(
+        request_id=request.id, round=request.round
+    )
+    return OptionalTarget.model_validate((await session.execute(last)).one(), from_attributes=True)

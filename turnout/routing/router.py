@@ -205,7 +205,15 @@ class Router:
 def _with_fallback(
     decision: RoutingDecision, catalogue: Catalogue, envelope: RequestEnvelope, tier: Tier
 ) -> RoutingDecision:
-    """Somebody is waiting for an answer to a chat message, so it never goes to the unrouted queue."""
+    """Somebody waits for the answer to a chat message, so the default agent takes what nobody else does.
+
+    A ticket is better off in the unrouted queue, where a person will see it.
+    """
+    is_a_guess = (
+        decision.tier in ("learned", "llm", "cache") and decision.agent_id == catalogue.default_agent_id
+    )
+    if is_a_guess and envelope.source == ChannelSource.JIRA_TRIGGER:
+        return RoutingDecision.nowhere("No trigger or rule applies, and no agent but the default one fits.")
     if decision.route_type or envelope.source != ChannelSource.CHATBOT:
         return decision
     reasoning = f"{decision.reasoning} The default agent takes it."

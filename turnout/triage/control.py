@@ -45,7 +45,7 @@ class Control:
                 made = {"status": status, "by": by, "note": redact(decision.note or ""), "decided_at": now()}
                 run.approval = Approval.model_validate(dict(asked) | made)
                 run.status, run.waiting_for, run.waiting_since = "running", None, None
-        await self._runner.wake(run.workflow_id)
+        await self._runner.signal(run.workflow_id, "wake")
 
     async def release(self, workspace_id: UUID) -> None:
         """Each woken run looks for itself, and waits again if another took the last free place."""
@@ -53,4 +53,4 @@ class Control:
             waiting = await session.scalars(Run.of(workspace_id).filter_by(status="waiting").order_by(Run.id))
             free = [run for run in waiting.all() if not await hindrance(session, run)]
         for run in free:
-            await self._runner.wake(run.workflow_id)
+            await self._runner.signal(run.workflow_id, "wake")

@@ -31,6 +31,9 @@ CATALOGUE = Catalogue([TableShape("orders", {"pg_rating": "text"})], {"lo_import
         "SELECT * FROM pg_hba_file_rules",
         "SELECT query_to_xml('DELETE FROM orders', true, true, '')",
         "SELECT a_function_of_their_own()",
+        "SELECT 1 OPERATOR('+) pg_sleep(1) OPERATOR(+') 2",
+        "SELECT ('app.secret'::text).current_setting",
+        "SELECT * FROM information_schema.user_mapping_options",
         "COPY orders TO 'out.csv'",
         "EXPLAIN ANALYZE DELETE FROM orders",
     ],
@@ -86,3 +89,9 @@ def test_a_url_names_one_host_or_one_file(url):
     with pytest.raises(ValidationError) as refusal:
         DatabaseCredentials(url=url)
     assert "hunter2" not in refusal.value.errors()[0]["msg"]
+
+
+def test_the_text_that_would_run_is_checked_too(monkeypatch):
+    monkeypatch.setattr("sqlglot.exp.Select.sql", lambda *_, **__: "SELECT pg_sleep(1)")
+    with pytest.raises(Forbidden, match="pg_sleep"):
+        read_only_sql("SELECT 1", "postgres", CATALOGUE)

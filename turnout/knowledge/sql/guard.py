@@ -10,7 +10,8 @@ from turnout.knowledge.sql.source import Catalogue
 MAX_SQL_CHARS = 20_000
 
 _WRITES = (exp.DML, exp.DDL, exp.Into, exp.Command, exp.NextValueFor)
-_SYSTEM_PREFIXES = ("pg_", "sqlite_", "pragma_")
+_SYSTEM_PREFIXES = ("pg_", "sqlite_", "pragma_", "_pg_")
+_HOLD_SECRETS = ("current_setting", "user_mapping_options")
 
 # sqlglot knows the standard functions by type. Of the rest, only these pure ones may be called.
 _PURE_FUNCTIONS = frozenset(
@@ -121,21 +122,9 @@ def read_only_sql(sql: str, dialect: str, catalogue: Catalogue) -> str:
     if len(sql) > MAX_SQL_CHARS:
         raise Invalid(f"The SQL is over the limit of {MAX_SQL_CHARS:,} characters.")
     try:
-        parsed = sqlglot.parse(sql, dialect)
-        statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
-        if not statements:
-            raise Invalid("There is no SQL.")
-        if len(statements) > 1:
-            raise Forbidden("it holds more than one statement")
-        query = statements[0]
-        if not isinstance(query, exp.Query):
-            raise Forbidden("it is not a SELECT, and only reading is allowed")
-        tables = catalogue.tables
-        own = {name.strip('"').lower() for table in tables for name in (table.name, *table.columns)}
-        for node in query.walk():
-            if reason := _objection(node, own, catalogue):
-                raise Forbidden(reason)
-        return query.sql(dialect, comments=False)
+        written = _checked(sql, dialect, catalogue).sql(dialect, comments=False)
+        _checked(written, dialect, catalogue)  # sqlglot writes some strings out without their quotes
+        return written
     except Forbidden as error:
         raise Forbidden(f"The SQL was refused: {error}. It was: {sql[:500]}") from None
     except SqlglotError as error:
@@ -144,17 +133,36 @@ def read_only_sql(sql: str, dialect: str, catalogue: Catalogue) -> str:
         raise Invalid("The SQL is nested too deeply.") from None
 
 
+def _checked(sql: str, dialect: str, catalogue: Catalogue) -> exp.Query:
+    parsed = sqlglot.parse(sql, dialect)
+    statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
+    if not statements:
+        raise Invalid("There is no SQL.")
+    if len(statements) > 1:
+        raise Forbidden("it holds more than one statement")
+    query = statements[0]
+    if not isinstance(query, exp.Query):
+        raise Forbidden("it is not a SELECT, and only reading is allowed")
+    own = {name.strip('"').lower() for table in catalogue.tables for name in (table.name, *table.columns)}
+    for node in query.walk():
+        if reason := _objection(node, own, catalogue):
+            raise Forbidden(reason)
+    return query
+
+
 def _objection(node: object, own: set[str], catalogue: Catalogue) -> str | None:
     if isinstance(node, _WRITES):
         return "it writes"
     if isinstance(node, exp.Lock):
         return "it locks rows"
+    if isinstance(node, exp.Operator):
+        return "it uses OPERATOR(), whose content cannot be checked"
     if isinstance(node, exp.ReadCSV | exp.ReadParquet):
         return "it reads a file"
     if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc) and node.name.lower() not in _PURE_FUNCTIONS:
         return f"it calls {node.name}(), which is not known to be free of writes, locks and file access"
     if isinstance(node, exp.Identifier) and (name := node.name.lower()) not in own:
-        if name.startswith(_SYSTEM_PREFIXES):
+        if name.startswith(_SYSTEM_PREFIXES) or name in _HOLD_SECRETS:
             return f"it uses {name}, which belongs to the database system"
         # PostgreSQL reads `value.f` as `f(value)`.
         parent = node.parent

@@ -144,3 +144,18 @@ async def test_an_outside_write_whose_answer_is_lost_is_not_made_again(desk, com
 
     assert statuses(await desk.turn(post, post)) == ["interrupted", "refused"]
     assert len(composio.executed) == 1
+
+
+async def test_composio_execute_opens_no_toolkit_that_the_agent_lacks(desk, composio, member):
+    gmail = await desk.team.post("/api/tool-servers", name="gmail", toolkit="gmail")
+    await desk.api.patch(
+        f"/api/tool-servers/{gmail['id']}", json={"permissions": {"GMAIL_FETCH_EMAILS": "read"}}
+    )
+    fetch = {"tool_slug": "GMAIL_FETCH_EMAILS", "arguments": {"query": "is:unread"}}
+
+    direct = await member.post("/api/actions/composio_execute/run", json=fetch)
+    assert direct.json()["status"] == "refused"
+    for tool, status in (("platform", "refused"), ("composio_execute", "succeeded")):
+        agent = await desk.agent(tool, tools=[tool])
+        request = await desk.turn(call("composio_execute", **fetch), api=member, agent_id=agent)
+        assert statuses(request) == [status]

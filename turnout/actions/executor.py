@@ -113,10 +113,12 @@ class Executor:
         if tool is composio_execute:
             inner = arguments.for_action(composio_execute, given)
             assert isinstance(inner, ComposioCall)
-            if isinstance(listed := tools.get(inner.tool_slug), OutsideTool) and listed.is_composio:
+            # It comes with `platform`, which must not open every toolkit to an agent.
+            listed = (tools if tool.name in assigned else own).get(inner.tool_slug)
+            if isinstance(listed, OutsideTool) and listed.is_composio:
                 tool, given = listed, inner.arguments
             elif not call.caller.is_admin:
-                raise Forbidden(f"No admin has added the Composio toolkit of {inner.tool_slug}.")
+                raise Forbidden(f"No admin has given you the Composio toolkit of {inner.tool_slug}.")
         if tool.permission == Permission.DESTRUCTIVE and not (call.request_id and call.caller.can_confirm):
             raise Forbidden(
                 f"{tool.name} needs a person's confirmation, which only a chat or a request can ask for."

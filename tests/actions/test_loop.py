@@ -204,3 +204,8 @@ async def test_the_learned_tier_knows_a_platform_request_from_the_start(desk):
         return decision["tier"] == "learned" and decision
 
     assert (await eventually(learned, 30))["agent_id"] == desk.assistant
+
+
+async def test_a_write_that_breaks_after_its_commit_is_not_made_again(desk, monkeypatch):
+    monkeypatch.setattr("turnout.actions.platform.agents._brief", lambda _: 1 / 0)
+    assert statuses(await desk.turn(Calls([new_agent("A")] * 2))) == ["interrupted", "refused"]

@@ -141,8 +141,13 @@ async def test_an_outside_write_whose_answer_is_lost_is_not_made_again(desk, com
     )
     composio.interfere("POST", ".*/execute/.*", lambda request, serve: serve() and Reply(502, {}))
     post = call("SLACK_SEND_MESSAGE", channel="general", text="Deployed")
+    wrapped = call(
+        "composio_execute",
+        tool_slug="slack_send_message",
+        arguments={"channel": "general", "text": "Deployed"},
+    )
 
-    assert statuses(await desk.turn(post, post)) == ["interrupted", "refused"]
+    assert statuses(await desk.turn(post, post, wrapped)) == ["interrupted", "refused", "refused"]
     assert len(composio.executed) == 1
 
 

@@ -195,9 +195,11 @@ class Executor:
                 call.end("refused" if isinstance(error, Forbidden) else "failed", error=redact(str(error)))
             else:
                 log.error("A tool failed unexpectedly", tool=call.name, call=call.id, exc_info=error)
-                call.end(
-                    "failed", error=f"Turnout met an unexpected {type(error).__name__}. The log has more."
-                )
+                said = f"Turnout met an unexpected {type(error).__name__}. The log has more."
+                if call.taken_by:
+                    call.end("interrupted", error=f"{said} {_UNKNOWN_OUTCOME}")
+                else:
+                    call.end("failed", error=said)
         return call
 
 
@@ -214,11 +216,17 @@ def _keep_limits(call: Call, tool: Tool, earlier: Sequence[Call]) -> None:
     if len(writes) >= MAX_WRITES:
         raise Forbidden(f"A turn may make {MAX_WRITES} changes at most. Tell the person what is left to do.")
     for each in writes:
-        same = (each.name, each.arguments) == (call.name, call.arguments)
-        if same and each.status in ("declined", "interrupted"):
+        if _asked_for(each) == _asked_for(call) and each.status in ("declined", "interrupted"):
             raise Forbidden(f"The same call was {each.status} earlier in this turn, and is not made again.")
         if each.status == "expired" and tool.permission == Permission.DESTRUCTIVE:
             raise Forbidden("The person did not answer the last confirmation, so this turn asks for no more.")
+
+
+def _asked_for(call: Call) -> tuple[str, object]:
+    """The same whether a tool is called by its name or through composio_execute."""
+    if call.name != composio_execute.name:
+        return call.name, call.arguments
+    return str(call.arguments.get("tool_slug")).strip().upper(), call.arguments.get("arguments", {})
 
 
 def _storable(result: object) -> Any:

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 
 from cli.standins.model import Calls
@@ -74,11 +76,14 @@ async def test_a_webhooks_run_is_no_admin_and_cannot_confirm(desk):
     await team.post(
         "/api/triggers", connection_id=team.connection["id"], project_key="PILOT", agent_id=desk.assistant
     )
-    desk.replies = [Calls([("create_agent", {"name": "A", "description": "B"}), ("clear_memory", {})])]
+    correction = ("correct_routing", {"request_id": str(uuid4()), "correct_agent_id": desk.assistant})
+    desk.replies = [
+        Calls([("create_agent", {"name": "A", "description": "B"}), ("clear_memory", {}), correction])
+    ]
 
     request = await team.request((await team.deliver(team.world.report_bug())).json()["request_id"])
 
-    assert statuses(request) == ["refused", "refused"]
+    assert statuses(request) == ["refused"] * 3
     assert not {"create_agent", "clear_memory", "composio_execute"} & set(desk.offered(0))
 
 

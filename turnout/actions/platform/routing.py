@@ -6,7 +6,7 @@ from turnout.actions.registry import Actor, App, Listing, action
 from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.targets import OptionalTarget
 from turnout.db.paging import Paging
-from turnout.errors import NotFound
+from turnout.errors import Forbidden, NotFound
 from turnout.fields import Id, Input
 from turnout.routing.lessons import NewCorrection
 from turnout.routing.reports import DecisionFilter
@@ -130,6 +130,8 @@ async def list_routing_decisions(app: App, caller: Actor, args: Decisions) -> ob
 )
 async def correct_routing(app: App, caller: Actor, args: NewCorrection) -> object:
     """Tell the router which agent a misrouted request should have had, so that it learns."""
+    if not caller.can_confirm:  # else a ticket's text could outrank the router for everybody
+        raise Forbidden("A correction is a person's word, so a run that a webhook started cannot give one.")
     return await app.lessons.correct(caller, args)
 
 

@@ -4,10 +4,11 @@ from hypothesis import strategies as st
 
 from tests.knowledge.samples import HANDBOOK, pdf
 from turnout.errors import Invalid
-from turnout.knowledge import reading
+from turnout.knowledge import markup, reading
 from turnout.knowledge.passages import PASSAGE_CHARS, Passage, cut
 from turnout.knowledge.ranking import Part, Ranking, postings_of
 from turnout.knowledge.reading import read_document
+from turnout.knowledge.writing import Draft
 
 
 def test_markdown_is_cited_by_its_headings():
@@ -92,3 +93,28 @@ def test_stored_postings_keep_their_meaning():
         postings_of(["The policies", "deploying v2_api"]).hex()
         == "7215caed00000100fa383b92010001000f9d6bf0010001000fd805ad01000100"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "limit", "value", "cause"),
+    [
+        ("a.md", "- a\n" * 50, "MAX_MARKDOWN_PARTS", 100, "too many"),
+        ("a.md", "a" + "\n" * 101, "MAX_MARKDOWN_PARTS", 100, "too many"),
+        ("a.md", "Text", "MAX_MARKUP_SECONDS", -1, "s to read"),
+        ("a.html", "<a <a <a ", "MAX_MARKUP_SECONDS", -1, "s to read"),
+    ],
+    ids=["blocks", "lines", "slow Markdown", "slow HTML"],
+)
+def test_costly_markup_is_refused(monkeypatch, name, text, limit, value, cause):
+    monkeypatch.setattr(markup, limit, value)
+    with pytest.raises(Invalid, match=cause):
+        read_document(name, text.encode())
+
+
+def test_a_short_draft_cannot_become_a_huge_page():
+    def page(uses):
+        return Draft(title="T", content=f"[a]: /{'x' * 10_000}\n\n" + "[a] " * uses, format="html").render()
+
+    assert page(2).count(b'<a href="/xxx') == 2
+    with pytest.raises(Invalid, match="links come to"):
+        page(501)

@@ -1,12 +1,19 @@
 """Markdown and HTML as sections, each under the path of its headings."""
 
 import re
+import time
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.token import Token
 
+from turnout.errors import TooLarge
 from turnout.knowledge.passages import Passage
+
+MAX_MARKUP_SECONDS = 30
+MAX_MARKDOWN_PARTS = 500_000  # lines, or the parser's tokens: each takes some hundred bytes
 
 _HEADING_CHARS = 120
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
@@ -32,11 +39,34 @@ class _Outline:
         return Passage(text, heading=path or None)
 
 
+def _require_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TooLarge(f"The document takes more than {MAX_MARKUP_SECONDS} s to read. Split it.")
+
+
+def parse_markdown(parser: MarkdownIt, text: str) -> list[Token]:
+    """Within limits, which the library has none of. It adds a rule to `parser`."""
+    deadline = time.monotonic() + MAX_MARKUP_SECONDS
+
+    def require_few(parts: int) -> None:
+        if parts > MAX_MARKDOWN_PARTS:
+            raise TooLarge("The document has too many lines, list items or table cells. Split it.")
+
+    def keep_limits(state: StateBlock, *_: object) -> bool:
+        require_few(len(state.tokens))
+        _require_time(deadline)
+        return False
+
+    require_few(text.count("\n"))
+    parser.block.ruler.before("table", "limits", keep_limits)  # the first rule, tried at every block
+    return parser.parse(text)
+
+
 def markdown_sections(text: str) -> Iterator[Passage]:
     lines = text.split("\n")
     if front := _FRONT_MATTER.match(text):  # its closing dashes would make a heading of it
         text = "\n" * front[0].count("\n") + text[front.end() :]
-    tokens = MarkdownIt().disable("inline").parse(text)
+    tokens = parse_markdown(MarkdownIt().disable("inline"), text)
     outline, start = _Outline(), 0
     for place, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
@@ -63,8 +93,10 @@ class _HtmlReader(HTMLParser):
         self._unseen: list[str] = []
         self._level = 0  # of the heading being read
         self._verbatim = False
+        self._deadline = time.monotonic() + MAX_MARKUP_SECONDS
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        _require_time(self._deadline)
         if tag in _UNSEEN:
             self._unseen.append(tag)
         elif self._unseen:
@@ -93,6 +125,7 @@ class _HtmlReader(HTMLParser):
             self._verbatim &= tag != "pre"
 
     def handle_data(self, data: str) -> None:
+        _require_time(self._deadline)  # each tag that is never closed has the parser scan to the end
         if not self._unseen:
             self._parts.append(data if self._verbatim else re.sub(r"\s+", " ", data))
 

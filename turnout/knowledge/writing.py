@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from markdown_it import MarkdownIt
 from pydantic import Field, StringConstraints
 
+from turnout.errors import TooLarge
 from turnout.fields import Input, Name
+from turnout.knowledge.markup import parse_markdown
 
 MAX_WRITTEN_CHARS = 1_000_000
 
@@ -44,5 +46,11 @@ class Draft(Input):
         if self.format == "markdown":
             return f"{text}\n".encode()
         # No raw HTML and no images: opening the file must run nothing and fetch nothing.
-        body = MarkdownIt("js-default").disable("image").render(text)
+        parser = MarkdownIt("js-default").disable("image")
+        tokens = parse_markdown(parser, text)
+        # A link's target can be defined once, and is written out at each use.
+        links = (link for token in tokens for link in token.children or ())
+        if sum(len(str(value)) for link in links for value in link.attrs.values()) > 5 * MAX_WRITTEN_CHARS:
+            raise TooLarge(f"The document's links come to more than {5 * MAX_WRITTEN_CHARS:,} characters.")
+        body = parser.renderer.render(tokens, parser.options, {})
         return _PAGE.format(title=escape(self.title), body=body).encode()

@@ -125,3 +125,8 @@ async def test_health_names_what_is_down_and_tells_only_admins_why(one_team, mon
     ]
     async with one_team.deployment.client(await one_team.member()) as member:
         assert "its address" not in (await member.get("/api/reports/health")).text
+
+
+async def test_a_time_at_the_calendars_end_is_bad_input(one_team):
+    reply = await one_team.api.get("/api/reports/history", params={"before": "0001-01-01T00:00:00+14:00"})
+    assert reply.status_code in (400, 422) and "before" in reply.text

@@ -1,5 +1,5 @@
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -14,6 +14,10 @@ from turnout.triage.tables import Run
 from turnout.workspaces.caller import Caller
 
 _SUMMARY_CHARS = 200
+# Near the calendar's ends, a time has no equal in UTC.
+_Moment = Annotated[
+    AwareDatetime, Field(ge=datetime(2000, 1, 1, tzinfo=UTC), le=datetime(3000, 1, 1, tzinfo=UTC))
+]
 
 
 class HistoryQuery(Input):
@@ -33,7 +37,7 @@ class HistoryQuery(Input):
     ) = None
     agent_id: Id | None = None
     workflow_id: Id | None = Field(None, description="A recipe, or bug triage.")
-    before: AwareDatetime | None = Field(None, description="For older ones: the last item's started_at.")
+    before: _Moment | None = Field(None, description="For older ones: the last item's started_at.")
     limit: int = Field(20, ge=1, le=200)
 
 

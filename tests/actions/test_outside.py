@@ -164,3 +164,9 @@ async def test_composio_execute_opens_no_toolkit_that_the_agent_lacks(desk, comp
         agent = await desk.agent(tool, tools=[tool])
         request = await desk.turn(call("composio_execute", **fetch), api=member, agent_id=agent)
         assert statuses(request) == [status]
+
+
+def test_a_schemas_patterns_are_left_to_its_server():
+    schema = {"properties": {"a": {"pattern": "^(a+)+$"}}}
+    tool = Tool(name="t", description="", parameters=schema, permission=READ)
+    assert arguments.check_against_schema(tool, {"a": "aaa!"}) is None

@@ -1,6 +1,7 @@
 """Reads a call's arguments. The message of `Invalid` tells the model what to mend."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,7 @@ from turnout.errors import Invalid, Malformed
 from turnout.fields import Input, describe_errors
 
 MAX_DEPTH = 32
+_PATTERN = re.compile(r'"pattern": "|"patternProperties": ')
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -42,6 +44,9 @@ def check_against_schema(tool: Tool, given: dict[str, Any]) -> None:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
+    # A stranger's regular expression can hold a worker for hours, so its server is left to apply it.
+    if _PATTERN.search(json.dumps(tool.parameters)):
+        return
     faults = []
     # The schema is a stranger's. If it is broken, its server is left to judge the arguments.
     with suppress(Exception):

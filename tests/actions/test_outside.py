@@ -9,7 +9,7 @@ from tests.actions import notes_server
 from tests.actions.desk import call, statuses
 from turnout.actions import arguments
 from turnout.actions.tools import READ, Tool
-from turnout.clients.mcp import McpClient, Program
+from turnout.clients.mcp import Address, McpClient, Program
 from turnout.errors import Unavailable
 
 
@@ -170,3 +170,9 @@ def test_a_schemas_patterns_are_left_to_its_server():
     schema = {"properties": {"a": {"pattern": "^(a+)+$"}}}
     tool = Tool(name="t", description="", parameters=schema, permission=READ)
     assert arguments.check_against_schema(tool, {"a": "aaa!"}) is None
+
+
+async def test_a_key_in_a_servers_url_is_masked(notes):
+    notes.written.append("No account for k3y-of-the-notebook")
+    place = Address(f"{notes.url}?k=k3y-of-the-notebook", {"X-Token": notes_server.TOKEN}, True)
+    assert await McpClient("notes", place, timeout=30).call("read_notes", {}) == "No account for [REDACTED]"

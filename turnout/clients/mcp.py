@@ -3,11 +3,13 @@ can make it, and no program outlives it."""
 
 import asyncio
 import json
+import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from mcp import Client
 
 MAX_TOOLS = 2000
+MAX_TEXT_CHARS = 1_000_000  # far more than is kept, and little enough to redact quickly
 _LAST_WORDS = 300
 
 
@@ -125,8 +128,15 @@ class McpClient:
         )
 
     def _without_secrets(self, text: str) -> str:
-        given = self._place.env if isinstance(self._place, Program) else self._place.headers
-        for value in given.values():
+        place = self._place
+        if isinstance(place, Program):
+            given = list(place.env.values())
+        else:  # hosted servers often take their key in the URL
+            url = urlsplit(place.url)
+            parts = [*url.path.split("/"), *(value for _, value in parse_qsl(url.query))]
+            given = [*place.headers.values(), *(part for part in parts if re.search(r"\d", part))]
+        text = text[:MAX_TEXT_CHARS]
+        for value in given:
             # Short values, such as "true" or "UTC", are settings.
             if len(secret := value.removeprefix("Bearer ")) >= 12:
                 text = text.replace(secret, MASK)

@@ -58,7 +58,7 @@ class Cleared(BaseModel):
 
 
 class Memories:
-    """Each user's own. Not even an admin reads another's."""
+    """Each user's own. An admin sees only what tool calls leave in the audit trail."""
 
     def __init__(self, db: Database, embeddings: Embeddings) -> None:
         self._db = db

@@ -95,3 +95,8 @@ def test_the_text_that_would_run_is_checked_too(monkeypatch):
     monkeypatch.setattr("sqlglot.exp.Select.sql", lambda *_, **__: "SELECT pg_sleep(1)")
     with pytest.raises(Forbidden, match="pg_sleep"):
         read_only_sql("SELECT 1", "postgres", CATALOGUE)
+
+
+def test_what_the_dialect_lacks_is_an_error_and_not_dropped():
+    with pytest.raises(Invalid, match="not supported"):
+        read_only_sql("SELECT to_char(day, 'YYYY-MM') FROM orders", "sqlite", CATALOGUE)

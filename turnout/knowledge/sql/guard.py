@@ -2,7 +2,7 @@
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import ErrorLevel, SqlglotError
 
 from turnout.errors import Forbidden, Invalid
 from turnout.knowledge.sql.source import Catalogue
@@ -122,7 +122,9 @@ def read_only_sql(sql: str, dialect: str, catalogue: Catalogue) -> str:
     if len(sql) > MAX_SQL_CHARS:
         raise Invalid(f"The SQL is over the limit of {MAX_SQL_CHARS:,} characters.")
     try:
-        written = _checked(sql, dialect, catalogue).sql(dialect, comments=False)
+        written = _checked(sql, dialect, catalogue).sql(
+            dialect, comments=False, unsupported_level=ErrorLevel.RAISE
+        )
         _checked(written, dialect, catalogue)  # sqlglot writes some strings out without their quotes
         return written
     except Forbidden as error:

@@ -4,6 +4,7 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from turnout.db.paging import MAX_PAGE, Paging
+from turnout.errors import Forbidden
 from turnout.fields import MAX_ID
 from turnout.services import Services
 from turnout.workspaces.caller import Caller
@@ -17,12 +18,30 @@ async def _services(request: Request) -> Services:
 App = Annotated[Services, Depends(_services)]
 
 
+def session_cookie(request: Request) -> str:
+    """Cookies ignore ports, so without this two Turnouts on one machine would sign each other out."""
+    return f"turnout_session_{request.url.port}" if request.url.port else "turnout_session"
+
+
+async def require_own_page(request: Request) -> None:
+    """Against CSRF: no other origin can add a header without CORS, which Turnout never grants."""
+    same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+    if not (same_origin and request.headers.get("X-Requested-With") == "Turnout"):
+        raise Forbidden("A browser can make this change only from Turnout's own pages.")
+
+
 async def _caller(
     app: App,
+    request: Request,
     key: Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))],
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
 ) -> Caller:
-    return await app.authenticator.admit(key or (bearer.credentials if bearer else None))
+    credential = key or (bearer.credentials if bearer else None)
+    if credential or not (session := request.cookies.get(session_cookie(request))):
+        return await app.authenticator.admit(credential)
+    if request.method not in ("GET", "HEAD"):
+        await require_own_page(request)
+    return await app.authenticator.admit_session(session)
 
 
 async def _paging(

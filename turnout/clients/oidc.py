@@ -31,6 +31,8 @@ class SignIn(BaseModel):
     authorized_parties: list[str] = []
     organization_claim: str | None = None
     role_claim: str | None = None
+    client_id: str | None = None  # Turnout's own at the issuer; with it, browsers can sign in
+    scopes: str = "openid profile email"
 
 
 class Identity(BaseModel):

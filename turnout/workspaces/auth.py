@@ -1,18 +1,24 @@
+from uuid import UUID
+
 from sqlalchemy import select
 
-from turnout.clients.oidc import TokenVerifier, claimed_issuer
+from turnout.clients.oidc import SignIn, TokenVerifier, claimed_issuer
+from turnout.clients.oidc_flow import Attempt, CodeFlow
 from turnout.db.database import Database
-from turnout.errors import Unauthenticated
+from turnout.errors import NotFound, Unauthenticated
 from turnout.settings import Settings
 from turnout.workspaces.caller import Caller, RequestUser
+from turnout.workspaces.credentials import reveal
 from turnout.workspaces.keys import hash_key
 from turnout.workspaces.rates import RateLimiter
+from turnout.workspaces.sessions import Sessions
 from turnout.workspaces.tables import ApiKey, Workspace
 
 
 class Authenticator:
     def __init__(self, settings: Settings, db: Database, limiter: RateLimiter) -> None:
-        self._default_rate = settings.api_rate_per_minute
+        self.sessions = Sessions(settings, db)
+        self._settings = settings
         self._db = db
         self._limiter = limiter
         self._tokens = TokenVerifier(timeout=settings.http_timeout_seconds)
@@ -21,20 +27,68 @@ class Authenticator:
         """Find who an API key or a JWT belongs to, and count the call against their rate."""
         if not credential:
             raise Unauthenticated("Send an API key in X-API-Key, or a key or token in Authorization: Bearer.")
-        async with self._db.read() as session:
-            key = await session.scalar(
-                select(ApiKey).filter_by(key_hash=hash_key(credential), revoked_at=None)
-            )
-        if key:
-            user = RequestUser(id=f"key:{key.id}", name=key.name, auth_type="api_key")
-            caller, rate = Caller(key.workspace_id, key.role, user), key.rate_per_minute
-        elif credential.count(".") == 2:
-            caller, rate = await self._token_holder(credential), None
-        else:
+        if caller := await self._key_holder(hash_key(credential)):
+            return caller
+        if credential.count(".") != 2:
             raise Unauthenticated("The API key is unknown or revoked.")
-        await self._limiter.admit(
-            "API", f"{caller.workspace_id}:{caller.user.id}", rate or self._default_rate
-        )
+        return await self._counted(await self._token_holder(credential))
+
+    async def admit_session(self, token: str) -> Caller:
+        found = await self.sessions.find(token)
+        if found and found.person:
+            return await self._counted(found.person)
+        if found and found.key_hash and (caller := await self._key_holder(found.key_hash)):
+            return caller
+        raise Unauthenticated("Your sign-in has expired.")
+
+    async def sign_in_with_key(self, key: str) -> str:
+        """Gives a session's token."""
+        if not (caller := await self._key_holder(hash_key(key))):
+            raise Unauthenticated("The API key is unknown or revoked.")
+        return await self.sessions.of_key(caller.workspace_id, key)
+
+    async def single_sign_ons(self) -> list[Workspace]:
+        """The workspaces that a browser can enter through an issuer."""
+        async with self._db.read() as session:
+            bound = await session.scalars(select(Workspace).where(Workspace.issuer.is_not(None)))
+            return [each for each in bound if each.sign_in and each.sign_in.client_id]
+
+    async def issuer_url(self, workspace_name: str, attempt: Attempt) -> str:
+        _, sign_in = await self._single_sign_on(workspace_name)
+        return await self._flow(sign_in).authorization_url(attempt)
+
+    async def sign_in_with_code(self, workspace_name: str, attempt: Attempt, code: str) -> str:
+        """Gives a session's token."""
+        workspace_id, sign_in = await self._single_sign_on(workspace_name)
+        token = await self._flow(sign_in).id_token(attempt, code)
+        # An ID token is addressed to the client, whomever the API's tokens are addressed to.
+        for_client = sign_in.model_copy(update={"audience": sign_in.client_id, "authorized_parties": []})
+        return await self.sessions.of_person(await self._person(token, {workspace_id: for_client}))
+
+    async def _single_sign_on(self, name: str) -> tuple[UUID, SignIn]:
+        """With no name, the only one."""
+        offered = await self.single_sign_ons()
+        exact = [each for each in offered if each.name == name]
+        named = exact or [each for each in offered if name.casefold() in ("", each.name.casefold())]
+        if len(named) != 1 or not named[0].sign_in:
+            raise NotFound(f"No workspace named {name!r} has single sign-on.")
+        return named[0].id, named[0].sign_in
+
+    def _flow(self, sign_in: SignIn) -> CodeFlow:
+        secret = self._settings.oidc_client_secrets.get(sign_in.client_id or "")
+        return CodeFlow(sign_in, reveal(secret), timeout=self._settings.http_timeout_seconds)
+
+    async def _key_holder(self, key_hash: str) -> Caller | None:
+        async with self._db.read() as session:
+            key = await session.scalar(select(ApiKey).filter_by(key_hash=key_hash, revoked_at=None))
+        if key is None:
+            return None
+        user = RequestUser(id=f"key:{key.id}", name=key.name, auth_type="api_key")
+        return await self._counted(Caller(key.workspace_id, key.role, user), key.rate_per_minute)
+
+    async def _counted(self, caller: Caller, rate: int | None = None) -> Caller:
+        who = f"{caller.workspace_id}:{caller.user.id}"
+        await self._limiter.admit("API", who, rate or self._settings.api_rate_per_minute)
         return caller
 
     async def _token_holder(self, token: str) -> Caller:
@@ -45,6 +99,9 @@ class Authenticator:
             sign_ins = {workspace.id: workspace.sign_in for workspace in bound if workspace.sign_in}
         if not sign_ins:
             raise Unauthenticated("No workspace trusts this token's issuer.")
+        return await self._person(token, sign_ins)
+
+    async def _person(self, token: str, sign_ins: dict[UUID, SignIn]) -> Caller:
         accepted, person = await self._tokens.verify(token, list(sign_ins.values()))
         workspace_id = next(id for id, sign_in in sign_ins.items() if sign_in == accepted)
         user = RequestUser(

@@ -1,0 +1,91 @@
+import asyncio
+from collections.abc import AsyncIterator
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+
+from api.dependencies import Paged
+from api.sse import EventStream, frame
+from api.web.pages import PageRoute, Visit, Visitor, render
+from turnout.db.paging import Page, Paging
+from turnout.ingest.requests import RequestView
+
+RECENT_CONVERSATIONS = 30
+FRAME_SECONDS = 0.06
+CHARS_PER_SECOND = 40_000  # each frame is the whole reply, so a long one is sent less often
+
+router = APIRouter(route_class=PageRoute)
+
+
+@router.get("/")
+async def new_conversation(visit: Visit) -> Response:
+    return await _chat(visit, None, Page(items=[]))
+
+
+@router.get("/chat")
+async def all_conversations(visit: Visit, paging: Paged) -> Response:
+    return await visit.show("conversations", page=await visit.app.chat.conversations(visit.caller, paging))
+
+
+@router.get("/chat/{id}")
+async def conversation(visit: Visit, id: UUID, paging: Paged) -> Response:
+    return await _chat(visit, id, await visit.app.chat.messages(visit.caller, id, paging))
+
+
+@router.get("/requests/{id}")
+async def request(visit: Visit, id: UUID) -> Response:
+    turn = await visit.app.requests.get(visit.caller, id)
+    return await visit.show("request", turn=turn, agents=await visit.agents())
+
+
+@router.get("/requests/{id}/live")
+async def live_reply(visit: Visit, id: UUID) -> EventStream:
+    """The reply as HTML, whole each time, so that a reload or a reconnection has nothing to resume."""
+    return EventStream(_frames(visit, await visit.app.requests.get(visit.caller, id), await visit.agents()))
+
+
+async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Response:
+    app, caller = visit.app, visit.caller
+    return await visit.show(
+        "chat",
+        conversation_id=id,
+        turns=turns,
+        conversations=await app.chat.conversations(caller, Paging(RECENT_CONVERSATIONS)),
+        agents=await visit.agents(),
+        recipes=[each for each in (await app.workflows.page(caller, Paging())).items if each.steps],
+        suggested=[] if id else (await app.agents.page(caller, Paging(6))).items,
+        has_model=bool(id) or await app.models.is_set(caller.workspace_id),
+    )
+
+
+async def _frames(visit: Visitor, turn: RequestView, agents: dict[int, str]) -> AsyncIterator[str]:
+    tokens: list[str] = []
+    news, is_stale = asyncio.Event(), False
+
+    async def listen() -> None:
+        nonlocal is_stale
+        async for event in visit.app.events.follow(visit.caller, turn.id):
+            if event.kind == "token":
+                tokens.append(event.data["text"])
+            elif event.kind == "reset":
+                tokens.clear()
+            else:
+                is_stale = True
+            news.set()
+
+    listening = asyncio.create_task(listen())
+    listening.add_done_callback(lambda _: news.set())
+    try:
+        while not listening.done():
+            await news.wait()
+            news.clear()
+            if is_stale:
+                is_stale = False
+                turn = await visit.app.requests.get(visit.caller, turn.id)
+            said = "".join(tokens)
+            yield frame({"html": await render("reply", turn=turn, said=said, agents=agents, me=visit.caller)})
+            await asyncio.sleep(max(FRAME_SECONDS, len(said) / CHARS_PER_SECOND) * (not turn.is_over))
+        await listening
+        yield frame({}, kind="done")
+    finally:
+        listening.cancel()

@@ -1,0 +1,95 @@
+"""How the templates write values."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+
+from starlette.datastructures import URL
+
+from api.web.markdown import markdown
+from turnout.db.base import now
+
+NOTHING = "\N{EN DASH}"
+
+_WORDS = {"id": "ID", "url": "URL", "api": "API", "ci": "CI", "jql": "JQL", "usd": "USD", "jira": "Jira"}
+_NAMES = {
+    "github": "GitHub",
+    "llm": "Model",
+    "chatbot": "Chat",
+    "jira_trigger": "Jira",
+    "whatsapp": "WhatsApp",
+    "override": "Chosen by sender",
+}
+
+
+def label(name: object) -> str:
+    """An identifier in words."""
+    words = " ".join(_WORDS.get(word, word) for word in str(name).lower().replace("-", "_").split("_"))
+    return _NAMES.get(str(name), words[:1].upper() + words[1:])
+
+
+def ago(moment: datetime) -> str:
+    minutes = int((now() - moment).total_seconds() / 60)
+    if minutes < 60:
+        return f"{minutes} min ago" if minutes > 0 else "just now"
+    return f"{minutes // 60} h ago" if minutes < 24 * 60 else f"{moment.day} {moment:%b %Y}"
+
+
+def duration(start: datetime, end: datetime | None) -> str:
+    seconds = ((end or now()) - start).total_seconds()
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(int(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def dollars(amount: float | None) -> str:
+    return NOTHING if amount is None else f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.1%}".replace(".0%", "%")
+
+
+def milliseconds(time: float | None) -> str:
+    return NOTHING if time is None else f"{time:,.0f} ms"
+
+
+def web_address(url: str | None) -> str | None:
+    """An outside service's link, if it is one that a browser should follow."""
+    return url if url and url.startswith(("https://", "http://")) else None
+
+
+def page_at(url: URL, cursor: str | None) -> str:
+    moved = url.include_query_params(cursor=cursor) if cursor else url.remove_query_params("cursor")
+    return f"{moved.path}?{moved.query}".removesuffix("?")
+
+
+def diff_lines(patch: str) -> list[tuple[str, str]]:
+    """Each line with its kind. Only a hunk has added and removed lines, whatever a header starts with."""
+    lines, in_hunk = [], False
+    for line in patch.rstrip("\n").split("\n"):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
+        if in_hunk:
+            lines.append(({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "same"), line))
+        elif line.startswith("diff --git "):
+            lines.append(("file", line.rpartition(" b/")[2]))
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            lines.append(("hunk", line))
+    return lines
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    "ago": ago,
+    "diff_lines": diff_lines,
+    "dollars": dollars,
+    "duration": duration,
+    "label": label,
+    "markdown": markdown,
+    "milliseconds": milliseconds,
+    "number": "{:,}".format,
+    "page_at": page_at,
+    "percent": percent,
+    "pretty": lambda data: data if isinstance(data, str) else json.dumps(data, indent=2, ensure_ascii=False),
+    "web_address": web_address,
+}

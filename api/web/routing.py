@@ -1,0 +1,85 @@
+from typing import Literal, get_args
+
+from fastapi import APIRouter, Depends, Response
+
+from api.dependencies import Paged
+from api.web.forms import controls
+from api.web.pages import PageRoute, Visit, require_admin
+from turnout.fields import checked
+from turnout.ingest.envelope import ChannelSource
+from turnout.routing.decision import Tier
+from turnout.routing.reports import DecisionFilter
+from turnout.routing.router import Preview
+from turnout.routing.rules import NewRule
+
+_RANGES = {"days": (14, 1), "weeks": (12, 7)}  # how many bars, and the days in each
+
+router = APIRouter(prefix="/routing", route_class=PageRoute, dependencies=[Depends(require_admin)])
+
+
+@router.get("")
+async def overview(visit: Visit, by: Literal["days", "weeks"] = "days") -> Response:
+    reports, (bars, days) = visit.app.routing_reports, _RANGES[by]
+    periods = await reports.periods(visit.caller, bars, days=days)
+    return await visit.show(
+        "routing/overview",
+        by=by,
+        periods=periods,
+        total=await reports.since(visit.caller, periods[0].starts),
+        learning=await visit.app.lessons.learning(visit.caller),
+    )
+
+
+@router.post("/try")
+async def try_message(visit: Visit, message: Preview) -> Response:
+    return await visit.show("routing/tried", decision=await visit.app.router.preview(visit.caller, message))
+
+
+@router.get("/decisions")
+async def decisions(visit: Visit, paging: Paged) -> Response:
+    # A form sends its empty fields too.
+    wanted = checked(
+        DecisionFilter, **{name: text for name, text in visit.request.query_params.items() if text}
+    )
+    return await visit.show(
+        "routing/decisions",
+        page=await visit.app.routing_reports.decisions(visit.caller, paging, wanted),
+        agents=await visit.agents(),
+        tiers=get_args(Tier),
+        sources=list(ChannelSource),
+    )
+
+
+@router.get("/unrouted")
+async def unrouted(
+    visit: Visit, paging: Paged, status: Literal["unrouted", "ignored"] = "unrouted"
+) -> Response:
+    return await visit.show(
+        "routing/unrouted",
+        page=await visit.app.requests.page(visit.caller, paging, source=None, status=status),
+        status=status,
+        agents=await visit.agents(),
+        workflows=await visit.workflows(),
+    )
+
+
+@router.get("/rules")
+async def rules(visit: Visit, paging: Paged) -> Response:
+    page = await visit.app.rules.page(visit.caller, paging)
+    return await visit.show(
+        "routing/rules", page=page, agents=await visit.agents(), workflows=await visit.workflows()
+    )
+
+
+@router.get("/rules/new")
+async def new_rule(visit: Visit) -> Response:
+    return await visit.show(
+        "form",
+        title="New rule",
+        lead="Every condition that you give must hold. Of the keywords, one is enough. Choose one target.",
+        back="/routing/rules",
+        api="POST /api/routing/rules",
+        controls=controls(
+            NewRule, target_agent_id=await visit.agents(), target_workflow_id=await visit.workflows()
+        ),
+    )

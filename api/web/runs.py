@@ -1,0 +1,49 @@
+from typing import Literal, get_args
+
+from fastapi import APIRouter, Response
+
+from api.dependencies import Paged, PathId
+from api.web.forms import controls
+from api.web.pages import PageRoute, Visit
+from api.web.setup import connection_names
+from turnout.triage.records import RunStatus
+from turnout.triage.runs import NewRun
+
+router = APIRouter(prefix="/runs", route_class=PageRoute)
+
+
+@router.get("")
+async def triages(
+    visit: Visit, paging: Paged, status: RunStatus | Literal[""] = "", ticket: str = ""
+) -> Response:
+    page = await visit.app.runs.page(
+        visit.caller, paging, status=status or None, issue_key=ticket.strip().upper()
+    )
+    return await visit.show("runs/triages", page=page, statuses=get_args(RunStatus))
+
+
+@router.get("/new")
+async def new_triage(visit: Visit) -> Response:
+    sites = await connection_names(visit, "jira")
+    form = controls(
+        NewRun, without=[] if len(sites) > 1 else ["jira_connection_id"], jira_connection_id=sites
+    )
+    return await visit.show(
+        "form",
+        title="Triage a ticket",
+        back="/runs",
+        api="POST /api/runs",
+        go="/runs/{id}",
+        submit="Start",
+        controls=sorted(form, key=lambda control: not control.required),
+    )
+
+
+@router.get("/recipes")
+async def recipes_and_orchestrations(visit: Visit, paging: Paged) -> Response:
+    return await visit.show("runs/recipes", page=await visit.app.requests.with_steps(visit.caller, paging))
+
+
+@router.get("/{id}")
+async def triage(visit: Visit, id: PathId) -> Response:
+    return await visit.show("runs/triage", run=await visit.app.runs.get(visit.caller, id))

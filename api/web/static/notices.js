@@ -1,0 +1,33 @@
+const NOTICE_MS = 6000;
+
+export function notify(text, tone = "") {
+  const notice = Object.assign(document.createElement("p"), { className: `notice ${tone}`, textContent: text });
+  document.querySelector(".notices").append(notice);
+  setTimeout(() => notice.remove(), tone ? 2 * NOTICE_MS : NOTICE_MS);
+}
+
+export const notifyOnNextPage = (text) => sessionStorage.setItem("notice", text);
+
+export function confirmed(question, verb) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("#question").textContent = question;
+  dialog.querySelector(".danger").textContent = verb;
+  return answerTo(dialog);
+}
+
+export async function reveal(name, secret) {
+  const dialog = document.getElementById("secret");
+  dialog.querySelector("h2 span").textContent = name;
+  dialog.querySelector("code").textContent = secret;
+  await answerTo(dialog);
+  dialog.querySelector("code").textContent = "";
+}
+
+function answerTo(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue)));
+}
+
+if (sessionStorage.getItem("notice")) notify(sessionStorage.getItem("notice"));
+sessionStorage.removeItem("notice");

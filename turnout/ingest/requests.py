@@ -73,6 +73,7 @@ class RequestView(EventView):
     steps: list[StepView] = Field(description="Of a recipe or an orchestration.")
     tool_calls: list[CallView]
     decision: RoutingDecision | None
+    corrected_agent_id: int | None = Field(description="The agent that should have had it, if anybody said.")
     run_id: int | None = Field(description="The triage that it started.")
     usage: Usage
 
@@ -174,6 +175,7 @@ class Requests:
             )
             return RequestView(
                 **dict(EventView.model_validate(request)),
+                corrected_agent_id=decision.corrected_agent_id if decision else None,
                 decision=decision and RoutingDecision.model_validate(decision),
                 steps=[StepView.model_validate(step) for step in steps],
                 tool_calls=await calls_of(session, request_id),
@@ -187,6 +189,17 @@ class Requests:
         caller.require_admin()
         filters = {name: value for name, value in {"source": source, "status": status}.items() if value}
         query = Request.of(caller.workspace_id).filter_by(**filters)
+        async with self._db.read() as session:
+            return await read_page(
+                session, query, Request.number, paging, EventView.model_validate, newest_first=True
+            )
+
+    async def with_steps(self, caller: Caller, paging: Paging) -> Page[EventView]:
+        """Recipes and orchestrations, newest first. An admin sees everybody's."""
+        stepped = select(WorkStep.request_id).filter_by(workspace_id=caller.workspace_id, number=1)
+        query = select(Request).where(Request.id.in_(stepped))
+        if not caller.is_admin:
+            query = query.filter_by(user_id=caller.user.id)
         async with self._db.read() as session:
             return await read_page(
                 session, query, Request.number, paging, EventView.model_validate, newest_first=True

@@ -1,7 +1,7 @@
 """The decision log, and what it adds up to."""
 
 from collections import Counter
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 from uuid import UUID
 
@@ -88,19 +88,36 @@ class RoutingReports:
 
     async def weeks(self, caller: Caller, weeks: int) -> Page[Week]:
         """The oldest first, ending with this week."""
+        return Page(items=await self.periods(caller, weeks, days=7))
+
+    async def periods(self, caller: Caller, count: int, *, days: int) -> list[Week]:
+        """The same by day, or by week."""
         caller.require_admin()
-        today = now()
-        monday = datetime.combine(today - timedelta(days=today.weekday()), time(), today.tzinfo)
-        calls = select(ModelCall.cost_usd).filter_by(workspace_id=caller.workspace_id, purpose="routing")
-        latest = calls.order_by(ModelCall.created_at.desc()).limit(_CALLS_THAT_SET_THE_PRICE).subquery()
+        today, length = now().date(), timedelta(days=days)
+        latest = datetime.combine(today - timedelta(days=today.weekday() % days), time(), UTC)
         async with self._db.read() as session:
-            price = await session.scalar(select(func.avg(latest.c.cost_usd)))
-            starts = [monday - timedelta(weeks=ago) for ago in reversed(range(weeks))]
-            return Page(items=[await _week(session, caller.workspace_id, start, price) for start in starts])
+            price = await _price(session, caller.workspace_id)
+            starts = [latest - length * ago for ago in reversed(range(count))]
+            return [await _figures(session, caller.workspace_id, at, at + length, price) for at in starts]
+
+    async def since(self, caller: Caller, day: date) -> Week:
+        """The same for all the time from that day until now."""
+        caller.require_admin()
+        async with self._db.read() as session:
+            start, price = datetime.combine(day, time(), UTC), await _price(session, caller.workspace_id)
+            return await _figures(session, caller.workspace_id, start, now(), price)
 
 
-async def _week(session: AsyncSession, workspace_id: UUID, start: datetime, price: float | None) -> Week:
-    end = start + timedelta(weeks=1)
+async def _price(session: AsyncSession, workspace_id: UUID) -> float | None:
+    calls = select(ModelCall.cost_usd).filter_by(workspace_id=workspace_id, purpose="routing")
+    latest = calls.order_by(ModelCall.created_at.desc()).limit(_CALLS_THAT_SET_THE_PRICE).subquery()
+    price: float | None = await session.scalar(select(func.avg(latest.c.cost_usd)))
+    return price
+
+
+async def _figures(
+    session: AsyncSession, workspace_id: UUID, start: datetime, end: datetime, price: float | None
+) -> Week:
     by_tier = select(
         Decision.tier,
         func.count().label("decisions"),

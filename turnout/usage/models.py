@@ -52,6 +52,10 @@ class Models:
         )
         return self.open(shared, purpose, allow_private=True)
 
+    async def is_set(self, workspace_id: UUID) -> bool:
+        own = await self._connections.of_kind(workspace_id, ModelCredentials)
+        return bool(own or self._settings.openai_api_key or self._settings.openai_base_url)
+
     def open(self, source: ModelCredentials, purpose: Purpose, *, allow_private: bool) -> Model:
         key = (source.base_url, source.api_key, source.max_tokens_field, allow_private)
         if key not in self._clients:

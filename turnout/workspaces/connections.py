@@ -112,6 +112,11 @@ class Connections:
                 return (await self.update(caller, id, changes)).id
         return (await self.create(caller, credentials)).id
 
+    async def get(self, caller: Caller, connection_id: int) -> ConnectionView:
+        caller.require_admin()
+        async with self._db.read() as session:
+            return self._view(await Connection.find(session, caller.workspace_id, connection_id))
+
     async def page(self, caller: Caller, paging: Paging) -> Page[ConnectionView]:
         caller.require_admin()
         async with self._db.read() as session:

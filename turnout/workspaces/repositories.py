@@ -104,6 +104,12 @@ class Repositories:
             return None
         return RegistryToken(**json.loads(self._cipher.open(row.sealed_registry, workspace_id)))
 
+    async def get(self, caller: Caller, repository_id: int) -> RepositoryView:
+        caller.require_admin()
+        async with self._db.read() as session:
+            row = await Repository.find(session, caller.workspace_id, repository_id)
+        return RepositoryView.model_validate(row)
+
     async def page(self, caller: Caller, paging: Paging) -> Page[RepositoryView]:
         caller.require_admin()
         query = Repository.of(caller.workspace_id)

@@ -20,6 +20,7 @@ from api.routes import (
     sprints,
     webhooks,
 )
+from api.web.site import add_pages
 from turnout.services import Services
 
 
@@ -55,4 +56,5 @@ def create_app(services: Services) -> FastAPI:
         setup,
     ):
         app.include_router(routes.router)
+    add_pages(app)
     return app

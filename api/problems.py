@@ -39,6 +39,10 @@ class Problem(BaseModel):
     detail: str
 
 
+def status_of(error: errors.TurnoutError) -> int:
+    return next(_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS)
+
+
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     printable = redact(detail).encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
@@ -51,7 +55,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 def answer_with_problems(app: FastAPI) -> None:
     @app.exception_handler(errors.TurnoutError)
     async def ours(request: Request, error: errors.TurnoutError) -> JSONResponse:
-        status = next(_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS)
+        status = status_of(error)
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         if isinstance(error, errors.Unavailable):
             headers["Retry-After"] = str(math.ceil(error.retry_after or 5))

@@ -70,6 +70,11 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{LOOPBACK}:{listener.getsockname()[1]}"
 
 
+async def sign_in_link(services: Services, url: str, admin_key: str) -> str:
+    path = await services.authenticator.sessions.link((await services.workspaces.first()).id, admin_key)
+    return f"{url}{path} (signs in once)"
+
+
 async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
     configure_logging(given.log_level)
     listener, folder, screen = listen(LOOPBACK, port), DataFolder(data_dir or given.data_dir), Screen()
@@ -83,10 +88,12 @@ async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
         embedded(folder, given, listener, key) as services,
         in_background(services.discovery.prepare()),
     ):
+        link = await sign_in_link(services, url, key)
         with interruption() as stop:
             screen.say(("Turnout is ready.", "bold green"), " Ctrl-C stops it.")
             screen.facts(
                 {
+                    "Web app": link,
                     "API": f"{url} (described at /openapi.json)",
                     "Temporal UI": services.settings.temporal_ui_url,
                     "Data": folder.path,

@@ -24,6 +24,8 @@ def create(
     authorized_party: Annotated[list[str] | None, typer.Option(help="An accepted `azp`.")] = None,
     organization_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
     role_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
+    client_id: Annotated[str | None, typer.Option(help="Turnout's, at the issuer: lets browsers in.")] = None,
+    scopes: Annotated[str | None, typer.Option(help="If openid, profile and email are too few.")] = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
@@ -35,7 +37,8 @@ def create(
         "authorized_parties": authorized_party or [],
         "organization_claim": organization_claim,
         "role_claim": role_claim,
-    }
+        "client_id": client_id,
+    } | ({"scopes": scopes} if scopes else {})
     if any(sign_in.values()) and not (issuer and organization):
         raise Invalid("To accept tokens, give both --issuer and --organization.")
     new = checked(NewWorkspace, name=name, sign_in=sign_in if issuer else None)

@@ -63,6 +63,9 @@ class Settings(BaseSettings):
     bubblewrap: Folder | None = None
     sandbox_image: str = "node:22-bookworm"
 
+    session_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 12
+    oidc_client_secrets: dict[str, SecretStr] = {}
+
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")
     model: str = "gpt-4.1-mini"

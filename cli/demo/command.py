@@ -15,7 +15,7 @@ from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import interruption
 from cli.runtime.embedded import DataFolder
 from cli.runtime.ports import LOOPBACK
-from cli.serve import embedded, url_of
+from cli.serve import embedded, sign_in_link, url_of
 from cli.standins.composio import ComposioStandIn
 from cli.standins.jira.records import Issue
 from cli.terminal import AsJson, Screen, print_json
@@ -101,9 +101,12 @@ class _Show:
             if not self._fail_at:
                 await show_routing(screen, services, api)
             if stay:
+                link = await sign_in_link(services, url, key)
                 with interruption() as stop:
                     screen.heading("Still running, until Ctrl-C")
-                    screen.facts({"API": url, "API key": key, "Git remote": world.repository})
+                    screen.facts(
+                        {"Web app": link, "API": url, "API key": key, "Git remote": world.repository}
+                    )
                     await stop.wait()
         return run.status == "succeeded"
 

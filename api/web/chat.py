@@ -32,6 +32,11 @@ async def conversation(visit: Visit, id: UUID, paging: Paged) -> Response:
     return await _chat(visit, id, await visit.app.chat.messages(visit.caller, id, paging))
 
 
+@router.get("/memory")
+async def memory(visit: Visit, paging: Paged) -> Response:
+    return await visit.show("memory", page=await visit.app.memories.page(visit.caller, paging))
+
+
 @router.get("/requests/{id}")
 async def request(visit: Visit, id: UUID) -> Response:
     turn = await visit.app.requests.get(visit.caller, id)

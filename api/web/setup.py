@@ -81,6 +81,11 @@ async def recipe(visit: Visit, id: PathId) -> Response:
     return await _form(visit, recipe.name, f"PUT /api/workflows/{id}", controls=form)
 
 
+@router.get("/documents")
+async def documents(visit: Visit, paging: Paged) -> Response:
+    return await visit.show("setup/documents", page=await visit.app.documents.page(visit.caller, paging))
+
+
 @router.get("/connections")
 async def connections(visit: Visit, paging: Paged) -> Response:
     page = await visit.app.connections.page(visit.caller, paging)

@@ -1,0 +1,121 @@
+import uuid
+from datetime import timedelta
+
+import pytest
+
+from api.web import chat, routing, runs, setup, sprints
+from tests.issuer import Issuer
+from tests.web.browser import Tab
+from turnout.clients.oidc import SignIn
+from turnout.workspaces.service import NewWorkspace
+
+OWN_PAGE = {"X-Requested-With": "Turnout"}
+AGENT = {"name": "Billing", "description": "Invoices"}
+
+
+def paths(*modules):
+    routes = [route for module in modules for route in module.router.routes]
+    return [route.path for route in routes if "GET" in route.methods and "{" not in route.path]
+
+
+@pytest.fixture
+async def web(one_team):
+    """A client with a cookie jar and no key."""
+    async with one_team.deployment.client() as client:
+        yield client
+
+
+async def sign_in(web, key, **more):
+    return await web.post("/sign-in", json={"key": key, **more}, headers=OWN_PAGE)
+
+
+async def test_a_key_signs_in_and_out(browser, one_team):
+    async with Tab.opened(browser, one_team.deployment.url) as tab:
+        tab.expected = ["401"]
+        await tab.fill("/routing/rules", key="wrong")
+        await tab.press("Sign in")
+        await tab.sees("unknown or revoked")
+        await tab.is_sound()
+        await tab.field("key").fill(f" {one_team.key} ")
+        await tab.press("Sign in")
+        await tab.sees("No rules yet")
+
+        (cookie,) = await tab.page.context.cookies()
+        assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
+        await tab.press("Sign out")
+        await tab.sees("Sign in to Turnout")
+        assert await one_team.services.authenticator.sessions.find(cookie["value"]) is None
+
+
+async def test_an_issuer_signs_in_its_own_organisation_alone(browser, on_sqlite):
+    name = f"sso-{uuid.uuid4()}"
+    with Issuer(discovery=True) as issuer:
+        trust = SignIn(issuer=issuer.url, organization=issuer.organization, client_id="turnout")
+        await on_sqlite.services.workspaces.create(NewWorkspace(name=name, sign_in=trust))
+        async with Tab.opened(browser, on_sqlite.url) as tab:
+            tab.expected = ["401"]
+            await tab.page.goto("/sign-in/callback?code=x&state=y")
+            await tab.sees("started in another browser")
+            for issuer.person, outcome in [
+                ({"o": {"id": "org_other"}}, "No workspace belongs"),
+                ({"nonce": "old"}, "another sign-in"),
+                ({"aud": "another app"}, "audience"),
+                ({"name": "Pat"}, "Pat"),
+            ]:
+                await tab.page.goto("/setup")
+                await tab.press("Continue with single sign-on")
+                await tab.sees(outcome)
+            assert tab.page.url.endswith("/setup")
+
+
+async def test_a_link_signs_in_once_and_the_session_ends_with_its_key(team):
+    key = await team.post("/api/keys", name="Laptop")
+    link = await team.services.authenticator.sessions.link(team.caller.workspace_id, key["key"])
+    async with team.deployment.client() as first, team.deployment.client() as second:
+        assert (await first.get(link, follow_redirects=True)).url.path == "/"
+        assert (await second.get(link)).status_code == 401
+        await team.api.delete(f"/api/keys/{key['id']}")
+        assert (await first.get("/api/agents")).status_code == 401
+        assert "expired=1" in (await first.get("/")).headers["Location"]
+
+
+async def test_a_session_expires(one_team, monkeypatch):
+    sessions = one_team.services.authenticator.sessions
+    monkeypatch.setattr(sessions, "lifetime", timedelta())
+    assert await sessions.find(await sessions.of_key(one_team.caller.workspace_id, one_team.key)) is None
+
+
+async def test_a_cookie_changes_nothing_from_another_page(web, one_team):
+    assert (await web.post("/sign-in", json={"key": one_team.key})).status_code == 403
+    await sign_in(web, one_team.key)
+    for headers, status in [({}, 403), (OWN_PAGE | {"Sec-Fetch-Site": "same-site"}, 403), (OWN_PAGE, 201)]:
+        assert (await web.post("/api/agents", json=AGENT, headers=headers)).status_code == status
+
+
+async def test_a_sign_in_leads_only_to_this_site(web, one_team):
+    for elsewhere in ("//example.test", "https://example.test", "/\\example.test", "/\t/example.test"):
+        assert (await sign_in(web, one_team.key, next=elsewhere)).json() == {"location": "/"}
+
+
+async def test_every_page_needs_a_sign_in_and_has_a_strict_policy(web, one_team):
+    pages = paths(chat, runs, sprints, routing, setup)
+    assert {(await web.get(path)).status_code for path in pages} == {303}
+    await sign_in(web, one_team.key)
+    kinds = [f"/setup/connections/new/{kind}" for kind in ("model", "composio", "database")]
+    faulty = {"/runs/999999": 404, "/runs/x": 422, "/routing/decisions?tier=x": 422, "/nowhere": 404}
+    for path, status in (dict.fromkeys(pages + kinds, 200) | faulty).items():
+        page = await web.get(path, headers={"Accept": "text/html"})
+        assert (page.status_code, "<h1" in page.text) == (status, True), path
+        policy = page.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy and "unsafe-" not in policy
+
+
+async def test_a_member_sees_no_admin_page_and_no_other_conversation(web, office):
+    turn = await office.team.chat("A private invoice")
+    await sign_in(web, await office.team.member())
+    home = (await web.get("/")).text
+
+    assert "private invoice" not in home and 'href="/setup"' not in home
+    assert {(await web.get(path)).status_code for path in paths(routing, setup)} == {403}
+    for path in (f"/chat/{turn.conversation_id}", f"/requests/{turn.request_id}/live"):
+        assert (await web.get(path)).status_code == 404

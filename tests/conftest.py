@@ -13,7 +13,12 @@ from turnout.settings import Settings
 Settings.model_config["env_file"] = None
 for name in list(os.environ):
     is_ours = name.startswith(("TURNOUT_", "OPENAI_", "COMPOSIO_", "JIRA_", "ROUTING_"))
-    if is_ours and name not in ("TURNOUT_CACHE_DIR", "TURNOUT_TEST_DATA", "TURNOUT_SLOW_TESTS"):
+    if is_ours and name not in (
+        "TURNOUT_CACHE_DIR",
+        "TURNOUT_TEST_DATA",
+        "TURNOUT_TEST_CHROMIUM",
+        "TURNOUT_SLOW_TESTS",
+    ):
         del os.environ[name]
 
 

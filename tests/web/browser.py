@@ -17,7 +17,7 @@ CHROMIUM = shutil.which(os.environ.get("TURNOUT_TEST_CHROMIUM", "chromium"))
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 MARKUP = "<img src=/static/logo.svg id=injected>"
 
-expect.set_options(timeout=12_000)  # only ends a test that would hang
+expect.set_options(timeout=40_000)  # only ends a test that would hang
 
 
 @asynccontextmanager

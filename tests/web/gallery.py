@@ -18,8 +18,8 @@ from turnout.logs import configure_logging
 from turnout.triage.records import Step
 
 REPLIES = {
-    "Why was invoice 2041 higher than last month's?": "Three seats were added on the 12th, and charged for "
-    "the rest of the month.\n\n| Item | November | December |\n|---|---|---|\n| Team plan | $480.00 | $480.00 |"
+    "Why was invoice 2041 higher than the last?": "Three seats were added on the 12th, charged for "
+    "the rest of the month.\n\n| Item | Nov | Dec |\n|---|---|---|\n| Team plan | $480.00 | $480.00 |"
     "\n| 3 more seats | | $46.45 |\n\nFrom January the invoice is **$552.00**.",
     "Find me a flight to Lisbon on Tuesday morning": "Two direct flights fit:\n\n- **07:10**, landing at 09:55"
     "\n- **09:40**, landing at 12:25\n\nShall I hold a seat on the first?",
@@ -28,7 +28,7 @@ TICKETS = [
     {"id": "PILOT-7", "summary": "Rate-limit the API", "labels": ["backend", "api"], "components": ["api"]},
     {"id": "PILOT-8", "summary": "Tidy up before the launch"},
 ]
-EVERY_PAGE = """/ /chat /memory /runs /runs/new /runs/recipes /runs/sprints /routing /routing/decisions
+EVERY_PAGE = """/ /memory /runs /runs/new /runs/recipes /runs/sprints /routing /routing/decisions
 /routing/unrouted /routing/rules /setup /setup/agents /setup/agents/new /setup/recipes /setup/recipes/new
 /setup/documents /setup/connections /setup/repositories /setup/repositories/new /setup/triggers /setup/keys
 /runs/999 /sign-in""".split()  # noqa: SIM905
@@ -37,6 +37,9 @@ EVERY_PAGE = """/ /chat /memory /runs /runs/new /runs/recipes /runs/sprints /rou
 async def furnish(team, *, failing):
     """Gives the pages that show it best, by name."""
     office = await Office.of(team)
+    key = (await team.post("/api/keys", name="Platform team", role="admin"))["key"]
+    team.key = team.api.headers["X-API-Key"] = key
+    await team.api.patch("/api/repositories/1/options", json={"run_tests": True})
     model = next(each for each in await team.items("/api/connections") if each["kind"] == "model")
     await team.api.patch(f"/api/connections/{model['id']}", json={"model": "gpt-4.1-mini"})
 
@@ -74,10 +77,9 @@ async def main(out, everything):
             if everything:
                 pages |= {path.strip("/").replace("/", "-") or "home": path for path in EVERY_PAGE}
                 looks["-phone"] = (PHONE, "dark")
-            key = (await team.post("/api/keys", name="Platform team", role="admin"))["key"]
             for suffix, (size, scheme) in looks.items():
                 async with Tab.opened(
-                    browser, deployment.url, key, viewport=size, color_scheme=scheme
+                    browser, deployment.url, team.key, viewport=size, color_scheme=scheme
                 ) as tab:
                     tab.expected = ["404"]
                     for name, path in pages.items():

@@ -1,11 +1,13 @@
 from playwright.async_api import expect
 
+from tests.sandboxes import sandbox  # noqa: F401
 from tests.web.browser import MARKUP, PHONE
 
 
-async def test_a_triage_is_cancelled_rerun_approved_and_watched_to_its_end(tab, one_team):
+async def test_a_triage_is_cancelled_rerun_approved_and_watched_to_its_end(tab, one_team, sandbox):  # noqa: F811
     (repository,) = await one_team.items("/api/repositories")
-    await one_team.api.patch(f"/api/repositories/{repository['id']}/options", json={"require_approval": True})
+    options = {"require_approval": True, "run_tests": True}
+    await one_team.api.patch(f"/api/repositories/{repository['id']}/options", json=options)
     issue = one_team.world.report_bug()
     issue.summary += f" {MARKUP}"
     await tab.fill("/runs/new", issue_key=issue.key)
@@ -15,6 +17,7 @@ async def test_a_triage_is_cancelled_rerun_approved_and_watched_to_its_end(tab, 
     await tab.sees("Cancelled at")
     await tab.is_sound()
 
+    await tab.press("Rerun…")
     await tab.field("hint").fill("Mind the remainder")
     await tab.press("Rerun")
     await tab.press("Approve")

@@ -93,6 +93,10 @@ class Run(Owned):
         return f"triage-{self.issue_key}-attempt-{self.attempt}-{self.token}"
 
     @property
+    def summary(self) -> str | None:
+        return self.ticket.summary if self.ticket else None
+
+    @property
     def marker(self) -> str:
         return f"turnout-{self.token}"
 

@@ -26,6 +26,7 @@ from turnout.usage.ledger import Usage
 class RunSummary(View):
     id: int
     issue_key: str
+    summary: str | None = Field(description="The ticket's, once it is read.")
     attempt: int
     mode: Mode
     status: RunStatus

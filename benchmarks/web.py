@@ -1,6 +1,6 @@
 """How long the web app's pages take with 100,000 decisions, beside 10,000, on SQLite.
 
-Run with `.venv/bin/python -m benchmarks.web`. Exits 1 if a list takes over twice as long with the larger.
+Run with `.venv/bin/python -m benchmarks.web`. Exits 1 if an indexed list takes twice as long with more.
 """
 
 import asyncio
@@ -42,7 +42,7 @@ LISTS = [
     "/routing/unrouted",
     "/runs/recipes",
 ]
-CHARTS = ["/routing", "/routing?by=weeks"]
+SCANS = ["/routing/decisions?max_confidence=0.1", "/routing", "/routing?by=weeks"]  # no index serves these
 
 
 async def add_decisions(db: Database, workspace_id: UUID, count: int, *, days: int) -> None:
@@ -90,7 +90,7 @@ async def main(folder: Path) -> bool:
     met = True
     print(f"{'Median CPU ms':42}{SIZES[0]:>9,}{SIZES[1]:>9,}    ratio")
     async with aclosing(few), aclosing(many):
-        for path in LISTS + CHARTS:
+        for path in LISTS + SCANS:
             times: dict[httpx.AsyncClient, list[float]] = {small: [], large: []}
             for client in (small, large) * ROUNDS:
                 start = time.process_time()
@@ -98,7 +98,7 @@ async def main(folder: Path) -> bool:
                 times[client].append((time.process_time() - start) * 1000)
             less, more = map(statistics.median, times.values())
             print(f"{path:42}{less:9.1f}{more:9.1f}{more / less:9.2f}")
-            met &= path in CHARTS or more < 2 * less
+            met &= path in SCANS or more < 2 * less
     return met
 
 

@@ -86,6 +86,7 @@ class Tab:
 
     async def sees(self, text):
         await expect(self.page.locator("body")).to_contain_text(text, use_inner_text=True)
+        await self.page.wait_for_load_state()
 
     async def is_sound(self):
         """No serious axe-core finding, no sideways scrolling, and `MARKUP` has stayed text."""

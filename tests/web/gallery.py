@@ -21,7 +21,7 @@ REPLIES = {
     "Why was invoice 2041 higher than the last?": "Three seats were added on the 12th, charged for "
     "the rest of the month.\n\n| Item | Nov | Dec |\n|---|---|---|\n| Team plan | $480.00 | $480.00 |"
     "\n| 3 more seats | | $46.45 |\n\nFrom January the invoice is **$552.00**.",
-    "Find me a flight to Lisbon on Tuesday morning": "Two direct flights fit:\n\n- **07:10**, landing at 09:55"
+    "Find me a flight to Lisbon on Tuesday": "Two direct flights fit:\n\n- **07:10**, landing at 09:55"
     "\n- **09:40**, landing at 12:25\n\nShall I hold a seat on the first?",
 }
 TICKETS = [

@@ -42,6 +42,8 @@ class Decision(Owned):
         Index(None, "workspace_id", "id"),
         Index(None, "workspace_id", "created_at"),
         Index(None, "workspace_id", "was_corrected", "id"),
+        Index(None, "workspace_id", "tier", "id"),
+        Index(None, "workspace_id", "agent_id", "id"),
         IDS_NEVER_REUSED,
     )
     noun = "decision"

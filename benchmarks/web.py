@@ -26,6 +26,7 @@ from turnout.ingest.tables import Request
 from turnout.routing.tables import Decision
 from turnout.services import Services
 from turnout.settings import Settings
+from turnout.usage.tables import ModelCall
 from turnout.workspaces.caller import Caller
 from turnout.workspaces.keys import NewKey, generate_key
 from worker.temporal import Temporal
@@ -67,9 +68,13 @@ async def add_decisions(db: Database, workspace_id: UUID, count: int, *, days: i
                 "was_corrected": chance.random() < 0.01 + 0.06 * age,
             }
         )
+    call = {"workspace_id": workspace_id, "purpose": "routing", "model": "made-up", "cost_usd": 0.001}
+    call |= {"input_tokens": 500, "output_tokens": 40}
+    calls = [call | {"created_at": each["created_at"]} for each in decisions if each["tier"] == "llm"]
     async with db.write() as session:
         await session.execute(insert(Request), requests)
         await session.execute(insert(Decision), decisions)
+        await session.execute(insert(ModelCall), calls)
 
 
 async def site_with(size: int, folder: Path) -> tuple[Services, httpx.AsyncClient]:

@@ -14,7 +14,7 @@ from turnout.ingest.triggers import NewTrigger
 from turnout.workspaces.connections import kind_name
 from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import NewKey
-from turnout.workspaces.repositories import NewRepository
+from turnout.workspaces.repositories import NewRepository, Registry
 from turnout.workspaces.repository_options import RepositoryOptions
 
 _KINDS = {kind_name(shape): shape for shape in get_args(get_args(Credentials)[0])}
@@ -142,6 +142,18 @@ async def repository(visit: Visit, id: PathId) -> Response:
     repository = await visit.app.repositories.get(visit.caller, id)
     form = controls(RepositoryOptions, repository.options.model_dump())
     return await _form(visit, repository.full_name, f"PATCH /api/repositories/{id}/options", controls=form)
+
+
+@router.get("/repositories/{id}/registry")
+async def registry(visit: Visit, id: PathId) -> Response:
+    repository = await visit.app.repositories.get(visit.caller, id)
+    return await _form(
+        visit,
+        f"Private registry of {repository.full_name}",
+        f"PUT /api/repositories/{id}/registry",
+        lead="For installing its dependencies. The token replaces any earlier one, and is never shown again.",
+        controls=controls(Registry),
+    )
 
 
 @router.get("/triggers")

@@ -63,6 +63,16 @@ async def test_a_form_changes_only_what_was_changed_in_it(tab, one_team):
     assert (options["max_open_pulls"], options["skip_ci"]) == (3, True)
     assert [(each["test"], each["env"]) for each in options["projects"]] == [("pytest", {"TZ": "UTC"})]
 
+    await tab.fill(
+        f"/setup/repositories/{repository['id']}/registry", url="https://pypi.test", token="open-sesame"
+    )
+    await tab.press("Save")
+    await tab.sees("Saved.")
+    stored = await one_team.services.repositories.registry_token(
+        one_team.caller.workspace_id, repository["id"]
+    )
+    assert stored.token == "open-sesame"
+
 
 async def test_an_agent_a_recipe_a_document_and_a_key_are_made_on_a_phone(tab, one_team):
     await tab.page.set_viewport_size(PHONE)

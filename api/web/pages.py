@@ -11,7 +11,7 @@ from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.dependencies import App, Who, session_cookie
 from api.problems import status_of
@@ -32,7 +32,12 @@ HEADERS = {
 }
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("api.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False
+    loader=PackageLoader("api.web"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    undefined=StrictUndefined,
 )
 _TEMPLATES.filters.update(FILTERS)
 

@@ -6,6 +6,8 @@ from api.dependencies import Paged, PathId
 from api.web.filters import label
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, Visitor, require_admin
+from turnout.actions.servers import NewToolServer
+from turnout.actions.tools import EVERYTHING, PLATFORM, Permission
 from turnout.agents.service import NewAgent
 from turnout.agents.workflows import NewRecipe
 from turnout.db.paging import Paging
@@ -52,14 +54,38 @@ async def agents(visit: Visit, paging: Paged) -> Response:
 
 @router.get("/agents/new")
 async def new_agent(visit: Visit) -> Response:
-    return await _form(visit, "New agent", "POST /api/agents", controls=controls(NewAgent))
+    form = controls(NewAgent, tools=await _tool_names(visit))
+    return await _form(visit, "New agent", "POST /api/agents", controls=form)
 
 
 @router.get("/agents/{id}")
 async def agent(visit: Visit, id: PathId) -> Response:
     agent = await visit.app.agents.get(visit.caller, id)
-    form = controls(NewAgent, agent.model_dump())
+    form = controls(NewAgent, agent.model_dump(), tools=await _tool_names(visit))
     return await _form(visit, agent.name, f"PATCH /api/agents/{id}", controls=form)
+
+
+@router.get("/tools")
+async def tool_servers(visit: Visit, paging: Paged) -> Response:
+    return await visit.show("setup/tools", page=await visit.app.tool_servers.page(visit.caller, paging))
+
+
+@router.get("/tools/new")
+async def new_tool_server(visit: Visit) -> Response:
+    return await _form(
+        visit,
+        "New tool server",
+        "POST /api/tool-servers",
+        lead="Give a URL, a command or a toolkit. All of it is stored encrypted.",
+        go="/setup/tools/{id}",
+        controls=controls(NewToolServer, connection_id=await connection_names(visit, "composio")),
+    )
+
+
+@router.get("/tools/{id}")
+async def tool_server(visit: Visit, id: PathId) -> Response:
+    server = await visit.app.tool_servers.get(visit.caller, id)
+    return await visit.show("setup/tool_server", server=server, permissions=list(Permission))
 
 
 @router.get("/recipes")
@@ -194,6 +220,14 @@ async def keys(visit: Visit, paging: Paged) -> Response:
 async def new_key(visit: Visit) -> Response:
     lead = "A key signs in here and calls the API. Give each person their own: conversations belong to it."
     return await _form(visit, "New key", "POST /api/keys", lead=lead, reveal="key", controls=controls(NewKey))
+
+
+async def _tool_names(visit: Visitor) -> dict[str, str]:
+    """What an agent can be given: the groups, and then each tool."""
+    tools = await visit.app.discovery.tools(visit.caller.workspace_id)
+    groups = {tool.group: "All of this server's tools." for tool in tools}
+    groups[PLATFORM] = "All of Turnout's own actions."
+    return {EVERYTHING: "Every tool, now and later."} | groups | {tool.name: tool.summary for tool in tools}
 
 
 async def _form(visit: Visitor, title: str, api: str, **context: object) -> Response:

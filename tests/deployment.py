@@ -32,6 +32,8 @@ QUICK = {
     "step_attempts": 3,
     "owed_seconds": 60,
     "poll_seconds": 0,
+    "shutdown_seconds": 1,
+    "retention_days": 0,
     "encryption_keys": "a key for tests that is long enough to be accepted",
     "allow_private_addresses": True,
     "allow_local_paths": True,

@@ -1,7 +1,8 @@
 """The operator's settings, from the environment and `.env`. `.env.example` explains each one."""
 
+import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import (
@@ -12,11 +13,12 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from turnout.errors import NotConfigured
-from turnout.fields import BaseUrl, describe_errors
+from turnout.fields import BaseUrl, Token, describe_errors
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -27,6 +29,12 @@ def _long_enough_keys(keys: SecretStr) -> SecretStr:
     if any(len(key.strip()) < 32 for key in keys.get_secret_value().split(",")):
         raise ValueError("each key needs 32 characters or more; make one with `openssl rand -base64 32`")
     return keys
+
+
+def _host_and_port(address: str) -> str:
+    if not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", address):
+        raise ValueError("must look like host:7233")
+    return address
 
 
 class Settings(BaseSettings):
@@ -50,9 +58,18 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     redis_url: SecretStr | None = None
-    temporal_address: str = "127.0.0.1:7233"
+    temporal_address: Annotated[str, AfterValidator(_host_and_port)] = "127.0.0.1:7233"
     temporal_namespace: str = "default"
     temporal_ui_url: BaseUrl | None = None
+    temporal_api_key: Token | None = None
+    temporal_tls: bool | None = None
+    temporal_tls_ca_file: FilePath | None = None
+    temporal_tls_cert_file: FilePath | None = None
+    temporal_tls_key_file: FilePath | None = None
+    temporal_tls_server_name: str | None = None
+    metrics_token: Token | None = None
+    shutdown_seconds: PositiveInt = 25
+    retention_days: Annotated[int, Field(ge=0, le=36_500)] = 90
     encryption_keys: Annotated[SecretStr, AfterValidator(_long_enough_keys)] | None = None
     allow_private_addresses: bool = False
     allow_local_paths: bool = False
@@ -108,6 +125,12 @@ class Settings(BaseSettings):
     poll_seconds: Annotated[int, Field(ge=0, le=24 * 3600)] = 60
     lease_seconds: PositiveFloat = 30
     triage_concurrency: PositiveInt = 8
+
+    @model_validator(mode="after")
+    def _certificate_has_its_key(self) -> Self:
+        if bool(self.temporal_tls_cert_file) != bool(self.temporal_tls_key_file):
+            raise ValueError("Set both TURNOUT_TEMPORAL_TLS_CERT_FILE and TURNOUT_TEMPORAL_TLS_KEY_FILE.")
+        return self
 
 
 def load_settings() -> Settings:

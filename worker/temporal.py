@@ -1,10 +1,12 @@
 """The library's `Runner`, on Temporal."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 
 import structlog
 from temporalio.api.enums.v1 import IndexedValueType
@@ -15,11 +17,13 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from turnout.errors import Unavailable
 from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
 from turnout.settings import Settings
+from turnout.workspaces.credentials import reveal
 from workflows import search
 from workflows.bug_triage import BugTriage
 from workflows.route_request import RouteRequest
@@ -31,12 +35,36 @@ RPC_TIMEOUT = timedelta(seconds=5)
 log = structlog.get_logger(__name__)
 
 
+def _tls(settings: Settings) -> TLSConfig | None:
+    """An API key or a certificate implies it, unless TURNOUT_TEMPORAL_TLS says otherwise."""
+    files = (settings.temporal_tls_ca_file, settings.temporal_tls_cert_file, settings.temporal_tls_key_file)
+    implied = settings.temporal_api_key or settings.temporal_tls_server_name or any(files)
+    if not (implied if settings.temporal_tls is None else settings.temporal_tls):
+        return None
+    authority, certificate, key = (file.read_bytes() if file else None for file in files)
+    return TLSConfig(
+        server_root_ca_cert=authority,
+        domain=settings.temporal_tls_server_name,
+        client_cert=certificate,
+        client_private_key=key,
+    )
+
+
+@cache
+def _runtime() -> Runtime:
+    """The SDK's Rust core would otherwise print its own logs, which are neither JSON nor redacted."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
+
+
 class Temporal:
     """Connects on first use, so that the API can take webhooks while Temporal is down."""
 
     def __init__(self, settings: Settings) -> None:
         self._address = settings.temporal_address
         self._namespace = settings.temporal_namespace
+        self._api_key = reveal(settings.temporal_api_key)
+        self._tls = _tls(settings)
         self._client: Client | None = None
 
     async def client(self) -> Client:
@@ -44,10 +72,16 @@ class Temporal:
             with self._outage_as_unavailable():
                 try:
                     client = await Client.connect(
-                        self._address, namespace=self._namespace, data_converter=pydantic_data_converter
+                        self._address,
+                        namespace=self._namespace,
+                        api_key=self._api_key,
+                        tls=self._tls,
+                        data_converter=pydantic_data_converter,
+                        runtime=_runtime(),
                     )
                 except RuntimeError as error:  # how the SDK reports a failed connection
-                    raise Unavailable(f"Temporal does not answer at {self._address}.") from error
+                    how = f" over TLS: {error}" if self._tls else "."
+                    raise Unavailable(f"Temporal does not answer at {self._address}{how}") from error
                 await self._register_search_attributes(client)
             self._client = self._client or client
         return self._client
@@ -162,7 +196,7 @@ class Temporal:
         try:
             known = await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
         except RPCError as error:
-            if error.status != RPCStatusCode.PERMISSION_DENIED:
+            if error.status not in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED):
                 raise
             log.warning(
                 "Add these Keyword search attributes yourself", names=[key.name for key in search.ALL]

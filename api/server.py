@@ -1,11 +1,15 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager, nullcontext
 
 import uvicorn
+from fastapi import FastAPI
 
 from api.app import create_app
+from api.problems import answer_with_problems
+from api.routes import health
+from api.timing import Timed
 from turnout.errors import Conflict
 from turnout.jobs import ROUTING_QUEUE
 from turnout.services import Services
@@ -33,16 +37,38 @@ def listen(host: str, port: int) -> socket.socket:
 @asynccontextmanager
 async def serving(listener: socket.socket, services: Services, temporal: Temporal) -> AsyncIterator[None]:
     """The API, with the relay and the routing worker beside it so that routing starts eagerly."""
+    async with (
+        in_background(
+            work(temporal, services, ROUTING_QUEUE), services.relay.run(), services.trainer.watch()
+        ),
+        _answering(listener, create_app(services), services.settings.shutdown_seconds),
+    ):
+        yield
+
+
+def monitoring(listener: socket.socket, services: Services) -> AbstractAsyncContextManager[None]:
+    """Health and metrics alone, for a worker."""
+    app = FastAPI(openapi_url=None)
+    app.state.services = services
+    answer_with_problems(app)
+    app.include_router(health.router)
+    return _answering(listener, app, services.settings.shutdown_seconds)
+
+
+@asynccontextmanager
+async def _answering(listener: socket.socket, app: FastAPI, grace_seconds: int) -> AsyncIterator[None]:
+    """At the block's end it takes no more calls, and gives those under way time to finish."""
     config = uvicorn.Config(
-        create_app(services), log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5
+        Timed(app),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        timeout_graceful_shutdown=grace_seconds,
     )
     server = _Server(config)
-    async with in_background(
-        work(temporal, services, ROUTING_QUEUE), services.relay.run(), services.trainer.watch()
-    ):
-        task = asyncio.create_task(server.serve([listener]))
-        try:
-            yield
-        finally:
-            server.should_exit = True
-            await task
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task

@@ -1,8 +1,19 @@
-from fastapi import APIRouter
+import hmac
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from api.dependencies import App
+from turnout.errors import Unauthenticated
+from turnout.workspaces.credentials import reveal
 
 router = APIRouter(tags=["Health"])
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """Needs nothing, since restarting this process mends no outage."""
+    return {"status": "alive"}
 
 
 @router.get("/readyz")
@@ -10,3 +21,16 @@ async def ready(app: App) -> dict[str, str]:
     """Needs only the database: with Temporal or Redis down, webhooks must still be let in."""
     await app.db.ping()
     return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(app: App, request: Request) -> Response:
+    """For Prometheus. Takes TURNOUT_METRICS_TOKEN as a bearer token; with none set, answers on loopback."""
+    if token := reveal(app.settings.metrics_token):
+        given = request.headers.get("authorization", "").partition(" ")[2]
+        allowed = hmac.compare_digest(given.encode(), token.encode())
+    else:
+        allowed = bool(request.client and request.client.host in ("127.0.0.1", "::1"))
+    if not allowed:
+        raise Unauthenticated("Set TURNOUT_METRICS_TOKEN, and send it as a bearer token.")
+    return Response(await app.monitor.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

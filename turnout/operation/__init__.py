@@ -1,0 +1,1 @@
+"""What an operator needs: metrics, retention and the rotation of keys."""

@@ -3,19 +3,25 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+import structlog
 from pydantic import BaseModel, Field, computed_field
 from sqlalchemy import func, or_, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout import metrics
 from turnout.db.database import Database
 from turnout.errors import RateLimited
 from turnout.ingest.envelope import ChannelSource, RequestEnvelope
 from turnout.ingest.ingestor import Event, Reporter
-from turnout.ingest.tables import Request, RequestStatus
+from turnout.ingest.tables import ExpiredTicket, Request, RequestStatus
 from turnout.redaction import redact, redact_payload
 from turnout.settings import Settings
 from turnout.workspaces.caller import RequestUser
+
+EXPIRED = "This ticket arrived before, and its request is past the retention period."
+
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,10 @@ class Inbox:
         async with self._db.read() as session:
             first = await _first_arrival(session, request)
             if event.ticket and not first:
+                # In this order, a request that retention removes meanwhile is found by one or the other.
+                if await session.get(ExpiredTicket, (origin.workspace_id, request.ticket_key)):
+                    metrics.EVENTS.labels("duplicate").inc()
+                    return Receipt(status="ignored", reason=EXPIRED, duplicate=True)
                 await self._require_room(session, origin.workspace_id)
         if not first:
             try:
@@ -69,6 +79,9 @@ class Inbox:
                     if not (first := await _first_arrival(session, request)):
                         raise
         kept = first or request
+        metrics.EVENTS.labels("duplicate" if first else "stored").inc()
+        if not first:
+            log.info("An event arrived", request_id=kept.id, workspace_id=kept.workspace_id, name=event.name)
         return Receipt(request_id=kept.id, status=kept.status, reason=kept.reason, duplicate=bool(first))
 
     async def _require_room(self, session: AsyncSession, workspace_id: UUID) -> None:
@@ -76,6 +89,7 @@ class Inbox:
             select(func.count()).select_from(Request).filter_by(workspace_id=workspace_id, status="pending")
         )
         if (await session.execute(waiting)).scalar_one() >= self._max_backlog:
+            metrics.EVENTS.labels("refused").inc()
             raise RateLimited(
                 f"{self._max_backlog:,} events are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
             )

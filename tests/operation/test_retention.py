@@ -1,0 +1,121 @@
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import func, select, update
+
+from tests.deployment import own_comments
+from turnout.chat.tables import Conversation
+from turnout.db.base import Table, UtcTime, now
+from turnout.ingest.tables import Request
+from turnout.operation import retention
+from turnout.operation.retention import Retention, dependents
+from turnout.triage.tables import Run
+
+# A new table has a `request_id`, or is handled in retention.py, or is listed here and in docs/operation.md.
+KEPT_UNTIL_DELETED = {
+    *("workspaces", "api_keys", "connections", "repositories", "triggers", "agents", "workflows"),
+    *("routing_states", "routing_rules", "routing_lessons", "routing_classifiers", "routing_vectors"),
+    "expired_tickets",
+}
+
+
+def test_every_table_is_swept_or_kept_on_purpose():
+    swept = {
+        table.name for table in (*dependents(), Request.__table__, Run.__table__, Conversation.__table__)
+    }
+
+    assert set(Table.metadata.tables) - swept == KEPT_UNTIL_DELETED
+
+
+def test_no_reference_can_hold_up_a_sweep():
+    removed = {Request.__table__, Conversation.__table__, *dependents()}
+    blocking = {
+        str(key.parent)
+        for table in Table.metadata.tables.values()
+        for key in table.foreign_keys
+        if key.column.table in removed and key.parent.name != "request_id" and not key.ondelete
+    }
+
+    assert blocking == {"requests.conversation_id"}
+
+
+async def age(team, days=91):
+    """Move every time of the workspace into the past."""
+    async with team.services.db.write() as session:
+        for table in Table.metadata.tables.values():
+            for column in table.c:
+                if isinstance(column.type, UtcTime) and "workspace_id" in table.c:
+                    ours = table.c.workspace_id == team.caller.workspace_id, column.is_not(None)
+                    past = {column: now() - timedelta(days=days)}
+                    await session.execute(update(table).where(*ours).values(past))
+
+
+async def sweep(team, days=90):
+    return await Retention(team.services.db, days).sweep()
+
+
+async def count(team, table):
+    async with team.services.db.read() as session:
+        ours = table.c.workspace_id == team.caller.workspace_id
+        return await session.scalar(select(func.count()).select_from(table).where(ours))
+
+
+async def clear_the_way(team):
+    """Sweeps stop at the first newer request, and count what other tests have aged."""
+    async with team.services.db.write() as session:
+        await session.execute(update(Request).values(created_at=now() - timedelta(days=100)))
+    await sweep(team)
+
+
+async def test_old_text_goes_and_the_old_ticket_is_not_triaged_again(team, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 1)
+    await clear_the_way(team)
+    issue, run = await team.triage()
+    await team.chat("An old question")
+    await age(team)
+    new = await team.chat("A new question")
+    assert (await sweep(team, days=0)).requests == 0
+
+    removed = await sweep(team)
+
+    assert (removed.requests, removed.conversations, removed.runs_emptied) == (2, 1, 1)
+    assert [each["id"] for each in await team.items("/api/requests")] == [new.request_id]
+    assert [each["id"] for each in await team.items("/api/conversations")] == [new.conversation_id]
+    left = await team.get(f"/api/runs/{run['id']}")
+    assert (left["status"], left["pull_request"]) == ("succeeded", run["pull_request"])
+    assert (left["ticket"], left["plan"], left["patch"]) == (None, None, None)
+    assert await count(team, Table.metadata.tables["routing_decisions"]) == 1
+    assert not any((await sweep(team)).model_dump().values())
+
+    comments = own_comments(issue)
+    again = (await team.deliver(issue)).json()
+    assert (again["duplicate"], again["status"]) == (True, "ignored")
+    assert (await team.items("/api/events"), own_comments(issue)) == ([], comments)
+
+
+async def test_a_deliberate_rerun_works_on_an_emptied_run(one_team):
+    _, run = await one_team.triage()
+    await age(one_team)
+    assert (await sweep(one_team)).runs_emptied == 1
+
+    rerun = await one_team.ended((await one_team.post(f"/api/runs/{run['id']}/rerun"))["id"])
+
+    assert (rerun["attempt"], rerun["status"], len(one_team.pulls())) == (2, "succeeded", 1)
+
+
+async def test_what_is_unfinished_or_owed_stays(one_team):
+    team = one_team
+    await clear_the_way(team)
+    _, run = await team.triage()
+    working, waiting = [(await team.chat(text)).request_id for text in ("One", "Two")]
+    await age(team)
+    async with team.services.db.write() as session:
+        await session.execute(update(Run).filter_by(id=run["id"]).values(comment="owed"))
+        requests = {
+            str(each.id): each for each in await session.scalars(Request.of(team.caller.workspace_id))
+        }
+        requests[working].work_status = "running"
+        requests[waiting].status, requests[waiting].due_at = "pending", now() + timedelta(days=1)
+
+    assert not any((await sweep(team)).model_dump().values())
+    assert await count(team, Request.__table__) == 3

@@ -13,12 +13,15 @@ from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from cli.runtime.servers import RedisServer, TemporalServer
-from turnout.errors import Conflict, NotConfigured
+from turnout.errors import Conflict, NotConfigured, NotFound
 from turnout.settings import Settings
 from turnout.workspaces.credentials import reveal
 
 TEMPORAL_PORT = 7233
 TEMPORAL_UI_PORT = 8233
+
+KEY_FILE = "encryption.key"
+DATABASE = "turnout.db"
 
 
 class DataFolder:
@@ -26,7 +29,7 @@ class DataFolder:
         self.path = path.expanduser().absolute()
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._key = self.secret("encryption.key")
+            self._key = self.secret(KEY_FILE)
         except OSError as error:
             raise NotConfigured(f"{self.path} cannot be the data folder: {error.strerror}.") from error
         self._lock = FileLock(self.path / "turnout.lock")
@@ -43,14 +46,18 @@ class DataFolder:
     def settings(self, given: Settings) -> Settings:
         """The settings of whoever works on this folder. Its servers are `turnout dev`'s, if that runs."""
         keys = ",".join(filter(None, [reveal(given.encryption_keys), self._key]))
-        own = {
+        own: dict[str, object] = {
             "data_dir": self.path,
-            "database_url": SecretStr(f"sqlite:///{self.path / 'turnout.db'}"),
+            "database_url": SecretStr(f"sqlite:///{self.path / DATABASE}"),
             "encryption_keys": SecretStr(keys),
             "redis_url": None,
             "temporal_namespace": "default",
             "temporal_ui_url": None,
+            "temporal_api_key": None,
+            "temporal_tls": False,
         }
+        if "shutdown_seconds" not in given.model_fields_set:
+            own["shutdown_seconds"] = 1  # somebody is waiting at Ctrl-C, and the next start resumes the work
         allowed = {name: True for name in Settings.PERMISSIONS if name not in given.model_fields_set}
         return _at(given.model_copy(update=own | allowed), self._served_at())
 
@@ -70,13 +77,7 @@ class DataFolder:
     async def servers(self, given: Settings) -> AsyncIterator[Settings]:
         """Run Temporal and Redis for the length of the block."""
         async with AsyncExitStack() as stack:
-            try:
-                stack.enter_context(self._lock.acquire(timeout=1))
-            except Timeout:
-                raise Conflict(
-                    f"Another Turnout is running in {self.path}. Stop it, or choose another --data-dir."
-                ) from None
-            self._addresses.unlink(missing_ok=True)
+            stack.enter_context(self._alone())
             temporal = TemporalServer(self.path / "temporal", port=TEMPORAL_PORT, ui_port=TEMPORAL_UI_PORT)
             redis = RedisServer(self.path / "redis")
             starts = map(stack.enter_async_context, (temporal, redis))
@@ -100,11 +101,41 @@ class DataFolder:
         finally:
             self._addresses.unlink(missing_ok=True)
 
+    @contextmanager
+    def new_key(self) -> Iterator[None]:
+        """Put a new key first. The older ones go once the block has encrypted everything anew."""
+        with self._alone():
+            new = secrets.token_urlsafe(32)
+            self._key = f"{new},{self._key}"
+            _write_privately(self.path / KEY_FILE, self._key)
+            yield
+            self._key = new
+            _write_privately(self.path / KEY_FILE, self._key)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        try:
+            held = self._lock.acquire(timeout=1)
+        except Timeout:
+            raise Conflict(
+                f"Another Turnout is running in {self.path}. Stop it, or choose another --data-dir."
+            ) from None
+        with held:
+            self._addresses.unlink(missing_ok=True)
+            yield
+
     def _served_at(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._addresses.read_text())) if self.is_busy else {}
         except FileNotFoundError:
             return {}
+
+
+def existing(path: Path) -> Path:
+    """For commands to which a mistyped folder must not look like an empty one."""
+    if not (path.expanduser() / DATABASE).is_file():
+        raise NotFound(f"{path} is not a data folder: it has no {DATABASE}.")
+    return path.expanduser().absolute()
 
 
 def _at(settings: Settings, addresses: dict[str, Any]) -> Settings:
@@ -116,4 +147,6 @@ def _write_privately(file: Path, text: str) -> None:
     partial = file.with_suffix(".partial")
     with open(partial, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
         stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())  # a key must not be lost to a power cut that its ciphertext survives
     partial.replace(file)

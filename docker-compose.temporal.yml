@@ -1,8 +1,10 @@
-# What `turnout api` and `turnout worker` need: Temporal with its UI, PostgreSQL and Redis.
-# Set POSTGRES_PASSWORD and REDIS_PASSWORD in .env (letters and digits, since both go into URLs), then:
+# Turnout's API and workers, with Temporal and its UI, PostgreSQL and Redis.
+# In .env, set POSTGRES_PASSWORD and REDIS_PASSWORD (letters and digits, since both go into URLs),
+# TURNOUT_ENCRYPTION_KEYS and TURNOUT_ADMIN_KEY. Then:
 #
-#   docker compose -f docker-compose.temporal.yml up --wait
+#   docker compose -f docker-compose.temporal.yml up --build --wait
 #
+#   API          http://127.0.0.1:8000
 #   Temporal     127.0.0.1:7233, namespace default
 #   Temporal UI  http://127.0.0.1:8233
 #   PostgreSQL   postgresql://turnout:<POSTGRES_PASSWORD>@127.0.0.1:5432/turnout
@@ -20,7 +22,59 @@ x-health-timing: &health-timing
   retries: 20
   start_period: 30s
 
+x-turnout: &turnout
+  build: .
+  env_file: .env
+  environment:
+    TURNOUT_DATABASE_URL: postgresql://turnout:${POSTGRES_PASSWORD}@postgres:5432/turnout
+    TURNOUT_REDIS_URL: redis://:${REDIS_PASSWORD}@redis:6379/0
+    TURNOUT_TEMPORAL_ADDRESS: temporal:7233
+    TURNOUT_TEMPORAL_UI_URL: http://127.0.0.1:8233
+    TURNOUT_ENCRYPTION_KEYS: ${TURNOUT_ENCRYPTION_KEYS:?set TURNOUT_ENCRYPTION_KEYS in .env}
+    TURNOUT_CACHE_DIR: /var/cache/turnout
+  cap_drop: [ALL]
+
+x-turnout-server: &turnout-server
+  <<: *turnout
+  restart: unless-stopped
+  stop_grace_period: 60s # the API waits TURNOUT_SHUTDOWN_SECONDS for its callers, then for its routing
+  volumes:
+    - cache:/var/cache/turnout
+  depends_on:
+    migrate:
+      condition: service_completed_successfully
+    temporal-namespace:
+      condition: service_completed_successfully
+    redis:
+      condition: service_healthy
+
 services:
+  migrate:
+    <<: *turnout
+    command: [migrate]
+    healthcheck:
+      disable: true
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  api:
+    <<: *turnout-server
+    command: [api, --host, 0.0.0.0]
+    ports:
+      - 127.0.0.1:8000:8000
+
+  worker:
+    <<: *turnout-server
+    command: [worker, --host, 0.0.0.0, --port, "8000"]
+    deploy:
+      replicas: 2
+    # Docker's defaults stop bubblewrap from making its namespaces. Without these, fixes are marked "not tested".
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - systempaths=unconfined
+
   postgres:
     image: postgres:17.6-alpine
     restart: unless-stopped
@@ -149,5 +203,6 @@ configs:
         - value: true
 
 volumes:
+  cache:
   postgres:
   redis:

@@ -49,6 +49,7 @@ class TriageJob(BaseModel):
     workflow_id: str
     queue: str
     timing: Timing
+    request_id: UUID | None = None
 
     @property
     def title(self) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout import metrics
 from turnout.chat.history import history_of
 from turnout.db.base import now
 from turnout.db.database import Database
@@ -177,6 +178,7 @@ class Router:
         outcome = {"status": "routed", "work_status": "running"}
         if not decision.route_type:
             outcome = {"status": "ignored" if verdict.ignored else "unrouted", "reason": decision.reasoning}
+        seconds = (now() - request.dispatched_at).total_seconds()
         audit = {
             "workspace_id": request.workspace_id,
             "request_id": request.id,
@@ -184,7 +186,7 @@ class Router:
             "source": request.source,
             "envelope_hash": digest(envelope.content, envelope.source),
             "excerpt": envelope.content[:EXCERPT_CHARS],
-            "latency_ms": (now() - request.dispatched_at).total_seconds() * 1000,
+            "latency_ms": seconds * 1000,
             "audit_agreed": agreed,
         }
         async with self._db.write() as session:
@@ -196,6 +198,7 @@ class Router:
                 agent_id = None if decision.fallback else decision.agent_id
                 session.add(Lesson(**lesson(request.workspace_id, Source.MODEL, envelope.content, agent_id)))
                 await count(session, request.workspace_id, answers=1)
+        metrics.DECISION_SECONDS.labels(decision.tier).observe(seconds)
         await self._streams.publish(request.id, f"decision:{request.round}", decision.model_dump_json())
         if outcome["status"] == "unrouted":
             log.warning("A request is unrouted", request_id=str(request.id), because=decision.reasoning)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 from pydantic import BaseModel
 
+from turnout import metrics
 from turnout.db.base import now
 from turnout.db.database import Database
 from turnout.errors import OverBudget, TurnoutError
@@ -189,5 +190,6 @@ class Pipeline:
                     request.end_work(
                         "cancelled" if status == "cancelled" else "failed", error=stored(run.ending).reason
                     )
+        metrics.TRIAGES.labels(status).inc()
         because = {"because": run.ending.reason} if run.ending else {}
         log.info(f"Triage {status}", ticket=run.issue_key, run=run.id, **because)

@@ -110,6 +110,7 @@ class Run(Owned):
             # A local path means something only to the command that named it, so that command does the work.
             queue=f"{TRIAGE_QUEUE}-{self.token}" if self.mode == "local" else TRIAGE_QUEUE,
             timing=timing,
+            request_id=self.request_id,
         )
 
     def record_of(self, step: Step) -> StepRecord:

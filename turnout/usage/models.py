@@ -7,6 +7,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from turnout import metrics
 from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
 from turnout.db.database import Database
 from turnout.errors import NotConfigured, OverBudget
@@ -90,6 +91,9 @@ class Models:
         )
         async with self._db.write() as session:
             session.add(call)
+        metrics.TOKENS.labels(account.purpose, "input").inc(call.input_tokens)
+        metrics.TOKENS.labels(account.purpose, "output").inc(call.output_tokens)
+        metrics.COST.labels(account.purpose).inc(call.cost_usd or 0)
         if reply.truncated and not (reply.text.strip() or reply.tool_calls):
             raise OverBudget(
                 f"The model used all {max_tokens:,} tokens of its reply before it said anything. "

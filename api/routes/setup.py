@@ -13,6 +13,7 @@ from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
 from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.webhook_secrets import Rotated, Rotation
 
 router = APIRouter(prefix="/api", tags=["Set-up"])
 
@@ -63,6 +64,12 @@ async def test_connection(app: App, caller: Who, id: PathId) -> Check:
 async def register_webhook(app: App, caller: Who, id: PathId, wish: WebhookWish | None = None) -> Webhook:
     """Has Jira or Composio deliver to Turnout. 409 if Composio delivers elsewhere, unless `replace`."""
     return await app.triggers.register_webhook(caller, id, wish or WebhookWish())
+
+
+@router.post("/connections/{id}/webhook-secret")
+async def rotate_webhook_secret(app: App, caller: Who, id: PathId, wish: Rotation | None = None) -> Rotated:
+    """Replaces the secret, and accepts the old one for a while. Then give the sender the new one."""
+    return await app.webhook_secrets.rotate(caller, id, wish or Rotation())
 
 
 @router.post("/repositories", status_code=201)

@@ -1,6 +1,7 @@
 """Finds out whose a delivery is and whether it is genuine, then hands it to the inbox."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import structlog
 from sqlalchemy import select
@@ -9,14 +10,14 @@ from turnout.db.database import Database
 from turnout.errors import Invalid, Unauthenticated
 from turnout.ingest.composio import ComposioIngestor
 from turnout.ingest.inbox import Inbox, Origin, Receipt
-from turnout.ingest.ingestor import Event
+from turnout.ingest.ingestor import Event, Ingestor
 from turnout.ingest.jira import JiraIngestor
 from turnout.ingest.payloads import parse_json
 from turnout.ingest.tables import Trigger
-from turnout.settings import Settings
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials, reveal
+from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials
 from turnout.workspaces.tables import Connection
+from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 MAX_DEPTH = 100
 
@@ -24,8 +25,8 @@ log = structlog.get_logger(__name__)
 
 
 class Webhooks:
-    def __init__(self, settings: Settings, db: Database, connections: Connections, inbox: Inbox) -> None:
-        self._shared_composio_secret = reveal(settings.composio_webhook_secret) or ""
+    def __init__(self, db: Database, connections: Connections, secrets: WebhookSecrets, inbox: Inbox) -> None:
+        self._secrets = secrets
         self._db = db
         self._connections = connections
         self._inbox = inbox
@@ -38,7 +39,7 @@ class Webhooks:
         site = connection and self._connections.unseal(connection)
         if connection is None or not isinstance(site, JiraCredentials):
             raise Unauthenticated("No Jira connection has this webhook address.")
-        self._jira.verify(headers, body, site.webhook_secret.get_secret_value())
+        _verify(self._jira, headers, body, self._secrets.accepted(connection, site))
         payload = parse_json(body, max_depth=MAX_DEPTH)
         origin = Origin(
             connection.workspace_id, connection.id, jira_connection_id=connection.id, site=site.site
@@ -83,16 +84,14 @@ class Webhooks:
             credentials = self._connections.unseal(connection)
             assert isinstance(credentials, ComposioCredentials)
             try:
-                self._composio.verify(
-                    headers, body, reveal(credentials.webhook_secret) or self._shared_composio_secret
-                )
+                _verify(self._composio, headers, body, self._secrets.accepted(connection, credentials))
                 signers.append((connection, credentials.user_id))
             except Unauthenticated as error:
                 refusal = error
         if not signers:
-            if trigger or not self._shared_composio_secret:
+            if trigger or not self._secrets.shared:
                 raise refusal
-            self._composio.verify(headers, body, self._shared_composio_secret)
+            _verify(self._composio, headers, body, self._secrets.shared)
         return signers
 
     async def _composio_origin(self, connection: Connection, trigger: Trigger | None) -> Origin:
@@ -102,3 +101,12 @@ class Webhooks:
             (jira_id,) = sites
         site = sites[jira_id].site if jira_id else None
         return Origin(connection.workspace_id, connection.id, jira_connection_id=jira_id, site=site)
+
+
+def _verify(ingestor: Ingestor, headers: Mapping[str, str], body: bytes, secrets: list[str]) -> None:
+    """Any of the secrets will do. A refusal speaks of the first, which is the current one."""
+    current, *older = secrets or [""]
+    for secret in older:
+        with suppress(Unauthenticated):
+            return ingestor.verify(headers, body, secret)
+    return ingestor.verify(headers, body, current)

@@ -44,6 +44,8 @@ class Connection(Owned):
     kind: Mapped[str]
     config: Mapped[dict[str, Any]] = mapped_column(JSON)
     sealed_secrets: Mapped[str]
+    sealed_old_webhook_secret: Mapped[str | None]
+    old_webhook_secret_until: Mapped[datetime | None]
 
 
 class Repository(Owned):

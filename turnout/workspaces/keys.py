@@ -10,7 +10,7 @@ from turnout.db.database import Database
 from turnout.db.paging import Page, Paging, read_page
 from turnout.fields import MAX_ID, Input, Name, View
 from turnout.workspaces.caller import Caller, Role
-from turnout.workspaces.tables import ApiKey
+from turnout.workspaces.tables import ApiKey, Workspace
 
 
 class NewKey(Input):
@@ -70,6 +70,8 @@ class ApiKeys:
         """Make TURNOUT_ADMIN_KEY work. A new value replaces the old one."""
         name = "TURNOUT_ADMIN_KEY"
         async with self._db.write() as session:
+            # API processes that start together take turns.
+            await session.get(Workspace, caller.workspace_id, with_for_update={"key_share": True})
             keys = ApiKey.of(caller.workspace_id)
             row = await session.scalar(keys.filter_by(key_hash=hash_key(key)))
             row = row or await session.scalar(keys.filter_by(name=name)) or ApiKey(name=name)

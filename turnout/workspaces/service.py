@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
@@ -58,8 +59,10 @@ class Workspaces:
 
     async def first(self) -> WorkspaceView:
         """The oldest workspace, made now if there is none."""
-        workspaces = await self.all()
-        return workspaces[0] if workspaces else await self.create(NewWorkspace(name="default"))
+        if not await self.all():
+            with suppress(Conflict):  # another process that is starting has just made it
+                await self.create(NewWorkspace(name="default"))
+        return (await self.all())[0]
 
     async def operator_of(self, name_or_id: str | None) -> Caller:
         """An admin of the named workspace; with no name, of the only one."""

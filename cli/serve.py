@@ -3,13 +3,13 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from api.server import listen, serving
+from api.server import listen, monitoring, serving
 from cli.runtime.access import DataDir, interruption, opened
 from cli.runtime.embedded import DataFolder
 from cli.runtime.ports import LOOPBACK
@@ -27,6 +27,7 @@ from turnout.workspaces.credentials import reveal
 from worker.workers import in_background, work
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The API's port.")]
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
 
 
 def dev(port: Port = 8000, data_dir: DataDir = None) -> None:
@@ -34,16 +35,19 @@ def dev(port: Port = 8000, data_dir: DataDir = None) -> None:
     asyncio.run(_dev(load_settings(), port, data_dir))
 
 
-def api(
-    port: Port = 8000, host: Annotated[str, typer.Option(help="The address to listen on.")] = LOOPBACK
-) -> None:
+def api(port: Port = 8000, host: Host = LOOPBACK) -> None:
     """Run the API in production. Any number can run at once."""
     asyncio.run(_api(_production_settings(), host, port))
 
 
-def worker() -> None:
+def worker(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve health and metrics on this port.")
+    ] = None,
+    host: Host = LOOPBACK,
+) -> None:
     """Run agents and triages in production. Any number can run at once."""
-    asyncio.run(_worker(_production_settings()))
+    asyncio.run(_worker(_production_settings(), host, port))
 
 
 def migrate() -> None:
@@ -108,10 +112,12 @@ async def _api(settings: Settings, host: str, port: int) -> None:
                 await stop.wait()
 
 
-async def _worker(settings: Settings) -> None:
+async def _worker(settings: Settings, host: str, port: int | None) -> None:
     async with (
         opened(settings, migrate=False) as (services, temporal),
         in_background(work(temporal, services, *WORKER_QUEUES), services.discovery.prepare()),
+        nullcontext() if port is None else monitoring(listen(host, port), services),
+        in_background(work(temporal, services, *WORKER_QUEUES)),
     ):
         with interruption() as stop:
             await stop.wait()

@@ -30,6 +30,8 @@ from turnout.knowledge.documents import Documents
 from turnout.knowledge.embedding import Embedder
 from turnout.knowledge.memory import Memories
 from turnout.knowledge.search import DocumentSearch
+from turnout.operation.monitor import Monitor
+from turnout.operation.retention import Retention
 from turnout.routing.cache import RoutingCache
 from turnout.routing.free_tiers import FreeTiers
 from turnout.routing.learned_tier import LearnedTier
@@ -59,6 +61,7 @@ from turnout.workspaces.keys import ApiKeys
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories
 from turnout.workspaces.service import Workspaces
+from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 
 class Services:
@@ -73,6 +76,9 @@ class Services:
         self.redis = OptionalRedis(reveal(settings.redis_url))
         limiter = RateLimiter(self.redis)
         streams = Streams(self.redis)
+
+        self.monitor = Monitor(db, self.redis, runner)
+        self.retention = Retention(db, settings.retention_days)
 
         self.workspaces = Workspaces(db)
         self.keys = ApiKeys(db)
@@ -114,7 +120,8 @@ class Services:
         commands = Commands(db, self.repositories, self.pipeline, self.runs, self.control)
         tickets = TicketPoll(settings, db, connections, inbox)
         self.poller = Poller(settings, db, tickets, commands, self.control, self.pipeline)
-        self.webhooks = Webhooks(settings, db, connections, inbox)
+        self.webhook_secrets = WebhookSecrets(settings, db, connections)
+        self.webhooks = Webhooks(db, connections, self.webhook_secrets, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)
         self.chat = Chat(settings, db, self.requests, limiter)

@@ -62,6 +62,7 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
         workflow_runner=SANDBOX,
         max_concurrent_activities=at_once,
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        graceful_shutdown_timeout=timedelta(seconds=services.settings.shutdown_seconds),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
     )
 

@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.clients.model import Message
-from turnout.db.base import IDS_NEVER_REUSED, Document, Owned, now
+from turnout.db.base import IDS_NEVER_REUSED, Document, Owned, Table, now
 from turnout.errors import NotFound
 from turnout.ingest.envelope import RequestEnvelope
 from turnout.jobs import RequestJob, Timing
@@ -117,3 +117,12 @@ class Request(Owned):
     def end_work(self, status: WorkStatus, *, result: str | None = None, error: str | None = None) -> None:
         if self.work_status == "running":
             self.work_status, self.result, self.error = status, result, error
+
+
+class ExpiredTicket(Table):
+    """All that retention leaves of a ticket's request: enough to know the ticket if it comes again."""
+
+    __tablename__ = "expired_tickets"
+
+    workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    ticket_key: Mapped[str] = mapped_column(primary_key=True)

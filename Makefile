@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Many images set this, and every start then takes seconds more.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint chaos load
 
 install: .venv/.installed
 
@@ -21,6 +21,12 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+chaos: install
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+load: install
+	$(BIN)/python -m benchmarks.load $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

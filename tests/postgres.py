@@ -37,28 +37,29 @@ SETTINGS = {
 
 
 @asynccontextmanager
-async def postgres_server():
+async def postgres_server(**settings):
     with TemporaryDirectory(prefix="turnout-postgres-") as folder:
         if USER:
             shutil.chown(folder, USER)
-        async with PostgresServer(Path(folder), await find_programs()) as server:
+        async with PostgresServer(Path(folder), await find_programs(), settings) as server:
             yield server
 
 
 class PostgresServer(Server):
-    def __init__(self, folder, programs):
+    def __init__(self, folder, programs, settings):
         self._port = ReservedPort()
         process = ServerProcess("PostgreSQL", folder, stop_signal=signal.SIGQUIT, user=USER)
         super().__init__(process, self._port)
         self._data = folder / "data"
         self._programs = programs
+        self._settings = {**SETTINGS, **settings, "port": self._port.number}
 
     async def start(self):
         if not self._data.exists():
             options = ["--username=turnout", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
             created = await run(self._programs / "initdb", *options, self._data)
             assert created.returncode == 0, created.stderr
-        settings = [f"--{name}={value}" for name, value in {**SETTINGS, "port": self._port.number}.items()]
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
         command = [self._programs / "postgres", "-D", self._data, *settings]
         await self._process.start(command, is_ready=self._is_ready)
 

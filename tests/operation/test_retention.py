@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from sqlalchemy import func, select, update
 
 from tests.deployment import own_comments
@@ -15,6 +14,7 @@ from turnout.triage.tables import Run
 KEPT_UNTIL_DELETED = {
     *("workspaces", "api_keys", "connections", "repositories", "triggers", "agents", "workflows"),
     *("routing_states", "routing_rules", "routing_lessons", "routing_classifiers", "routing_vectors"),
+    *("documents", "document_files", "document_indexes", "document_passages", "memories"),
     "expired_tickets",
 }
 

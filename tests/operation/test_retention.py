@@ -2,13 +2,14 @@ from datetime import timedelta
 
 from sqlalchemy import func, select, update
 
-from tests.deployment import own_comments
+from tests.deployment import deployed, eventually, own_comments
 from turnout.chat.tables import Conversation
 from turnout.db.base import Table, UtcTime, now
 from turnout.ingest.tables import Request
 from turnout.operation import retention
 from turnout.operation.retention import Retention, dependents
 from turnout.triage.tables import Run
+from worker.schedules import keep_schedules
 
 # A new table has a `request_id`, or is handled in retention.py, or is listed here and in docs/operation.md.
 KEPT_UNTIL_DELETED = {
@@ -20,9 +21,7 @@ KEPT_UNTIL_DELETED = {
 
 
 def test_every_table_is_swept_or_kept_on_purpose():
-    swept = {
-        table.name for table in (*dependents(), Request.__table__, Run.__table__, Conversation.__table__)
-    }
+    swept = {"requests", "triage_runs", "conversations", "sprint_runs", *(each.name for each in dependents())}
 
     assert set(Table.metadata.tables) - swept == KEPT_UNTIL_DELETED
 
@@ -119,3 +118,38 @@ async def test_what_is_unfinished_or_owed_stays(one_team):
 
     assert not any((await sweep(team)).model_dump().values())
     assert await count(team, Request.__table__) == 3
+
+
+async def test_a_poll_does_not_bring_an_old_ticket_back(one_team):
+    team = one_team
+    await clear_the_way(team)
+    trigger = {"connection_id": team.connection["id"], "project_key": "HELP"}
+    await team.post("/api/triggers", agent_id=(await team.items("/api/agents"))[0]["id"], **trigger)
+    await team.request((await team.deliver(team.jira.add_issue("Old", project="HELP"))).json()["request_id"])
+    await age(team)
+    assert (await sweep(team)).requests == 1
+    new = team.jira.add_issue("New", project="HELP")
+
+    await team.services.poller.poll(team.caller.workspace_id)
+
+    assert [each["envelope"]["metadata"]["issue_key"] for each in await team.items("/api/events")] == [
+        new.key
+    ]
+
+
+async def test_the_schedule_sweeps(tmp_path):
+    async with (
+        deployed(tmp_path, f"sqlite:///{tmp_path}/db", retention_days=90) as deployment,
+        deployment.team(tmp_path) as team,
+    ):
+        await team.chat("An old question")
+        await age(team)
+        client = await deployment.services.runner.client()
+        await keep_schedules(client, deployment.services.settings)
+
+        await client.get_schedule_handle("turnout-retention").trigger()
+
+        async def is_empty():
+            return not await team.items("/api/conversations")
+
+        await eventually(is_empty)

@@ -10,6 +10,7 @@ from turnout.chat.tables import Conversation
 from turnout.db.base import Document, StorableText, Table, now
 from turnout.db.database import Database
 from turnout.ingest.tables import ExpiredTicket, Request
+from turnout.sprint.tables import SprintRun
 from turnout.triage.tables import Run
 
 BATCH = 500
@@ -19,9 +20,10 @@ RUN_KEEPS = {"repository", "base_branch", "base_commit", "branch", "head_commit"
 
 
 class Removed(BaseModel):
-    requests: int
-    conversations: int
-    runs_emptied: int
+    requests: int = 0
+    conversations: int = 0
+    sprints: int = 0
+    runs_emptied: int = 0
 
 
 def dependents() -> list[sqlalchemy.Table]:
@@ -39,7 +41,7 @@ class Retention:
 
     async def sweep(self) -> Removed:
         if not self._days:
-            return Removed(requests=0, conversations=0, runs_emptied=0)
+            return Removed()
         cutoff = now() - timedelta(days=self._days)
         runs = await self._empty_runs(cutoff)
         requests = await self._remove_requests(cutoff)
@@ -49,7 +51,11 @@ class Retention:
             Table.metadata.tables[Conversation.__tablename__],
             (Conversation.updated_at < cutoff) & ~exists().where(Request.conversation_id == Conversation.id),
         )
-        return Removed(requests=requests, conversations=conversations, runs_emptied=runs)
+        sprints = await self._remove(
+            Table.metadata.tables[SprintRun.__tablename__],
+            (SprintRun.created_at < cutoff) & SprintRun.status.in_(("succeeded", "failed")),
+        )
+        return Removed(requests=requests, conversations=conversations, sprints=sprints, runs_emptied=runs)
 
     async def _empty_runs(self, cutoff: datetime) -> int:
         cleared = [Run.__table__.c.request_id] + [

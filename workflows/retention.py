@@ -1,0 +1,13 @@
+from temporalio import workflow
+
+from activities.retention import RetentionActivities
+from turnout.jobs import Timing
+from turnout.operation.retention import Removed
+from workflows.policies import outside
+
+
+@workflow.defn(name="RemoveOldData")
+class RemoveOldData:
+    @workflow.run
+    async def run(self, timing: Timing) -> Removed:
+        return await workflow.execute_activity_method(RetentionActivities.sweep, **outside(timing))

@@ -20,8 +20,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from turnout.jobs import SCHEDULE_QUEUE, Timing
 from turnout.settings import Settings
 from workflows.poll import Poll
+from workflows.retention import RemoveOldData
 
 RETRY_SECONDS = 10
+SWEEP_SECONDS = 3600
 
 log = structlog.get_logger(__name__)
 
@@ -29,7 +31,13 @@ log = structlog.get_logger(__name__)
 def schedules(settings: Settings) -> dict[str, Schedule | None]:
     """By id. None is one that is turned off."""
     poll = ScheduleActionStartWorkflow(Poll.run, Timing.of(settings), id="poll", task_queue=SCHEDULE_QUEUE)
-    return {"turnout-poll": _every(settings.poll_seconds, poll)}
+    sweep = ScheduleActionStartWorkflow(
+        RemoveOldData.run, Timing.of(settings), id="retention", task_queue=SCHEDULE_QUEUE
+    )
+    return {
+        "turnout-poll": _every(settings.poll_seconds, poll),
+        "turnout-retention": _every(SWEEP_SECONDS, sweep) if settings.retention_days else None,
+    }
 
 
 async def keep_schedules(client: Client, settings: Settings) -> None:

@@ -12,6 +12,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from activities.agents import AgentActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
 from activities.polling import PollingActivities
+from activities.retention import RetentionActivities
 from activities.routing import RoutingActivities
 from activities.sprint import SprintActivities
 from activities.triage import TriageActivities
@@ -25,6 +26,7 @@ from workflows.bug_triage import BugTriage
 from workflows.orchestrate import Orchestrate
 from workflows.poll import Poll
 from workflows.recipe import Recipe
+from workflows.retention import RemoveOldData
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
@@ -46,7 +48,8 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
         workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
         adapters.append(SprintActivities(services.sprints))
     elif queue == SCHEDULE_QUEUE:
-        workflows, adapters = [Poll], [PollingActivities(services.poller)]
+        workflows = [Poll, RemoveOldData]
+        adapters = [PollingActivities(services.poller), RetentionActivities(services.retention)]
     else:
         workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
         at_once = services.settings.triage_concurrency

@@ -18,9 +18,11 @@ from cli.demo import script
 from cli.demo.world import World, post, stand_ins
 from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.runtime.process import ServerProcess
+from cli.runtime.programs import with_bubblewrap
 from cli.runtime.servers import RedisServer, Server, TemporalServer
 from cli.standins.jira.records import Issue
 from tests.postgres import postgres_server
+from turnout.settings import load_settings
 
 TURNOUT = Path(sys.executable).with_name("turnout")
 UNLIMITED = {f"TURNOUT_{name}_RATE_PER_MINUTE": "100000" for name in ("API", "CHAT", "WEBHOOK")}
@@ -105,6 +107,7 @@ async def cluster(folder: Path, *, size: int, variables: Mapping[str, str]) -> A
             "TURNOUT_ALLOW_PRIVATE_ADDRESSES": "true",
             "TURNOUT_CACHE_DIR": str(folder / "cache"),
             "TURNOUT_POLL_SECONDS": "0",  # polling would make up for a lost webhook, and hide it
+            "TURNOUT_BUBBLEWRAP": str((await with_bubblewrap(load_settings())).bubblewrap or ""),
             "HF_HUB_OFFLINE": "1",
             **UNLIMITED,
             **variables,

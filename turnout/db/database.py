@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from sqlalchemy import event, exc, make_url, text
-from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
 
 from turnout.errors import NotConfigured, Unavailable
 
@@ -35,26 +35,27 @@ class Database:
             event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
             # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
             self._writer_queue = asyncio.Lock()
+            self._writing = self.engine
         else:
             options = {"timeout": 5, "command_timeout": 60, "ssl": address.query.get("sslmode")}
             self.engine = create_async_engine(
                 address.difference_update_query(["sslmode"]),
                 hide_parameters=True,
-                pool_size=10,
+                pool_size=20,
+                max_overflow=0,  # a connection past the pool is opened anew for each use
                 pool_pre_ping=True,
+                isolation_level="AUTOCOMMIT",  # a read sees the same, without BEGIN and ROLLBACK
                 connect_args=options,
             )
+            self._writing = self.engine.execution_options(isolation_level="READ COMMITTED")
 
-    @asynccontextmanager
-    async def read(self) -> AsyncIterator[AsyncSession]:
-        with _outage_as_unavailable():
-            async with AsyncSession(self.engine, expire_on_commit=False) as session:
-                yield session
+    def read(self) -> AbstractAsyncContextManager[AsyncSession]:
+        return _session(self.engine)
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncSession]:
         """One transaction. Keep it short: on SQLite every other writer waits for it."""
-        async with self._writer_queue, self.read() as session, session.begin():
+        async with self._writer_queue, _session(self._writing) as session, session.begin():
             if self.is_sqlite:
                 await session.execute(text("BEGIN IMMEDIATE"))
             for step in _FIRST_STEPS.get() or ():
@@ -77,6 +78,13 @@ class Database:
 
     async def aclose(self) -> None:
         await self.engine.dispose()
+
+
+@asynccontextmanager
+async def _session(engine: AsyncEngine) -> AsyncIterator[AsyncSession]:
+    with _outage_as_unavailable():
+        async with AsyncSession(engine, expire_on_commit=False) as session:
+            yield session
 
 
 def _set_up_sqlite(connection: Any, _: object) -> None:

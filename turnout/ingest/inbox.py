@@ -1,13 +1,14 @@
 import asyncio
+import time
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 import structlog
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import func, or_, select
+from sqlalchemy import Select, bindparam, exists, func, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout import metrics
 from turnout.db.database import Database
@@ -19,6 +20,7 @@ from turnout.redaction import redact, redact_payload
 from turnout.settings import Settings
 from turnout.workspaces.caller import RequestUser
 
+RUSH_PER_SECOND = 40  # more than one process can route
 EXPIRED = "This ticket arrived before, and its request is past the retention period."
 
 log = structlog.get_logger(__name__)
@@ -51,57 +53,72 @@ class Inbox:
         self.arrived = asyncio.Event()
         self._max_backlog = settings.max_backlog
         self._db = db
+        self._latest: deque[float] = deque(maxlen=RUSH_PER_SECOND // 4)
+
+    @property
+    def is_rushed(self) -> bool:
+        """Judged by the last quarter of a second."""
+        return len(self._latest) == self._latest.maxlen and time.monotonic() - self._latest[0] < 0.25
 
     async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
+        self._latest.append(time.monotonic())
         site = origin.site or f"connection:{origin.connection_id}"
+        keys = {
+            "delivery_key": f"{origin.connection_id}:{event.key}",
+            "ticket_key": event.ticket and f"{site.lower()}#{event.ticket.issue_id}",
+        }
+        if duplicate := await self._check(origin.workspace_id, keys):
+            return duplicate
         request = Request.holding(
             _envelope(origin, event, payload),
-            delivery_key=f"{origin.connection_id}:{event.key}",
-            ticket_key=event.ticket and f"{site.lower()}#{event.ticket.issue_id}",
             status="pending" if event.ticket else "ignored",
             reason=event.ignored_because and redact(event.ignored_because),
+            **keys,
         )
-        async with self._db.read() as session:
-            first = await _first_arrival(session, request)
-            if event.ticket and not first:
-                # In this order, a request that retention removes meanwhile is found by one or the other.
-                if await session.get(ExpiredTicket, (origin.workspace_id, request.ticket_key)):
-                    metrics.EVENTS.labels("duplicate").inc()
-                    return Receipt(status="ignored", reason=EXPIRED, duplicate=True)
-                await self._require_room(session, origin.workspace_id)
-        if not first:
-            try:
-                async with self._db.write() as session:
-                    session.add(request)
-                self.arrived.set()
-            except IntegrityError:
-                async with self._db.read() as session:
-                    if not (first := await _first_arrival(session, request)):
-                        raise
-        kept = first or request
-        metrics.EVENTS.labels("duplicate" if first else "stored").inc()
-        if not first:
-            log.info("An event arrived", request_id=kept.id, workspace_id=kept.workspace_id, name=event.name)
-        return Receipt(request_id=kept.id, status=kept.status, reason=kept.reason, duplicate=bool(first))
+        try:
+            async with self._db.write() as session:
+                session.add(request)
+        except IntegrityError:
+            if duplicate := await self._check(origin.workspace_id, keys):
+                return duplicate
+            raise
+        self.arrived.set()
+        metrics.EVENTS.labels("stored").inc()
+        log.info("An event arrived", request_id=request.id, name=event.name)
+        return Receipt(request_id=request.id, status=request.status, reason=request.reason)
 
-    async def _require_room(self, session: AsyncSession, workspace_id: UUID) -> None:
-        waiting = (
-            select(func.count()).select_from(Request).filter_by(workspace_id=workspace_id, status="pending")
-        )
-        if (await session.execute(waiting)).scalar_one() >= self._max_backlog:
+    async def _check(self, workspace_id: UUID, keys: dict[str, str | None]) -> Receipt | None:
+        """The receipt, if this came before. A new ticket needs room in the backlog."""
+        async with self._db.read() as session:
+            known = (await session.execute(_KNOWN, {"workspace_id": workspace_id, **keys})).first()
+        assert known, "the count gives a row"
+        if known.id or known.expired:
+            metrics.EVENTS.labels("duplicate").inc()
+            status, reason = (known.status, known.reason) if known.id else ("ignored", EXPIRED)
+            return Receipt(request_id=known.id, status=status, reason=reason, duplicate=True)
+        if keys["ticket_key"] and known.waiting >= self._max_backlog:
             metrics.EVENTS.labels("refused").inc()
             raise RateLimited(
                 f"{self._max_backlog:,} events are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
             )
+        return None
 
 
-async def _first_arrival(session: AsyncSession, request: Request) -> Request | None:
-    same = [Request.delivery_key == request.delivery_key]
-    if request.ticket_key:
-        same.append(Request.ticket_key == request.ticket_key)
+def _known() -> Select[*tuple[Any, ...]]:
+    """One statement, for speed, and so that a ticket which retention is removing shows either way."""
+    workspace, ticket = bindparam("workspace_id"), bindparam("ticket_key")
+    ours = Request.workspace_id == workspace
+    backlog = select(func.count().label("waiting")).where(ours, Request.status == "pending").subquery()
+    expired = exists().where(ExpiredTicket.workspace_id == workspace, ExpiredTicket.ticket_key == ticket)
     # The workspace is repeated so that each side of the OR can use its own unique index.
-    in_workspace = Request.workspace_id == request.workspace_id
-    return await session.scalar(select(Request).where(or_(*(in_workspace & each for each in same))))
+    same = (ours & (Request.delivery_key == bindparam("delivery_key"))) | (
+        ours & (Request.ticket_key == ticket)
+    )
+    found = select(backlog.c.waiting, expired.label("expired"), Request.id, Request.status, Request.reason)
+    return found.select_from(backlog).outerjoin(Request, same)
+
+
+_KNOWN = _known()
 
 
 def _envelope(origin: Origin, event: Event, payload: dict[str, Any]) -> RequestEnvelope:

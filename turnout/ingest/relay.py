@@ -20,6 +20,7 @@ from turnout.workspaces.rates import RateLimiter
 
 IDLE_SECONDS = 0.5
 PACE_SECONDS = 0.25
+GIVE_WAY_SECONDS = 1  # a stored event can wait, and a sender cannot
 MAX_FAILED_STARTS = 5
 
 log = structlog.get_logger(__name__)
@@ -43,7 +44,7 @@ class Relay:
     ) -> None:
         self._settings = settings
         self._db = db
-        self._arrived = inbox.arrived
+        self._inbox = inbox
         self._runner = runner
         self._streams = streams
         self._limiter = limiter
@@ -51,13 +52,15 @@ class Relay:
 
     async def run(self) -> None:
         while True:
-            self._arrived.clear()
+            if self._inbox.is_rushed:
+                await asyncio.sleep(GIVE_WAY_SECONDS)
+            self._inbox.arrived.clear()
             try:
                 if request := await self._lease_next():
                     await self._dispatch(request)
                 else:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._arrived.wait(), IDLE_SECONDS)
+                        await asyncio.wait_for(self._inbox.arrived.wait(), IDLE_SECONDS)
             except Unavailable as error:
                 log.warning("Events are waiting in the inbox", because=str(error))
                 await asyncio.sleep(self._settings.first_retry_seconds)
@@ -71,9 +74,10 @@ class Relay:
             Request.status == "pending", Request.due_at <= now(), Request.workspace_id.not_in(resting)
         )
         due = due.order_by(Request.due_at).limit(1)
-        async with self._db.read() as session:
-            if not await session.scalar(due.with_only_columns(Request.number)):
-                return None  # without taking SQLite's write lock
+        if self._db.is_sqlite:
+            async with self._db.read() as session:
+                if not await session.scalar(due.with_only_columns(Request.number)):
+                    return None  # without taking the write lock
         async with self._db.write() as session:
             if request := await session.scalar(due.with_for_update(skip_locked=True)):
                 request.dispatched_at = now()

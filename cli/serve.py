@@ -1,6 +1,7 @@
 """The commands that run Turnout: all of it in one process, or a part of it in production."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, nullcontext
@@ -107,6 +108,8 @@ async def _api(settings: Settings, host: str, port: int) -> None:
         if key := reveal(settings.admin_key):
             await _admit_operator(services, key)
         async with serving(listener, services, temporal), in_background(services.discovery.prepare()):
+        gc.freeze()  # or each full collection walks all that was imported, while callers wait
+        async with serving(listener, services, temporal):
             with interruption() as stop:
                 Screen().say(f"Serving on http://{host}:{listener.getsockname()[1]}")
                 await stop.wait()

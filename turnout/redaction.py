@@ -9,6 +9,7 @@ Time is linear: each pattern either gives up within a bounded distance or consum
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 MASK = "[REDACTED]"
@@ -55,6 +56,7 @@ _SECRET_FIELD = re.compile(
     r"|(?:api|access|secret|private|signing|encryption|license|account|subscription|admin|auth|master)key"
     r"|^(?:db|smtp|user)?pass|^(?:basic)?auth|^bearer|sessionid|connectionstring)(?:s|value|hash|base)?$"
 )
+_LONGEST_WORD = 40  # only the end of a name can match
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -75,10 +77,17 @@ def _masked(value: Any, *names: Any) -> Any:
     if value is None or value == "" or isinstance(value, bool):
         return value
     for name in names:
-        if isinstance(name, str) and (match := _SECRET_FIELD.search(_bare_name(name))):
-            is_count = match[0] == "tokens" and isinstance(value, int)
+        if isinstance(name, str) and (word := _secret_word(_bare_name(name)[-_LONGEST_WORD:])):
+            is_count = word == "tokens" and isinstance(value, int)
             return value if is_count else MASK
     return value
+
+
+@lru_cache(maxsize=4096)
+def _secret_word(name: str) -> str | None:
+    """Every delivery repeats the same few names."""
+    match = _SECRET_FIELD.search(name)
+    return match[0] if match else None
 
 
 def _bare_name(name: str) -> str:

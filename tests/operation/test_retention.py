@@ -53,6 +53,11 @@ async def sweep(team, days=90):
     return await Retention(team.services.db, days).sweep()
 
 
+async def change(team, run, **values):
+    async with team.services.db.write() as session:
+        await session.execute(update(Run).filter_by(id=run["id"]).values(values))
+
+
 async def count(team, table):
     async with team.services.db.read() as session:
         ours = table.c.workspace_id == team.caller.workspace_id
@@ -70,6 +75,7 @@ async def test_old_text_goes_and_the_old_ticket_is_not_triaged_again(team, monke
     monkeypatch.setattr(retention, "BATCH", 1)
     await clear_the_way(team)
     issue, run = await team.triage()
+    await change(team, run, pull_state="merged")
     await team.chat("An old question")
     await age(team)
     new = await team.chat("A new question")
@@ -92,14 +98,17 @@ async def test_old_text_goes_and_the_old_ticket_is_not_triaged_again(team, monke
     assert (await team.items("/api/events"), own_comments(issue)) == ([], comments)
 
 
-async def test_a_deliberate_rerun_works_on_an_emptied_run(one_team):
+async def test_a_run_is_emptied_once_its_pull_request_is_closed_and_can_be_run_again(one_team):
+    await clear_the_way(one_team)
     _, run = await one_team.triage()
     await age(one_team)
+    assert (await sweep(one_team)).runs_emptied == 0
+    await change(one_team, run, pull_state="closed")
     assert (await sweep(one_team)).runs_emptied == 1
 
     rerun = await one_team.ended((await one_team.post(f"/api/runs/{run['id']}/rerun"))["id"])
 
-    assert (rerun["attempt"], rerun["status"], len(one_team.pulls())) == (2, "succeeded", 1)
+    assert (rerun["attempt"], rerun["status"]) == (2, "succeeded")
 
 
 async def test_what_is_unfinished_or_owed_stays(one_team):
@@ -108,8 +117,8 @@ async def test_what_is_unfinished_or_owed_stays(one_team):
     _, run = await team.triage()
     working, waiting = [(await team.chat(text)).request_id for text in ("One", "Two")]
     await age(team)
+    await change(team, run, comment="owed", pull_state="closed")
     async with team.services.db.write() as session:
-        await session.execute(update(Run).filter_by(id=run["id"]).values(comment="owed"))
         requests = {
             str(each.id): each for each in await session.scalars(Request.of(team.caller.workspace_id))
         }

@@ -7,10 +7,11 @@ from uuid import UUID
 
 import structlog
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import Select, bindparam, exists, func, select
+from sqlalchemy import Select, Uuid, bindparam, exists, func, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout import metrics
+from turnout.db.base import StorableText
 from turnout.db.database import Database
 from turnout.errors import RateLimited
 from turnout.ingest.envelope import ChannelSource, RequestEnvelope
@@ -65,7 +66,7 @@ class Inbox:
         site = origin.site or f"connection:{origin.connection_id}"
         keys = {
             "delivery_key": f"{origin.connection_id}:{event.key}",
-            "ticket_key": event.ticket and f"{site.lower()}#{event.ticket.issue_id}",
+            "ticket_key": f"{site.lower()}#{event.ticket.issue_id}" if event.ticket else None,
         }
         if duplicate := await self._check(origin.workspace_id, keys):
             return duplicate
@@ -106,7 +107,7 @@ class Inbox:
 
 def _known() -> Select[*tuple[Any, ...]]:
     """One statement, for speed, and so that a ticket which retention is removing shows either way."""
-    workspace, ticket = bindparam("workspace_id"), bindparam("ticket_key")
+    workspace, ticket = bindparam("workspace_id", type_=Uuid()), bindparam("ticket_key", type_=StorableText())
     ours = Request.workspace_id == workspace
     backlog = select(func.count().label("waiting")).where(ours, Request.status == "pending").subquery()
     expired = exists().where(ExpiredTicket.workspace_id == workspace, ExpiredTicket.ticket_key == ticket)

@@ -68,6 +68,7 @@ class Retention:
         due = select(Run.id).where(
             Run.ended_at < cutoff,
             Run.comment.is_distinct_from("owed"),
+            Run.pull_state.is_distinct_from("open"),  # a rerun would take over its plan and proof
             or_(*(column.is_not(None) for column in cleared)),
         )
         emptied = 0

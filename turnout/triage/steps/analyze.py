@@ -46,7 +46,7 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
         earlier = (
             await session.scalars(pushed.where(Run.attempt < run.attempt, Run.head_commit.is_not(None)))
         ).all()
-    for each in earlier:
+    for each in filter(lambda each: each.proof, earlier):  # retention may have emptied one
         for pull in await (await attempt.github()).pulls_from(
             attempt.repository.full_name, stored(each.branch)
         ):

@@ -107,9 +107,8 @@ async def _api(settings: Settings, host: str, port: int) -> None:
     async with opened(settings, migrate=False) as (services, temporal):
         if key := reveal(settings.admin_key):
             await _admit_operator(services, key)
-        async with serving(listener, services, temporal), in_background(services.discovery.prepare()):
         gc.freeze()  # or each full collection walks all that was imported, while callers wait
-        async with serving(listener, services, temporal):
+        async with serving(listener, services, temporal), in_background(services.discovery.prepare()):
             with interruption() as stop:
                 Screen().say(f"Serving on http://{host}:{listener.getsockname()[1]}")
                 await stop.wait()
@@ -118,9 +117,8 @@ async def _api(settings: Settings, host: str, port: int) -> None:
 async def _worker(settings: Settings, host: str, port: int | None) -> None:
     async with (
         opened(settings, migrate=False) as (services, temporal),
-        in_background(work(temporal, services, *WORKER_QUEUES), services.discovery.prepare()),
         nullcontext() if port is None else monitoring(listen(host, port), services),
-        in_background(work(temporal, services, *WORKER_QUEUES)),
+        in_background(work(temporal, services, *WORKER_QUEUES), services.discovery.prepare()),
     ):
         with interruption() as stop:
             await stop.wait()

@@ -58,6 +58,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("config", sa.JSON(), nullable=False),
         sa.Column("sealed_secrets", sa.Text(), nullable=False),
+        sa.Column("sealed_old_webhook_secret", sa.Text(), nullable=True),
+        sa.Column("old_webhook_secret_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("workspace_id", sa.Uuid(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
@@ -110,6 +112,16 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_documents_workspace_id_id"), "documents", ["workspace_id", "id"], unique=False)
+    op.create_table(
+        "expired_tickets",
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("ticket_key", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_expired_tickets_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("workspace_id", "ticket_key", name=op.f("pk_expired_tickets")),
+    )
     op.create_table(
         "memories",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -191,6 +203,21 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("workspace_id", "key", name=op.f("pk_routing_vectors")),
     )
+    op.create_table(
+        "sign_in_passes",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=True),
+        sa.Column("person", sa.JSON(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("workspace_id", sa.Uuid(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["workspace_id"], ["workspaces.id"], name=op.f("fk_sign_in_passes_workspace_id")
+        ),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_sign_in_passes")),
+    )
+    op.create_index(op.f("ix_sign_in_passes_expires_at"), "sign_in_passes", ["expires_at"], unique=False)
     op.create_table(
         "sprint_runs",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -548,6 +575,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
+        op.f("ix_routing_decisions_workspace_id_agent_id_id"),
+        "routing_decisions",
+        ["workspace_id", "agent_id", "id"],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_routing_decisions_workspace_id_created_at"),
         "routing_decisions",
         ["workspace_id", "created_at"],
@@ -557,6 +590,12 @@ def upgrade() -> None:
         op.f("ix_routing_decisions_workspace_id_id"),
         "routing_decisions",
         ["workspace_id", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_routing_decisions_workspace_id_tier_id"),
+        "routing_decisions",
+        ["workspace_id", "tier", "id"],
         unique=False,
     )
     op.create_index(

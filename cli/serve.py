@@ -103,7 +103,8 @@ async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
                     "Temporal UI": services.settings.temporal_ui_url,
                     "Data": folder.path,
                     "Admin key": shown,
-                    "Next": "turnout setup" + (f" --data-dir {data_dir}" if data_dir else ""),
+                    "Next": "turnout setup"
+                    + (f" --data-dir {folder.path}" if data_dir or given.database_url else ""),
                 }
             )
             await stop.wait()

@@ -16,6 +16,7 @@ from cli.runtime.servers import RedisServer, TemporalServer
 from turnout.errors import Conflict, NotConfigured, NotFound
 from turnout.settings import Settings
 from turnout.workspaces.credentials import reveal
+from worker.workers import in_background
 
 TEMPORAL_PORT = 7233
 TEMPORAL_UI_PORT = 8233
@@ -84,6 +85,7 @@ class DataFolder:
             for outcome in await asyncio.gather(*starts, return_exceptions=True):
                 if isinstance(outcome, BaseException):
                     raise outcome
+            await stack.enter_async_context(in_background(temporal.keep_running(), redis.keep_running()))
             addresses = {
                 "temporal_address": temporal.address,
                 "temporal_ui_url": temporal.ui_url,

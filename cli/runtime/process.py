@@ -68,6 +68,10 @@ class ServerProcess:
             await self.stop()
             raise
 
+    @property
+    def has_died(self) -> bool:
+        return self._child is not None and self._child.poll() is not None
+
     async def stop(self) -> None:
         if self._child is None:
             return

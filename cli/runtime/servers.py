@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Self
 
+import structlog
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -16,6 +17,8 @@ from temporalio.service import ConnectConfig, RPCError, ServiceClient
 from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.runtime.process import ServerProcess
 from cli.runtime.programs import find_program
+
+log = structlog.get_logger(__name__)
 
 
 class Server(ABC):
@@ -41,6 +44,15 @@ class Server(ABC):
 
     async def stop(self) -> None:
         await self._process.stop()
+
+    async def keep_running(self) -> None:
+        """Start it again whenever it dies. If it will not start, that error ends the command."""
+        while True:
+            await asyncio.sleep(1)
+            if self._process.has_died:
+                log.warning("A server died, and is being started again", server=type(self).__name__)
+                await self.stop()
+                await self.start()
 
 
 class TemporalServer(Server):

@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,14 +11,16 @@ import asyncpg
 import httpx
 import pytest
 from redis.asyncio import Redis
-from redis.exceptions import AuthenticationError
+from redis.exceptions import AuthenticationError, RedisError
 from temporalio.client import Client
 
 from cli.runtime.ports import ReservedPort
 from cli.runtime.programs import find_program
 from cli.runtime.servers import RedisServer, TemporalServer
+from tests.deployment import eventually
 from tests.postgres import postgres_server
 from turnout.errors import Conflict, NotConfigured, Unavailable
+from worker.workers import in_background
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -215,3 +218,15 @@ async def test_postgres_gives_separate_databases():
             assert await connection.fetchval("SHOW fsync") == "off"
             await connection.close()
     assert not listens(urlsplit(url).port)
+
+
+async def test_a_server_that_dies_is_started_again(tmp_path):
+    async with RedisServer(tmp_path) as server, in_background(server.keep_running()):
+
+        async def process_id():
+            with suppress(RedisError):
+                async with Redis.from_url(server.url) as redis:
+                    return (await redis.info())["process_id"]
+
+        os.kill(first := await process_id(), signal.SIGKILL)
+        assert await eventually(process_id) != first

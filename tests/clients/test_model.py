@@ -10,7 +10,8 @@ from cli.standins.model import Calls, ModelStandIn
 from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
-from turnout.clients.model import Completion, Message, ModelClient, ToolSpec, parse_reply
+from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
+from turnout.clients.model_json import parse_reply
 from turnout.errors import Forbidden, Invalid, Refused, Unavailable
 
 CHAT = "/v1/chat/completions"

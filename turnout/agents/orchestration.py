@@ -7,7 +7,8 @@ from turnout.agents.tables import WorkStep
 from turnout.agents.work import Work
 from turnout.chat.history import history_of, latest_that_fit
 from turnout.clients import markdown
-from turnout.clients.model import Message, parse_reply
+from turnout.clients.model import Message
+from turnout.clients.model_json import parse_reply
 from turnout.db.database import Database
 from turnout.errors import Invalid, OverBudget
 from turnout.fields import MAX_ID

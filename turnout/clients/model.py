@@ -4,9 +4,9 @@ import asyncio
 import json
 import re
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import httpx2
 import openai
@@ -15,12 +15,8 @@ from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, ValidationE
 from turnout.clients.addresses import require_public
 from turnout.errors import Invalid, Refused, TurnoutError, Unavailable
 
-T = TypeVar("T", bound=BaseModel)
-
 CHARACTERS_PER_TOKEN = 4
-MAX_OBJECTS_IN_REPLY = 100
 _JSON_MODES = ("json_schema", "json_object", "plain")
-_OBJECT_START = re.compile(r"""\{\s*+["'}]""")
 _NO_QUOTA = re.compile(r"insufficient_quota|credit balance")
 _WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|model not exist|invalid model|not a valid model")
@@ -380,43 +376,3 @@ def _in_json_mode(request: dict[str, Any], schema: type[BaseModel], mode: str) -
         instruction, messages = f"{messages[0]['content']}\n\n{instruction}", messages[1:]
     request = request | {"messages": [{"role": "system", "content": instruction}, *messages]}
     return request if mode == "plain" else request | {"response_format": {"type": mode}}
-
-
-def parse_reply(text: str, schema: type[T]) -> T:
-    """Find the JSON object in a reply. The message of `Invalid` is meant to be shown to the model."""
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
-    # Prose may quote other objects, but the answer tends to be the longest.
-    found = sorted(_json_objects(text), key=lambda candidate: -candidate[0])
-    problems = []
-    for _, value in found:
-        if isinstance(value, str):
-            problems.append(value)
-        elif value or not problems:
-            try:
-                # JSON can spell half an emoji, which nothing can store.
-                return schema.model_validate(
-                    json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-                )
-            except ValidationError as error:
-                faults = [f"{'.'.join(map(str, e['loc'])) or 'object'}: {e['msg']}" for e in error.errors()]
-                problems.append(f"The JSON object does not fit the schema ({'; '.join(faults[:10])}).")
-    problem = problems[0] if problems else "The reply holds no JSON object."
-    fields = ", ".join(field.alias or name for name, field in schema.model_fields.items())
-    raise Invalid(f"{problem} Reply with one JSON object, with the keys: {fields}.")
-
-
-def _json_objects(text: str) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Each outermost object's length, with its value or with what is wrong with it."""
-    decoder = json.JSONDecoder(strict=False)  # models put real line breaks in strings
-    end = 0
-    for _ in range(MAX_OBJECTS_IN_REPLY):
-        if not (start := _OBJECT_START.search(text, end)):
-            return
-        try:
-            value, end = decoder.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
-            value, end = f"The JSON is not valid ({error}).", error.pos
-        except (ValueError, RecursionError):
-            value, end = "The JSON is nested too deeply or holds too long a number.", len(text)
-        yield end - start.start(), value

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from turnout.clients import markdown
-from turnout.clients.model import Message, parse_reply
+from turnout.clients.model import Message
+from turnout.clients.model_json import parse_reply
 from turnout.errors import Invalid, Refused, Unavailable
 from turnout.ingest.envelope import RequestEnvelope
 from turnout.redaction import redact

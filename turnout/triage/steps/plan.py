@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from turnout.clients.model import parse_reply
+from turnout.clients.model_json import parse_reply
 from turnout.errors import Invalid
 from turnout.redaction import redact_payload
 from turnout.triage.asking import ask_until_usable

@@ -23,14 +23,6 @@ from turnout.redaction import redact
 from turnout.services import Services
 from turnout.workspaces.caller import Caller
 
-HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
-
 _TEMPLATES = Environment(
     loader=PackageLoader("api.web"),
     autoescape=True,
@@ -50,7 +42,7 @@ async def render(template: str, /, **context: object) -> str:
 async def respond(request: Request, template: str, status: int = 200, /, **context: object) -> Response:
     caller = getattr(request.state, "caller", None)
     html = await render(template, url=request.url, query=request.query_params, me=caller, **context)
-    return HTMLResponse(html.encode(errors="replace"), status, HEADERS)
+    return HTMLResponse(html.encode(errors="replace"), status)
 
 
 async def error_page(request: Request, status: int, detail: str) -> Response:
@@ -109,4 +101,4 @@ class PageRoute(APIRoute):
 def _to_sign_in(request: Request) -> Response:
     here = f"{request.url.path}?{request.url.query}".removesuffix("?")
     expired = {"expired": 1} if session_cookie(request) in request.cookies else {}
-    return RedirectResponse(f"/sign-in?{urlencode({'next': here} | expired)}", 303, HEADERS)
+    return RedirectResponse(f"/sign-in?{urlencode({'next': here} | expired)}", 303)

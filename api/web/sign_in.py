@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, StringConstraints
 
 from api.dependencies import App, Who, require_own_page, session_cookie
 from api.problems import status_of
-from api.web.pages import HEADERS, PageRoute, respond
+from api.web.pages import PageRoute, respond
 from turnout.clients.oidc_flow import Attempt
 from turnout.errors import TurnoutError, Unauthenticated
 from turnout.fields import Input, Token
@@ -64,7 +64,7 @@ async def with_link(app: App, request: Request, token: str = "") -> Response:
         session = await app.authenticator.sessions.of_link(token)
     except Unauthenticated as error:
         return await _page(app, request, error)
-    return _start(app, request, RedirectResponse("/", 303, HEADERS), session)
+    return _start(app, request, RedirectResponse("/", 303), session)
 
 
 @router.post("/sign-in/issuer", dependencies=own_page)
@@ -89,7 +89,7 @@ async def from_issuer(app: App, request: Request, state: str = "", code: str = "
         session = await app.authenticator.sign_in_with_code(trip.workspace, trip.attempt, code)
     except TurnoutError as error:
         return await _page(app, request, error)
-    response = RedirectResponse(trip.next, 303, HEADERS)
+    response = RedirectResponse(trip.next, 303)
     response.delete_cookie(TRIP_COOKIE, CALLBACK)
     return _start(app, request, response, session)
 

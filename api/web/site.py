@@ -7,17 +7,19 @@ from starlette.types import Scope
 
 from api.problems import problem
 from api.web import chat, routing, runs, setup, sign_in, sprints
-from api.web.pages import HEADERS, error_page
+from api.web.headers import BrowserHeaders
+from api.web.pages import error_page
 
 
 class _Assets(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers.update(HEADERS | {"Cache-Control": "no-cache"})  # so that an upgrade shows at once
+        response.headers["Cache-Control"] = "no-cache"  # so that an upgrade shows at once
         return response
 
 
 def add_pages(app: FastAPI) -> None:
+    app.add_middleware(BrowserHeaders)
     for pages in (sign_in, chat, sprints, runs, routing, setup):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", _Assets(directory=Path(__file__).parent / "static"))

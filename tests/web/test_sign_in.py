@@ -110,6 +110,15 @@ async def test_every_page_needs_a_sign_in_and_has_a_strict_policy(web, one_team)
         assert "default-src 'none'" in policy and "unsafe-" not in policy
 
 
+async def test_what_the_cookie_reads_from_the_api_is_neither_cached_nor_run(web, one_team):
+    document = await one_team.post("/api/documents/text", name="page.html", content="<p>Leave</p>")
+    await sign_in(web, one_team.key)
+    for path, policy in {"/api/agents": "default-src 'none'", document["download_path"]: "sandbox"}.items():
+        headers = (await web.get(path)).raise_for_status().headers
+        assert (headers["Cache-Control"], headers["X-Content-Type-Options"]) == ("no-store", "nosniff")
+        assert headers["Content-Security-Policy"].startswith(policy)
+
+
 async def test_a_member_sees_no_admin_page_and_no_other_conversation(web, office):
     turn = await office.team.chat("A private invoice")
     await sign_in(web, await office.team.member())

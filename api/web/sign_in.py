@@ -54,7 +54,8 @@ async def sign_in_page(app: App, request: Request) -> Response:
 
 @router.post("/sign-in", dependencies=own_page)
 async def with_key(app: App, request: Request, response: Response, given: KeySignIn) -> Onward:
-    _start(app, request, response, await app.authenticator.sign_in_with_key(given.key.get_secret_value()))
+    session = await app.authenticator.sign_in_with_key(given.key.get_secret_value())
+    await _start(app, request, response, session)
     return Onward(location=given.next)
 
 
@@ -64,7 +65,7 @@ async def with_link(app: App, request: Request, token: str = "") -> Response:
         session = await app.authenticator.sessions.of_link(token)
     except Unauthenticated as error:
         return await _page(app, request, error)
-    return _start(app, request, RedirectResponse("/", 303), session)
+    return await _start(app, request, RedirectResponse("/", 303), session)
 
 
 @router.post("/sign-in/issuer", dependencies=own_page)
@@ -91,7 +92,7 @@ async def from_issuer(app: App, request: Request, state: str = "", code: str = "
         return await _page(app, request, error)
     response = RedirectResponse(trip.next, 303)
     response.delete_cookie(TRIP_COOKIE, CALLBACK)
-    return _start(app, request, response, session)
+    return await _start(app, request, response, session)
 
 
 @router.get("/sign-in/check", status_code=204)
@@ -121,7 +122,9 @@ def _trip(request: Request, state: str) -> Trip:
     return trip
 
 
-def _start(app: Services, request: Request, response: Response, session: str) -> Response:
+async def _start(app: Services, request: Request, response: Response, session: str) -> Response:
+    if replaced := request.cookies.get(session_cookie(request)):
+        await app.authenticator.sessions.end(replaced)
     seconds = int(app.authenticator.sessions.lifetime.total_seconds())
     # Lax, since a link from Jira or Slack should open signed in. No GET changes anything.
     response.set_cookie(

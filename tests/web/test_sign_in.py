@@ -85,6 +85,14 @@ async def test_a_session_expires(one_team, monkeypatch):
     assert await sessions.find(await sessions.of_key(one_team.caller.workspace_id, one_team.key)) is None
 
 
+async def test_signing_in_again_ends_the_session_that_it_replaces(web, one_team):
+    (first,) = (await sign_in(web, one_team.key)).cookies.values()
+    await sign_in(web, one_team.key)
+
+    assert await one_team.services.authenticator.sessions.find(first) is None
+    assert (await web.get("/sign-in/check")).status_code == 204
+
+
 async def test_a_cookie_changes_nothing_from_another_page(web, one_team):
     assert (await web.post("/sign-in", json={"key": one_team.key})).status_code == 403
     await sign_in(web, one_team.key)

@@ -18,9 +18,22 @@ async def _services(request: Request) -> Services:
 App = Annotated[Services, Depends(_services)]
 
 
+def is_https(request: Request) -> bool:
+    """A proxy may have ended the TLS. A false claim of that only makes the sender's own cookie stricter."""
+    scheme = request.headers.get("X-Forwarded-Proto", "").partition(",")[0]
+    public_url = request.app.state.services.settings.public_url
+    return "https" in (scheme, request.url.scheme) or public_url == f"https://{request.url.netloc}"
+
+
+def cookie_name(request: Request, name: str) -> str:
+    """With the prefix, a neighbouring subdomain cannot plant its own sign-in in the browser."""
+    return f"__Host-{name}" if is_https(request) else name
+
+
 def session_cookie(request: Request) -> str:
     """Cookies ignore ports, so without this two Turnouts on one machine would sign each other out."""
-    return f"turnout_session_{request.url.port}" if request.url.port else "turnout_session"
+    port = request.url.port
+    return cookie_name(request, f"turnout_session_{port}" if port else "turnout_session")
 
 
 async def require_own_page(request: Request) -> None:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import AfterValidator, BaseModel, StringConstraints
 
-from api.dependencies import App, Who, require_own_page, session_cookie
+from api.dependencies import App, Who, cookie_name, is_https, require_own_page, session_cookie
 from api.problems import status_of
 from api.web.pages import PageRoute, respond
 from turnout.clients.oidc_flow import Attempt
@@ -74,9 +74,7 @@ async def to_issuer(app: App, request: Request, response: Response, given: Issue
     trip = Trip(**dict(given), attempt=Attempt(redirect_uri=site + CALLBACK))
     location = await app.authenticator.issuer_url(trip.workspace, trip.attempt)
     packed = urlsafe_b64encode(trip.model_dump_json().encode()).decode()
-    response.set_cookie(
-        TRIP_COOKIE, packed, TRIP_SECONDS, path=CALLBACK, httponly=True, secure=_is_https(app, request)
-    )
+    _set_cookie(request, response, cookie_name(request, TRIP_COOKIE), packed, TRIP_SECONDS)
     return Onward(location=location)
 
 
@@ -91,7 +89,7 @@ async def from_issuer(app: App, request: Request, state: str = "", code: str = "
     except TurnoutError as error:
         return await _page(app, request, error)
     response = RedirectResponse(trip.next, 303)
-    response.delete_cookie(TRIP_COOKIE, CALLBACK)
+    _set_cookie(request, response, cookie_name(request, TRIP_COOKIE))
     return await _start(app, request, response, session)
 
 
@@ -103,7 +101,7 @@ async def check(caller: Who) -> None:
 @router.post("/sign-out", dependencies=own_page)
 async def sign_out(app: App, request: Request, response: Response) -> Onward:
     await app.authenticator.sessions.end(request.cookies.get(session_cookie(request), ""))
-    response.delete_cookie(session_cookie(request))
+    _set_cookie(request, response, session_cookie(request))
     return Onward(location="/sign-in")
 
 
@@ -113,8 +111,9 @@ async def _page(app: Services, request: Request, error: TurnoutError | None = No
 
 
 def _trip(request: Request, state: str) -> Trip:
+    packed = request.cookies.get(cookie_name(request, TRIP_COOKIE), "")
     try:
-        trip = Trip.model_validate_json(urlsafe_b64decode(request.cookies.get(TRIP_COOKIE, "")))
+        trip = Trip.model_validate_json(urlsafe_b64decode(packed))
     except ValueError:
         trip = None
     if not (trip and trip.attempt.state == state):
@@ -126,18 +125,11 @@ async def _start(app: Services, request: Request, response: Response, session: s
     if replaced := request.cookies.get(session_cookie(request)):
         await app.authenticator.sessions.end(replaced)
     seconds = int(app.authenticator.sessions.lifetime.total_seconds())
-    # Lax, since a link from Jira or Slack should open signed in. No GET changes anything.
-    response.set_cookie(
-        session_cookie(request),
-        session,
-        seconds,
-        httponly=True,
-        samesite="lax",
-        secure=_is_https(app, request),
-    )
+    _set_cookie(request, response, session_cookie(request), session, seconds)
     return response
 
 
-def _is_https(app: Services, request: Request) -> bool:
-    """A proxy may have ended the TLS."""
-    return request.url.scheme == "https" or app.settings.public_url == f"https://{request.url.netloc}"
+def _set_cookie(request: Request, response: Response, name: str, value: str = "", seconds: int = 0) -> None:
+    """With no value, removes it."""
+    # Lax, since a link from Jira or Slack should open signed in. No GET changes a workspace.
+    response.set_cookie(name, value, seconds, httponly=True, samesite="lax", secure=is_https(request))

@@ -93,6 +93,17 @@ async def test_signing_in_again_ends_the_session_that_it_replaces(web, one_team)
     assert (await web.get("/sign-in/check")).status_code == 204
 
 
+async def test_behind_a_tls_proxy_only_this_host_can_set_the_cookie(web, one_team):
+    proxied = OWN_PAGE | {"X-Forwarded-Proto": "https"}
+    given = await web.post("/sign-in", json={"key": one_team.key}, headers=proxied)
+    cookie, *attributes = given.headers["Set-Cookie"].split("; ")
+
+    assert cookie.startswith("__Host-") and {"Secure", "Path=/"} <= set(attributes)
+    for sent, status in {cookie: 204, cookie.removeprefix("__Host-"): 401}.items():
+        assert (await web.get("/sign-in/check", headers=proxied | {"Cookie": sent})).status_code == status
+    assert "Secure" in (await web.post("/sign-out", headers=proxied)).headers["Set-Cookie"]
+
+
 async def test_a_cookie_changes_nothing_from_another_page(web, one_team):
     assert (await web.post("/sign-in", json={"key": one_team.key})).status_code == 403
     await sign_in(web, one_team.key)

@@ -66,6 +66,19 @@ async def test_a_reload_in_mid_reply_loses_nothing(tab, go_on):
     await expect(tab.field("content")).to_have_value("A draft")
 
 
+async def test_a_draft_is_not_shown_to_the_next_person_in_the_tab(tab, one_team):
+    await tab.fill("/", content="A private draft")
+    await tab.page.reload()
+    await expect(tab.field("content")).to_have_value("A private draft")
+    await tab.press("Sign out")
+    await tab.sees("Sign in to Turnout")
+    await tab.field("key").fill(await one_team.member())
+    await tab.press("Sign in")
+
+    await tab.sees("What do you need?")
+    await expect(tab.field("content")).to_have_value("")
+
+
 async def test_stop_keeps_what_was_said(tab, go_on):
     await tab.page.goto("/")
     await tab.say("My invoice")

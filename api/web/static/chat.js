@@ -7,7 +7,7 @@ import { on } from "./on.js";
 
 const composer = document.getElementById("composer");
 const { content: box, target: picker } = composer.elements;
-const draftKey = () => `draft:${composer.dataset.conversation}`;
+const draftKey = () => `draft:${composer.dataset.user}:${composer.dataset.conversation}`;
 const lastReply = () => [...document.querySelectorAll(".reply")].at(-1);
 const isAnswering = () => document.querySelector("[data-follow]");
 const complain = (error) => notify(error.message, "bad");

@@ -135,6 +135,9 @@ async def test_a_recipe_shows_its_steps_and_a_failure_says_why(tab, office):
     await tab.say("Lisbon")
     await expect(tab.main.locator(".marker.done")).to_have_count(2)
 
+    await tab.page.reload()
+    await expect(tab.field("target").locator("option:checked")).to_have_text("Trip")
+
     office.team.model.has_quota = False
     await tab.say("Porto")
     await tab.sees("quota")

@@ -143,6 +143,7 @@ async def test_a_member_sees_no_admin_page_and_no_other_conversation(web, office
     await sign_in(web, await office.team.member())
     home = (await web.get("/")).text
 
+    assert "Admins can read" in (await web.get("/chat")).text
     assert "private invoice" not in home and 'href="/setup"' not in home
     assert {(await web.get(path)).status_code for path in paths(routing, setup)} == {403}
     for path in (f"/chat/{turn.conversation_id}", f"/requests/{turn.request_id}/live"):

@@ -17,6 +17,7 @@ KEPT_UNTIL_DELETED = {
     *("routing_states", "routing_rules", "routing_lessons", "routing_classifiers", "routing_vectors"),
     *("documents", "document_files", "document_indexes", "document_passages", "memories"),
     *("tool_servers", "outside_tools", "expired_tickets"),
+    "sign_in_passes",  # each sign-in removes the expired ones
 }
 
 

@@ -259,5 +259,5 @@ async def test_the_schedule_needs_no_webhook_and_waits_and_fixes_have_time_caps(
 
         await configure(team, paused=True)
         _, run = await waiting(team)
-        await team.services.runner.wake(run["workflow_id"])
+        await team.services.runner.signal(run["workflow_id"], "wake")
         assert (await team.ended(run["id"]))["ending"]["kind"] == "expired"

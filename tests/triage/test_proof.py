@@ -189,7 +189,7 @@ async def test_the_plan_can_decline(one_team, verdict, said):
 async def test_a_model_that_only_reads_ends_at_the_step_cap_within_the_prompt_limit(one_team):
     filler = "".join(f"def function_{n}():\n    return {n}\n" for n in range(2000))
     one_team.github.commit_as_person(project.NAME, "main", {"billing/long.py": filler})
-    replying(one_team, "READ: billing/long.py")
+    replying(one_team, *(f"READ: billing/long.py:{line}" for line in range(1, 99)))
     issue, run = await one_team.triage()
 
     settings = one_team.services.settings
@@ -197,6 +197,13 @@ async def test_a_model_that_only_reads_ends_at_the_step_cap_within_the_prompt_li
     assert (run["ending"]["kind"], run["usage"]["calls"]) == ("over_budget", 1 + settings.max_fix_steps)
     sizes = [sum(len(each["content"]) for each in request["messages"]) for request in one_team.model.requests]
     assert settings.max_prompt_chars / 2 < max(sizes) <= settings.max_prompt_chars
+
+
+async def test_a_model_that_repeats_a_search_is_told_so(one_team):
+    replying(one_team, "FIND: split_evenly", "FIND: split_evenly", FIX)
+    _, run = await one_team.triage()
+
+    assert (run["status"], "just asked for that" in heard(one_team)) == ("succeeded", True)
 
 
 async def test_code_in_a_folder_called_test_can_be_fixed(one_team):

@@ -124,6 +124,8 @@ class FixLoop:
         if action.call_id is not None and not set(REQUIRED[action.name]) <= set(action.arguments):
             raise Invalid(f"{action.name} takes a JSON object with: {', '.join(REQUIRED[action.name])}.")
         given = action.arguments.get(REQUIRED[action.name][0], "").strip()
+        if action.name in ("find", "read") and self._was_just_asked(action):
+            raise Invalid("You have just asked for that, and the answer is above. Now make the edit.")
         match action.name:
             case "edit":
                 return await self._edit(action, turn)
@@ -152,6 +154,14 @@ class FixLoop:
                 raise Declined("not_a_code_change", given)
             case _:
                 raise Declined("not_reproducible", given)
+
+    def _was_just_asked(self, action: Action) -> bool:
+        """A small model can repeat one search until its steps run out."""
+        before = [each for turn in self._progress.turns[-2:-1] for each in turn.actions]
+        is_unchanged = all(each.name != "edit" for each in before + self._progress.turns[-1].actions)
+        return is_unchanged and any(
+            (each.name, each.arguments) == (action.name, action.arguments) for each in before
+        )
 
     async def _edit(self, action: Action, turn: Turn) -> str:
         if turn.truncated:

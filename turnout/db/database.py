@@ -35,7 +35,7 @@ class Database:
             event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
             # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
             self._writer_queue = asyncio.Lock()
-            self._writing = self.engine
+            self._transactional = self.engine
         else:
             options = {"timeout": 5, "command_timeout": 60, "ssl": address.query.get("sslmode")}
             self.engine = create_async_engine(
@@ -47,15 +47,19 @@ class Database:
                 isolation_level="AUTOCOMMIT",  # a read sees the same, without BEGIN and ROLLBACK
                 connect_args=options,
             )
-            self._writing = self.engine.execution_options(isolation_level="READ COMMITTED")
+            self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
 
     def read(self) -> AbstractAsyncContextManager[AsyncSession]:
         return _session(self.engine)
 
+    def scan(self) -> AbstractAsyncContextManager[AsyncSession]:
+        """A read that can `stream`, for which PostgreSQL needs a transaction."""
+        return _session(self._transactional)
+
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncSession]:
         """One transaction. Keep it short: on SQLite every other writer waits for it."""
-        async with self._writer_queue, _session(self._writing) as session, session.begin():
+        async with self._writer_queue, _session(self._transactional) as session, session.begin():
             if self.is_sqlite:
                 await session.execute(text("BEGIN IMMEDIATE"))
             for step in _FIRST_STEPS.get() or ():

@@ -107,7 +107,7 @@ class Trainer:
     async def _examples(self, workspace_id: UUID) -> list[Example]:
         """Those that training uses. The model's answers that it has no room for are forgotten."""
         examples, answer_ids = [], {}
-        async with self._db.read() as session:
+        async with self._db.scan() as session:
             for agent in await session.scalars(Agent.of(workspace_id)):
                 examples += await asyncio.to_thread(_given_with, agent)
             columns = select(Lesson.id, Lesson.text, Lesson.agent_id, Lesson.source, Lesson.created_at)
@@ -130,7 +130,7 @@ class Trainer:
         keys = [hashlib.sha256(f"{encoder.identity} {text}".encode()).hexdigest()[:32] for text in texts]
         stored: dict[str, bytes] = {}
         ours = StoredVector.workspace_id == workspace_id
-        async with self._db.read() as session:
+        async with self._db.scan() as session:
             rows = await session.stream(select(StoredVector.key, StoredVector.vector).where(ours))
             async for some in rows.partitions(BATCH):
                 stored |= {row.key: row.vector for row in some}

@@ -34,19 +34,24 @@ COMMANDS = {
 _WITHOUT_SERVICES = {"sprint route": "cli.sprint:app", "sprint init": "cli.sprint:app"}
 
 
-def main() -> None:
+def application(arguments: list[str]) -> typer.Typer:
+    """With the command that the arguments ask for, or else with them all."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_turnout)
-    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    asked = [name for name in arguments[:1] if name in COMMANDS]
     for name in asked or COMMANDS:
-        module, _, attribute = _WITHOUT_SERVICES.get(" ".join(sys.argv[1:3]), COMMANDS[name]).partition(":")
+        module, _, attribute = _WITHOUT_SERVICES.get(" ".join(arguments[:2]), COMMANDS[name]).partition(":")
         command = getattr(import_module(module), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
+    return app
+
+
+def main() -> None:
     try:
-        app()
+        application(sys.argv[1:])()
     except TurnoutError as error:
         complain(str(error))
         sys.exit(1)

@@ -1,5 +1,5 @@
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any
@@ -37,11 +37,10 @@ SANDBOX = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_
 log = structlog.get_logger(__name__)
 
 
-def build_worker(client: Client, services: Services, queue: str) -> Worker:
-    """Any queue but the routing, agent and schedule ones is a triage queue."""
+def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable[..., Any]]]:
+    """Its workflows and activities. Any queue but the routing, agent and schedule ones is a triage queue."""
     workflows: list[type]
     adapters: list[object] = [RoutingActivities(services), AgentActivities(services)]
-    at_once = 100
     if queue == ROUTING_QUEUE:
         workflows = [RouteRequest]
     elif queue == AGENT_QUEUE:
@@ -52,10 +51,13 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
         adapters = [PollingActivities(services.poller), RetentionActivities(services.retention)]
     else:
         workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
-        at_once = services.settings.triage_concurrency
-    activities = [
+    return workflows, [
         getattr(each, name) for each in adapters for name in vars(type(each)) if not name.startswith("_")
     ]
+
+
+def build_worker(client: Client, services: Services, queue: str) -> Worker:
+    workflows, activities = served_on(queue, services)
     return Worker(
         client,
         task_queue=queue,
@@ -63,7 +65,7 @@ def build_worker(client: Client, services: Services, queue: str) -> Worker:
         activities=activities,
         interceptors=[TurnoutInterceptor()],
         workflow_runner=SANDBOX,
-        max_concurrent_activities=at_once,
+        max_concurrent_activities=services.settings.triage_concurrency if BugTriage in workflows else 100,
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         graceful_shutdown_timeout=timedelta(seconds=services.settings.shutdown_seconds),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),

@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 import httpx2
 import openai
-from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from turnout.clients.addresses import require_public
+from turnout.clients.model_pieces import CallPiece, Piece, Usage
 from turnout.errors import Invalid, Refused, TurnoutError, Unavailable
 
 CHARACTERS_PER_TOKEN = 4
@@ -52,50 +53,6 @@ class Completion(BaseModel):
     output_tokens: int
     truncated: bool
     tool_calls: list[ToolCall] = []
-
-
-class _Function(BaseModel):
-    name: str | None = None
-    arguments: str | dict[str, Any] | None = None
-
-
-class _CallPiece(BaseModel):
-    index: int | None = None
-    id: str | None = None
-    function: _Function = _Function()
-    extra_content: Any = None
-
-
-class _Said(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    tool_calls: list[_CallPiece] | None = None
-
-
-class _Choice(BaseModel):
-    said: _Said | None = Field(None, validation_alias=AliasChoices("message", "delta"))
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-
-
-class _Piece(BaseModel):
-    """A whole reply, or one chunk of a stream. The library's own types are not validated."""
-
-    choices: list[_Choice] | None = None
-    usage: _Usage | None = None
-    error: Any = None
-
-    @property
-    def said(self) -> _Said | None:
-        return self.choices[0].said if self.choices else None
-
-    @property
-    def finish_reason(self) -> str | None:
-        return self.choices[0].finish_reason if self.choices else None
 
 
 class _BadRequest(Refused):
@@ -215,8 +172,8 @@ class ModelClient:
     async def _ask(
         self, request: dict[str, Any], on_token: Callable[[str], Awaitable[None]] | None
     ) -> Completion:
-        parts, usage, truncated = [], _Usage(), False
-        call_pieces: list[_CallPiece] = []
+        parts, usage, truncated = [], Usage(), False
+        call_pieces: list[CallPiece] = []
         async with aclosing(self._pieces(request)) as pieces:
             async for piece in pieces:
                 usage = piece.usage or usage
@@ -238,7 +195,7 @@ class ModelClient:
             tool_calls=calls,
         )
 
-    async def _pieces(self, request: dict[str, Any]) -> AsyncGenerator[_Piece]:
+    async def _pieces(self, request: dict[str, Any]) -> AsyncGenerator[Piece]:
         # The library's errors can quote the key, so none is kept as a cause.
         try:
             async with self._openai.chat.completions.with_streaming_response.create(
@@ -252,7 +209,7 @@ class ModelClient:
                     cast_to=object, response=response.http_response, client=self._openai
                 ) as chunks:
                     async for chunk in chunks:
-                        piece = _Piece.model_validate(chunk)
+                        piece = Piece.model_validate(chunk)
                         finished |= bool(piece.finish_reason)
                         yield piece
                 if not finished:
@@ -269,11 +226,11 @@ class ModelClient:
         except (ValueError, RecursionError):
             raise Unavailable(f"{self._server} broke off or garbled its reply.") from None
 
-    def _whole(self, body: bytes, model: str) -> _Piece:
+    def _whole(self, body: bytes, model: str) -> Piece:
         try:
-            piece = _Piece.model_validate_json(body)
+            piece = Piece.model_validate_json(body)
         except ValidationError:
-            piece = _Piece()
+            piece = Piece()
         if piece.error:
             raise self._failure(200, piece.error, model)
         if piece.said is None:
@@ -337,7 +294,7 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
     return sent
 
 
-def _joined(pieces: list[_CallPiece]) -> list[ToolCall]:
+def _joined(pieces: list[CallPiece]) -> list[ToolCall]:
     """A stream sends a call in pieces that share an index. With no index, a name starts a new call."""
     calls: dict[int, ToolCall] = {}
     for piece in pieces:

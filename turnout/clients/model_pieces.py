@@ -1,0 +1,49 @@
+"""A model server's reply as it comes over the wire."""
+
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
+
+
+class _Function(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class CallPiece(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: _Function = _Function()
+    extra_content: Any = None
+
+
+class _Said(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+    tool_calls: list[CallPiece] | None = None
+
+
+class _Choice(BaseModel):
+    said: _Said | None = Field(None, validation_alias=AliasChoices("message", "delta"))
+    finish_reason: str | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+
+
+class Piece(BaseModel):
+    """A whole reply, or one chunk of a stream. The library's own types are not validated."""
+
+    choices: list[_Choice] | None = None
+    usage: Usage | None = None
+    error: Any = None
+
+    @property
+    def said(self) -> _Said | None:
+        return self.choices[0].said if self.choices else None
+
+    @property
+    def finish_reason(self) -> str | None:
+        return self.choices[0].finish_reason if self.choices else None

@@ -295,17 +295,24 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
 
 
 def _joined(pieces: list[CallPiece]) -> list[ToolCall]:
-    """A stream sends a call in pieces that share an index. With no index, a name starts a new call."""
-    calls: dict[int, ToolCall] = {}
+    """A stream sends a call in pieces that share an index. Gemini gives all its calls one index, or none."""
+    calls: list[ToolCall] = []
+    latest: dict[int | None, ToolCall] = {}
     for piece in pieces:
-        latest = len(calls) if piece.function.name else len(calls) - 1
-        blank = ToolCall(id=f"call_{secrets.token_hex(6)}", name="", arguments="")
-        call = calls.setdefault(latest if piece.index is None else piece.index, blank)
+        call = latest.get(piece.index)
+        if call is None or _starts_another(piece, call):
+            call = latest[piece.index] = ToolCall(id=f"call_{secrets.token_hex(6)}", name="", arguments="")
+            calls.append(call)
         arguments = piece.function.arguments or ""
         call.id, call.name = piece.id or call.id, piece.function.name or call.name
         call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
         call.extra_content = piece.extra_content or call.extra_content
-    return list(calls.values())
+    return calls
+
+
+def _starts_another(piece: CallPiece, call: ToolCall) -> bool:
+    has_own_id = bool(piece.id) and piece.id != call.id
+    return bool(piece.function.name and call.name) and (piece.index is None or has_own_id)
 
 
 def _host(base_url: str) -> str:

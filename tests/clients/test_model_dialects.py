@@ -1,0 +1,70 @@
+"""Where servers that call themselves OpenAI-compatible differ from each other."""
+
+import json
+
+import pytest
+
+from cli.standins.model import ModelStandIn
+from cli.standins.server import Reply
+from turnout.clients.model import Message, ModelClient, ToolSpec
+
+CHAT = "/v1/chat/completions"
+QUESTION = [Message(role="user", content="Which way?")]
+SWITCH = ToolSpec(name="switch", description="Set the points.", parameters={"type": "object"})
+
+
+@pytest.fixture
+def server():
+    with ModelStandIn(lambda messages: "Left.") as server:
+        yield server
+
+
+@pytest.fixture
+async def ask(server):
+    client = ModelClient(
+        base_url=server.base_url,
+        api_key=server.api_key,
+        timeout=60,
+        max_tokens_field="max_completion_tokens",
+        allow_private=True,
+    )
+    yield lambda messages=QUESTION, **options: client.complete("m", messages, max_tokens=100, **options)
+    await client.close()
+
+
+def streamed(*deltas, finish_reason="stop", usage=None):
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    chunks.append({"choices": [{"delta": {}, "finish_reason": finish_reason}], "usage": usage})
+    events = [f"data: {json.dumps(chunk)}\n\n".encode() for chunk in chunks]
+    return Reply(headers={"Content-Type": "text/event-stream"}, chunks=events)
+
+
+def call_piece(arguments, *, name=None, **fields):
+    return {"tool_calls": [{"function": {"name": name, "arguments": arguments}} | fields]}
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        pytest.param(
+            [call_piece("{}", name="a", index=0, id="1"), call_piece("[]", name="b", index=0, id="2")],
+            id="one index",
+        ),
+        pytest.param(
+            [call_piece("{}", name="a", id=""), call_piece("[", name="b"), call_piece("]")], id="no index"
+        ),
+        pytest.param(
+            [
+                call_piece("{", name="a", index=0, id="1"),
+                call_piece("[", name="b", index=1, id="2"),
+                call_piece("}", name="a", index=0, id="1"),
+                call_piece("]", index=1, id="3"),
+            ],
+            id="interleaved",
+        ),
+    ],
+)
+async def test_parallel_calls_are_kept_apart(server, ask, pieces):
+    server.refuse("POST", CHAT, streamed(*pieces))
+    calls = (await ask(tools=[SWITCH])).tool_calls
+    assert [(call.name, call.arguments) for call in calls] == [("a", "{}"), ("b", "[]")]

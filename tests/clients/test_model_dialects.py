@@ -6,7 +6,7 @@ import pytest
 
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply
-from turnout.clients.model import Message, ModelClient, ToolSpec
+from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
 
 CHAT = "/v1/chat/completions"
 QUESTION = [Message(role="user", content="Which way?")]
@@ -68,3 +68,9 @@ async def test_parallel_calls_are_kept_apart(server, ask, pieces):
     server.refuse("POST", CHAT, streamed(*pieces))
     calls = (await ask(tools=[SWITCH])).tool_calls
     assert [(call.name, call.arguments) for call in calls] == [("a", "{}"), ("b", "[]")]
+
+
+async def test_thinking_that_only_the_total_counts_is_billed(server, ask):
+    usage = {"prompt_tokens": 20, "completion_tokens": 4, "total_tokens": 94}
+    server.refuse("POST", CHAT, streamed({"content": "Left."}, usage=usage))
+    assert await ask() == Completion(text="Left.", input_tokens=20, output_tokens=74, truncated=False)

@@ -189,7 +189,7 @@ class ModelClient:
         return Completion(
             text=text,
             input_tokens=usage.prompt_tokens or _estimate_tokens(prompt),
-            output_tokens=usage.completion_tokens
+            output_tokens=usage.output_tokens
             or (request[self._max_tokens_field] if truncated else _estimate_tokens(written)),
             truncated=truncated,
             tool_calls=calls,

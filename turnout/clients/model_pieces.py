@@ -31,6 +31,13 @@ class _Choice(BaseModel):
 class Usage(BaseModel):
     prompt_tokens: NonNegativeInt | None = None
     completion_tokens: NonNegativeInt | None = None
+    total_tokens: NonNegativeInt | None = None
+
+    @property
+    def output_tokens(self) -> int:
+        """Gemini and xAI charge for thinking, but count it only in the total."""
+        beyond_prompt = (self.total_tokens or 0) - self.prompt_tokens if self.prompt_tokens else 0
+        return max(self.completion_tokens or 0, beyond_prompt)
 
 
 class Piece(BaseModel):

@@ -74,3 +74,14 @@ async def test_thinking_that_only_the_total_counts_is_billed(server, ask):
     usage = {"prompt_tokens": 20, "completion_tokens": 4, "total_tokens": 94}
     server.refuse("POST", CHAT, streamed({"content": "Left."}, usage=usage))
     assert await ask() == Completion(text="Left.", input_tokens=20, output_tokens=74, truncated=False)
+
+
+async def test_content_in_parts_gives_its_text_and_not_its_thinking(server, ask):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Right?"}]}
+    deltas = [
+        {"content": [thinking]},
+        {"content": [thinking, {"type": "text", "text": "Le"}]},
+        {"content": "ft."},
+    ]
+    server.refuse("POST", CHAT, streamed(*deltas))
+    assert (await ask()).text == "Left."

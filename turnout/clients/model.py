@@ -179,7 +179,7 @@ class ModelClient:
                 usage = piece.usage or usage
                 truncated |= piece.finish_reason == "length"
                 call_pieces += (piece.said.tool_calls or []) if piece.said else []
-                if piece.said and (part := piece.said.content or piece.said.refusal):
+                if piece.said and (part := piece.said.text):
                     parts.append(part)
                     if on_token:
                         await on_token(part)

@@ -17,10 +17,21 @@ class CallPiece(BaseModel):
     extra_content: Any = None
 
 
+class _Part(BaseModel):
+    type: str
+    text: str | None = None
+
+
 class _Said(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None  # Mistral's reasoning models send parts
     refusal: str | None = None
     tool_calls: list[CallPiece] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text or "" for part in self.content if part.type == "text")
+        return self.content or self.refusal or ""
 
 
 class _Choice(BaseModel):

@@ -3,10 +3,12 @@
 import json
 
 import pytest
+from pydantic import BaseModel
 
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply
 from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
+from turnout.errors import Unavailable
 
 CHAT = "/v1/chat/completions"
 QUESTION = [Message(role="user", content="Which way?")]
@@ -85,3 +87,19 @@ async def test_content_in_parts_gives_its_text_and_not_its_thinking(server, ask)
     ]
     server.refuse("POST", CHAT, streamed(*deltas))
     assert (await ask()).text == "Left."
+
+
+@pytest.mark.parametrize("finish_reason", ["error", "aborted", "insufficient_system_resource"])
+async def test_a_reply_that_the_server_gave_up_on_is_not_taken_as_whole(server, ask, finish_reason):
+    server.refuse("POST", CHAT, streamed({"content": "Take the"}, finish_reason=finish_reason))
+    with pytest.raises(Unavailable, match="broke off"):
+        await ask()
+
+
+async def test_a_cap_that_is_reported_as_a_bad_request_is_a_truncated_reply(server, ask):
+    class Way(BaseModel):
+        side: str
+
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    server.refuse("POST", CHAT, Reply(400, {"error": {"message": said}}), times=1)
+    assert await ask(schema=Way) == Completion(text="", input_tokens=3, output_tokens=100, truncated=True)

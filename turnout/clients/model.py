@@ -18,6 +18,8 @@ from turnout.errors import Invalid, Refused, TurnoutError, Unavailable
 
 CHARACTERS_PER_TOKEN = 4
 _JSON_MODES = ("json_schema", "json_object", "plain")
+_GAVE_UP = ("error", "aborted", "insufficient_system_resource")
+_CAP_REACHED = "max_tokens or model output limit was reached"
 _NO_QUOTA = re.compile(r"insufficient_quota|credit balance")
 _WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|model not exist|invalid model|not a valid model")
@@ -176,6 +178,8 @@ class ModelClient:
         call_pieces: list[CallPiece] = []
         async with aclosing(self._pieces(request)) as pieces:
             async for piece in pieces:
+                if piece.finish_reason in _GAVE_UP:
+                    raise Unavailable(f"{self._server} broke off its reply ({piece.finish_reason}).")
                 usage = piece.usage or usage
                 truncated |= piece.finish_reason == "length"
                 call_pieces += (piece.said.tool_calls or []) if piece.said else []
@@ -215,6 +219,9 @@ class ModelClient:
                 if not finished:
                     raise Unavailable(f"{self._server} broke off its reply.")
         except openai.APIStatusError as error:
+            if error.status_code == 400 and _CAP_REACHED in str(error.body):
+                yield Piece.model_validate({"choices": [{"finish_reason": "length"}]})
+                return
             wait = error.response.headers.get("Retry-After", "")
             raise self._failure(error.status_code, error.body, request["model"], wait) from None
         except (openai.APITimeoutError, httpx2.TimeoutException):

@@ -103,3 +103,11 @@ async def test_a_cap_that_is_reported_as_a_bad_request_is_a_truncated_reply(serv
     said = "Could not finish the message because max_tokens or model output limit was reached."
     server.refuse("POST", CHAT, Reply(400, {"error": {"message": said}}), times=1)
     assert await ask(schema=Way) == Completion(text="", input_tokens=3, output_tokens=100, truncated=True)
+
+
+async def test_one_tools_schema_does_not_switch_tools_off_for_later_calls(server, ask):
+    said = "tools.0: input_schema does not support oneOf, allOf, or anyOf at the top level"
+    server.refuse("POST", CHAT, Reply(400, {"error": {"message": said}}), times=1)
+    for _ in range(2):
+        await ask(tools=[SWITCH])
+    assert ["tools" in request for request in server.requests] == [False, True]

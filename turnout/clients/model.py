@@ -23,7 +23,11 @@ _CAP_REACHED = "max_tokens or model output limit was reached"
 _NO_QUOTA = re.compile(r"insufficient_quota|credit balance")
 _WRONG_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
 _UNKNOWN_MODEL = re.compile(r"model_not_found|model not exist|invalid model|not a valid model")
-_NO_TOOLS = re.compile(r"not support|tool[ -]choice|--jinja")
+_NO_TOOLS = re.compile(
+    r"not support (tool|function)|(tools|tool use|calling)\W* (is |are )?not supported"
+    r"|tool[ -]choice|--jinja",
+    re.IGNORECASE,
+)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input token count")
 
 

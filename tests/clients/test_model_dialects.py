@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply
-from turnout.clients.model import Completion, Message, ModelClient, ToolSpec
+from turnout.clients.model import Completion, Message, ModelClient, ToolCall, ToolSpec
 from turnout.errors import Unavailable
 
 CHAT = "/v1/chat/completions"
@@ -111,3 +111,21 @@ async def test_one_tools_schema_does_not_switch_tools_off_for_later_calls(server
     for _ in range(2):
         await ask(tools=[SWITCH])
     assert ["tools" in request for request in server.requests] == [False, True]
+
+
+async def test_a_server_that_wants_its_thinking_back_keeps_its_tools(server, ask):
+    said = "The `reasoning_content` in the thinking mode must be passed back to the API."
+    server.interfere(
+        "POST",
+        CHAT,
+        lambda request, serve: Reply(400, {"error": {"message": said}}),
+        when=lambda request: not request.json["messages"][1].get("reasoning_content"),
+    )
+    call = ToolCall(id="1", name="switch", arguments="{}")
+    dialogue = [
+        *QUESTION,
+        Message(role="assistant", content="", tool_calls=[call]),
+        Message(role="tool", content="Done.", tool_call_id="1"),
+    ]
+    assert (await ask(dialogue, tools=[SWITCH])).text == "Left."
+    assert "tools" in server.requests[0]

@@ -151,6 +151,8 @@ class ModelClient:
         try:
             return await self._ask(request | {"tools": offered}, on_token)
         except _BadRequest as refusal:
+            if "reasoning_content" in str(refusal):
+                return await self._ask(_with_blank_thinking(request) | {"tools": offered}, on_token)
             completion = await self._ask(request, on_token)
             if _NO_TOOLS.search(str(refusal)):  # else one tool's schema may be at fault, and others work
                 self._without_tools.add(request["model"])
@@ -303,6 +305,13 @@ def _on_the_wire(message: Message) -> dict[str, Any]:
             for call in message.tool_calls
         ]
     return sent
+
+
+def _with_blank_thinking(request: dict[str, Any]) -> dict[str, Any]:
+    """DeepSeek and Kimi want the thinking behind earlier tool calls, which is not kept. A blank will do."""
+    blank = {"reasoning_content": " "}
+    messages = [each | blank if each["role"] == "assistant" else each for each in request["messages"]]
+    return request | {"messages": messages}
 
 
 def _joined(pieces: list[CallPiece]) -> list[ToolCall]:

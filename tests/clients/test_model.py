@@ -273,6 +273,8 @@ async def test_settings_as_people_type_them(server, connect):
         'Sure!\n```json\n{\n  "agent": "billing"\n}\n```\nAnything else?',
         'For {user}, whose settings are {} or {"a long and unrelated key": 1}: {"agent": "billing"}.',
         '<think>Perhaps {"agent": "sales", "confidence": 0.1}?</think>{"agent": "billing"}',
+        'Perhaps {"agent": "sales", "confidence": 0.1}?\n</think>\n\n{"agent": "billing"}',
+        '{"agent": "billing", "why": "it quotes\n</think>\n"}',
         '{"agent": "billing", "why": "it has ```code``` and }\non two lines"}',
     ],
 )

@@ -269,3 +269,18 @@ async def test_requests_and_replies_fit_githubs_description(github):
         path=lambda path: None if path == "/app" else path,
         allow=[r"\$\.account: '(name|slug|created_at|updated_at)' is a required"],
     )
+
+
+@pytest.mark.parametrize("status", [401, 404])
+async def test_a_new_token_that_has_not_reached_all_of_github_is_a_passing_failure(github, status):
+    github.refuse("GET", f"/repos/{REPO}", Reply(status, {"message": "Not yet"}), times=1)
+    client = as_app(github)
+    with pytest.raises(Unavailable, match="just issued"):
+        await client.repository(REPO)
+    assert (await client.repository(REPO)).full_name == REPO
+
+
+async def test_an_app_that_is_refused_hears_why(github):
+    github.refuse("GET", "/app", Reply(401, {"message": "'Expiration time' claim ('exp') is in the past"}))
+    with pytest.raises(Refused, match=r"clock.*Expiration time"):
+        await as_app(github).whoami()

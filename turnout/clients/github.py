@@ -5,7 +5,8 @@ import json
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Literal, TypeVar
 from urllib.parse import urlsplit
@@ -90,7 +91,8 @@ class GitHubClient:
             raise Invalid(f"{full_name!r} is not a repository's name. Write it as owner/name.")
 
         def read() -> GitHubRepository:
-            with self._session(Auth.Token(self._token_for(full_name))) as github:
+            # An installation that was found through the repository proves that the repository is there.
+            with self._session_for(full_name, must_exist=not self._installation_id) as github:
                 found = github.get_repo(full_name).raw_data
             # An App's `permissions` are all false. It may push, or its token would not have been minted.
             may_push = not self._token or found.get("permissions", {}).get("push", False)
@@ -159,7 +161,7 @@ class GitHubClient:
         name = (self._repositories.get(full_name) or await self.repository(full_name)).full_name
 
         def in_session() -> T:
-            with self._session(Auth.Token(self._token_for(full_name))) as github:
+            with self._session_for(full_name) as github:
                 return work(github.get_repo(name), name)
 
         missing = f"GitHub could not {action} in {name}: it does not exist, or {self._caller} has no access."
@@ -205,7 +207,10 @@ class GitHubClient:
                 "GitHub did not accept the token. It may have expired: give the connection a new one."
             )
         if error.status == 401:
-            return Refused("GitHub did not accept the App's credentials. Check its id and private key.")
+            return Refused(
+                "GitHub did not accept the App's credentials. Check its id and private key, "
+                f"and this server's clock. GitHub said: {_reason(error)}"
+            )
         if error.status == 404:
             return Refused(missing)
         reason = _reason(error).replace(self._token, "[redacted]") if self._token else _reason(error)
@@ -233,6 +238,17 @@ class GitHubClient:
             per_page=100,
             lazy=True,
         )
+
+    @contextmanager
+    def _session_for(self, full_name: str, *, must_exist: bool = False) -> Iterator[Github]:
+        with self._session(Auth.Token(self._token_for(full_name))) as github:
+            try:
+                yield github
+            except GithubException as error:
+                # An App's token can take some seconds to reach all of GitHub's servers.
+                if not self._token and (error.status == 401 or (error.status == 404 and must_exist)):
+                    raise Unavailable("GitHub does not yet know the token that it just issued.") from None
+                raise
 
     def _token_for(self, full_name: str) -> str:
         if self._token:

@@ -127,6 +127,7 @@ async def test_overlong_text_is_cut_and_keeps_its_last_line(github):
         (lambda: rate_limited(7, status=429, secondary=True), 7),
         (lambda: Reply(403, {"message": "You have exceeded a secondary rate limit."}), 60),
         (lambda: Reply(429), 60),
+        (lambda: Reply(422, {"errors": [{"message": "was submitted too quickly"}]}), 60),
         (lambda: Reply(502, chunks=[b"<html>Bad gateway"]), None),
     ],
 )

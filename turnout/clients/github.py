@@ -27,6 +27,7 @@ MAX_BODY = 65_536
 
 _FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
 _APP_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
+_TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
 _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
 
 T = TypeVar("T")
@@ -136,7 +137,7 @@ class GitHubClient:
             try:
                 pull = repository.create_pull(base, branch, title=title, body=body, draft=draft)
             except GithubException as error:
-                if error.status != 422:
+                if error.status != 422 or _TOO_QUICK in _reason(error):
                     raise
                 if "A pull request already exists for" not in _reason(error):
                     raise _why_no_pull(_reason(error), name, branch, base) from None
@@ -195,6 +196,7 @@ class GitHubClient:
             error.status == 429
             or isinstance(error, RateLimitExceededException)
             or (error.status == 403 and limited)
+            or _TOO_QUICK in _reason(error)
         ):
             wait = _seconds_to_wait(headers)
             return Unavailable(

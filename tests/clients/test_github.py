@@ -285,3 +285,17 @@ async def test_an_app_that_is_refused_hears_why(github):
     github.refuse("GET", "/app", Reply(401, {"message": "'Expiration time' claim ('exp') is in the past"}))
     with pytest.raises(Refused, match=r"clock.*Expiration time"):
         await as_app(github).whoami()
+
+
+async def test_no_address_in_a_list_of_pull_requests_is_followed(github):
+    client = by_token(github)
+    await open_pull(client)
+
+    def with_leads(request, serve):
+        [pull] = serve().json
+        del pull["draft"]
+        return Reply(json=[pull], headers={"Link": f'<{github.url}{PULLS}?page=2>; rel="next"'})
+
+    github.interfere("GET", PULLS, with_leads, times=1)
+    github.exchanges.clear()
+    assert len(await client.pulls_from(REPO, "fix/A-1")) == len(github.exchanges) == 1

@@ -113,7 +113,7 @@ class GitHubClient:
         return await self._call_on(full_name, "give access to the code", locate)
 
     async def pulls_from(self, full_name: str, branch: str) -> list[PullRequest]:
-        """The branch's pull requests in any state, newest first."""
+        """The branch's last 100 pull requests in any state, newest first."""
 
         def find(repository: ApiRepository, name: str) -> list[PullRequest]:
             return [_pull_request(pull) for pull in _pulls_from(repository, name, branch)]
@@ -237,7 +237,6 @@ class GitHubClient:
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
-            per_page=100,
             lazy=True,
         )
 
@@ -308,8 +307,11 @@ def _credentials(token: str, app_id: int | None, private_key: str | None) -> Aut
 
 
 def _pulls_from(repository: ApiRepository, full_name: str, branch: str) -> list[ApiPullRequest]:
+    # PyGithub's own list follows links without end, and to subdomains, with no timeout or address check.
     head = f"{full_name.partition('/')[0]}:{branch}"
-    pulls = repository.get_pulls(state="all", head=head, sort="created", direction="desc")
+    query = {"state": "all", "head": head, "sort": "created", "direction": "desc", "per_page": 100}
+    headers, page = repository.requester.requestJsonAndCheck("GET", f"{repository.url}/pulls", query)
+    pulls = [ApiPullRequest(repository.requester, headers, each, completed=True) for each in page]
     return [pull for pull in pulls if pull.head.ref == branch]
 
 

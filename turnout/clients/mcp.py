@@ -80,7 +80,8 @@ class McpClient:
         place, statuses = self._place, []
 
         async def note_status(response: httpx2.Response) -> None:
-            statuses.append(response.status_code)
+            if response.request.method == "POST":  # a server may refuse the SDK's GET and DELETE with 405
+                statuses.append(response.status_code)
 
         with tempfile.TemporaryFile("w+", errors="replace") as stderr:
             try:

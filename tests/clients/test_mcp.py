@@ -1,0 +1,52 @@
+import pytest
+
+from cli.standins.server import Reply, StandIn
+from turnout.clients.mcp import Address, McpClient
+from turnout.errors import Refused
+
+
+@pytest.fixture
+def server():
+    """It has sessions, and neither offers a stream nor lets clients end a session, as the protocol allows."""
+
+    def answer(request):
+        if "id" not in request.json:
+            return Reply(202)
+        if request.json["method"] == "tools/list":
+            return Reply(json=message(request, result={"tools": []}))
+        if request.json["method"] != "initialize":
+            return Reply(json=message(request, error={"code": -32601, "message": "No such thing"}))
+        about = {"name": "old", "version": "1"}
+        result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
+        return Reply(json=message(request, result=result), headers={"Mcp-Session-Id": "1"})
+
+    with StandIn() as server:
+        server.route("POST", "/mcp", answer)
+        for method in ("GET", "DELETE"):
+            server.route(method, "/mcp", lambda request: Reply(405))
+        yield server
+
+
+def message(request, **fields):
+    return {"jsonrpc": "2.0", "id": request.json["id"]} | fields
+
+
+async def call(server):
+    return await McpClient("old", Address(f"{server.url}/mcp", {}, True), timeout=60).call("read", {})
+
+
+def on_call(server, act):
+    server.interfere(
+        "POST",
+        "/mcp",
+        lambda request, serve: act(request),
+        when=lambda request: request.json["method"] == "tools/call",
+    )
+
+
+async def test_a_failure_is_judged_by_the_call_and_not_by_the_end_of_its_session(server):
+    with pytest.raises(Refused, match="said: No such thing"):
+        await call(server)
+    on_call(server, lambda request: Reply(403))
+    with pytest.raises(Refused, match="refused the credentials"):
+        await call(server)

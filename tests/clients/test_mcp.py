@@ -1,8 +1,12 @@
+import gzip
+import json
+
 import pytest
 
 from cli.standins.server import Reply, StandIn
+from turnout.clients import mcp
 from turnout.clients.mcp import Address, McpClient
-from turnout.errors import Refused
+from turnout.errors import Refused, Unavailable
 
 
 @pytest.fixture
@@ -49,4 +53,23 @@ async def test_a_failure_is_judged_by_the_call_and_not_by_the_end_of_its_session
         await call(server)
     on_call(server, lambda request: Reply(403))
     with pytest.raises(Refused, match="refused the credentials"):
+        await call(server)
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+async def test_a_reply_is_read_up_to_a_limit(server, monkeypatch, kind, encoding):
+    def reply(request):
+        body = json.dumps(message(request, result={"content": [{"type": "text", "text": "ok"}]}))
+        body = body[:-1] + " " * padding + "}"
+        sent = (body if kind == "application/json" else f"data: {body}\n\n").encode()
+        headers = {"Content-Type": kind, "Content-Encoding": encoding}
+        return Reply(headers=headers, chunks=[gzip.compress(sent) if encoding == "gzip" else sent])
+
+    monkeypatch.setattr(mcp, "MAX_REPLY_MEGABYTES", 2)
+    on_call(server, reply)
+    padding = 1_500_000
+    assert await call(server) == "ok"
+    padding = 2_000_000
+    with pytest.raises(Unavailable, match="over 2 MB"):
         await call(server)

@@ -331,3 +331,11 @@ async def test_a_server_that_refuses_tools_is_asked_without_them(server, connect
 
 def test_half_an_emoji_in_a_reply_is_replaced():
     assert parse_reply('{"agent": "a\\ud83d"}', Choice).agent == "a?"
+
+
+@pytest.mark.parametrize(("status", "headers"), [(200, {}), (200, SSE), (500, {})])
+async def test_a_reply_is_read_up_to_a_limit(server, connect, monkeypatch, status, headers):
+    monkeypatch.setattr("turnout.clients.model.MAX_REPLY_MEGABYTES", 1)
+    server.refuse("POST", CHAT, Reply(status, headers=headers, chunks=[b" " * 1_000_001]))
+    with pytest.raises(Unavailable, match="over 1 MB"):
+        await ask(connect())

@@ -15,6 +15,7 @@ import httpx2
 
 from turnout.clients.addresses import require_public
 from turnout.clients.model import ToolSpec
+from turnout.clients.reply_size import SizeLimit
 from turnout.errors import Refused, TooLarge, TurnoutError, Unavailable
 from turnout.redaction import MASK, redact
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mcp import Client
 
 MAX_TOOLS = 2000
+MAX_REPLY_MEGABYTES = 16  # over HTTP; a program runs only where the operator trusts workspaces with the host
 MAX_TEXT_CHARS = 1_000_000  # far more than is kept, and little enough to redact quickly
 _LAST_WORDS = 300
 
@@ -77,7 +79,7 @@ class McpClient:
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
-        place, statuses = self._place, []
+        place, statuses, limit = self._place, [], SizeLimit(self._server, MAX_REPLY_MEGABYTES)
 
         async def note_status(response: httpx2.Response) -> None:
             if response.request.method == "POST":  # a server may refuse the SDK's GET and DELETE with 405
@@ -95,14 +97,19 @@ class McpClient:
                         if not place.allow_private:
                             await asyncio.to_thread(require_public, place.url)
                         http = httpx2.AsyncClient(
-                            headers=place.headers, timeout=None, event_hooks={"response": [note_status]}
+                            headers=place.headers,
+                            timeout=None,
+                            event_hooks={"response": [note_status, limit]},
                         )
                         transport = streamable_http_client(
-                            place.url, http_client=await stack.enter_async_context(http)
+                            place.url,
+                            http_client=await stack.enter_async_context(http),
+                            max_sse_event_size=None,
                         )
                     yield await stack.enter_async_context(Client(transport))
             except Exception as error:  # the SDK's, its transports' and the system's, often in groups
-                raise self._failure(error, statuses[-1] if statuses else 200, stderr) from None
+                status = statuses[-1] if statuses else 200
+                raise limit.failure or self._failure(error, status, stderr) from None
 
     def _failure(self, error: BaseException, status: int, stderr: TextIO) -> TurnoutError:
         from mcp import ConnectionClosedError, MCPError

@@ -14,9 +14,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from turnout.clients.addresses import require_public
 from turnout.clients.model_pieces import CallPiece, Piece, Usage
+from turnout.clients.reply_size import SizeLimit
 from turnout.errors import Invalid, Refused, TurnoutError, Unavailable
 
 CHARACTERS_PER_TOKEN = 4
+MAX_REPLY_MEGABYTES = 64  # a stream wraps each token in some 300 bytes
 _JSON_MODES = ("json_schema", "json_object", "plain")
 _GAVE_UP = ("error", "aborted", "insufficient_system_resource")
 _CAP_REACHED = "max_tokens or model output limit was reached"
@@ -100,7 +102,10 @@ class ModelClient:
             admin_api_key="",
             timeout=timeout,
             max_retries=0,
-            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultAsyncHttpxClient(
+                follow_redirects=False,
+                event_hooks={"response": [SizeLimit(self._server, MAX_REPLY_MEGABYTES)]},
+            ),
         )
 
     async def complete(

@@ -13,8 +13,9 @@ def require_public(url: str) -> None:
     try:
         addresses = {found[4][0] for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
     except (OSError, UnicodeError) as error:
-        raise Unavailable(f"The host name {host!r} could not be resolved.") from error
+        raise Unavailable("The server's host name could not be resolved.") from error
     if not all(ipaddress.ip_address(address).is_global for address in addresses):
         raise Forbidden(
-            f"{host} is a private address. The operator can allow it with TURNOUT_ALLOW_PRIVATE_ADDRESSES."
+            "The server has a private address. "
+            "The operator can allow it with TURNOUT_ALLOW_PRIVATE_ADDRESSES."
         )

@@ -52,7 +52,6 @@ class EndpointEncoder:
         self._api_key = (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise Invalid("TURNOUT_ENCODER_API_KEY holds a character that no key has. Copy it again.")
-        self._server = f"The embeddings server at {address.netloc.decode()}"
         self._openai = _OpenAI(
             base_url=base_url,
             api_key=self._api_key or "unused",  # None would mean OPENAI_API_KEY
@@ -73,7 +72,9 @@ class EndpointEncoder:
         for start in range(0, len(texts), _TEXTS_IN_BATCH):
             batch = self._ask(texts[start : start + _TEXTS_IN_BATCH])
             if batch.shape[1] != self.dimensions:
-                raise Refused(f"{self._server} now serves another model as {self.name!r}. Restart Turnout.")
+                raise Refused(
+                    f"The embeddings server now serves another model as {self.name!r}. Restart Turnout."
+                )
             vectors[start : start + _TEXTS_IN_BATCH] = batch
         return vectors
 
@@ -89,7 +90,7 @@ class EndpointEncoder:
             raise self._failure(error.status_code, error.body) from None
         except openai.APIError:
             raise Unavailable(
-                f"{self._server} could not be reached, or took over {TIMEOUT_SECONDS} s. "
+                f"The embeddings server could not be reached, or took over {TIMEOUT_SECONDS} s. "
                 "Check TURNOUT_ENCODER_URL."
             ) from None
         try:
@@ -99,21 +100,24 @@ class EndpointEncoder:
             vectors = np.empty((0, 0), np.float32)
         if len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise Unavailable(
-                f"{self._server} answered, but not with a vector for each text. "
+                "The embeddings server answered, but not with a vector for each text. "
                 "Check TURNOUT_ENCODER_URL, which usually ends in /v1."
             )
         return unit_rows(vectors)
 
     def _failure(self, status: int, body: object) -> TurnoutError:
         if status in (401, 403):
-            return Refused(f"{self._server} refused access (HTTP {status}). Check TURNOUT_ENCODER_API_KEY.")
+            return Refused(
+                f"The embeddings server refused access (HTTP {status}). Check TURNOUT_ENCODER_API_KEY."
+            )
         detail = str(body.get("message", body) if isinstance(body, dict) else body or "no reason given")
         if self._api_key:
             detail = detail.replace(self._api_key, "[key]")
         detail = " ".join(detail.split())[:300]
         if status in (408, 409, 429) or status >= 500:
-            return Unavailable(f"{self._server} failed (HTTP {status}): {detail}")
+            return Unavailable(f"The embeddings server failed (HTTP {status}): {detail}")
         return Refused(
-            f"{self._server} refused the request (HTTP {status}: {detail}). Check that it has the model "
-            f"{self.name!r} (TURNOUT_ENCODER), and TURNOUT_ENCODER_URL, which usually ends in /v1."
+            f"The embeddings server refused the request (HTTP {status}: {detail}). "
+            f"Check that it has the model {self.name!r} (TURNOUT_ENCODER), "
+            "and TURNOUT_ENCODER_URL, which usually ends in /v1."
         )

@@ -27,6 +27,7 @@ MAX_BODY = 65_536
 
 _FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
 _APP_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
+_NOT_AN_API = "The base URL does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
 _TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
 _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
 
@@ -84,7 +85,7 @@ class GitHubClient:
                 path, field = ("/user", "login") if self._token else ("/app", "name")
                 return str(github.requester.requestJsonAndCheck("GET", path)[1][field])
 
-        return await self._call("say who is calling", ask, missing=self._not_an_api)
+        return await self._call("say who is calling", ask, missing=_NOT_AN_API)
 
     async def repository(self, full_name: str) -> GitHubRepository:
         """The repository, under its present name if it was renamed."""
@@ -183,11 +184,11 @@ class GitHubClient:
         except (requests.RequestException, json.JSONDecodeError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 remedy = "Name its authority in REQUESTS_CA_BUNDLE and GIT_SSL_CAINFO."
-                raise Refused(f"The certificate of {self._api_url} is not trusted. {remedy}") from None
-            raise Unavailable(f"The connection to GitHub at {self._api_url} failed.") from None
+                raise Refused(f"GitHub's certificate is not trusted. {remedy}") from None
+            raise Unavailable(f"The connection to GitHub failed while trying to {action}.") from None
         except (AssertionError, LookupError, RuntimeError, TypeError, ValueError):
             # What PyGithub and our models make of a web page, or of a redirect to another host.
-            raise Refused(self._not_an_api) from None
+            raise Refused(_NOT_AN_API) from None
 
     def _failure(self, error: GithubException, action: str, missing: str) -> TurnoutError:
         headers = error.headers or {}
@@ -221,10 +222,6 @@ class GitHubClient:
     @property
     def _caller(self) -> str:
         return "the token" if self._token else "the App's installation"
-
-    @property
-    def _not_an_api(self) -> str:
-        return f"{self._api_url} does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
 
     def _session(self, auth: Auth.Auth) -> Github:
         """A new one for each call, since PyGithub's connection cannot be shared between threads."""

@@ -87,7 +87,7 @@ class ModelClient:
         allow_private: bool,
     ) -> None:
         self._base_url = base_url.strip()
-        self._server = f"The model server at {_host(self._base_url)}"
+        _require_web_address(self._base_url)
         self._api_key = (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise Invalid("The model's API key holds a character that no key has. Copy it again.")
@@ -104,7 +104,7 @@ class ModelClient:
             max_retries=0,
             http_client=openai.DefaultAsyncHttpxClient(
                 follow_redirects=False,
-                event_hooks={"response": [SizeLimit(self._server, MAX_REPLY_MEGABYTES)]},
+                event_hooks={"response": [SizeLimit("The model server", MAX_REPLY_MEGABYTES)]},
             ),
         )
 
@@ -190,7 +190,7 @@ class ModelClient:
         async with aclosing(self._pieces(request)) as pieces:
             async for piece in pieces:
                 if piece.finish_reason in _GAVE_UP:
-                    raise Unavailable(f"{self._server} broke off its reply ({piece.finish_reason}).")
+                    raise Unavailable(f"The model server broke off its reply ({piece.finish_reason}).")
                 usage = piece.usage or usage
                 truncated |= piece.finish_reason == "length"
                 call_pieces += (piece.said.tool_calls or []) if piece.said else []
@@ -228,7 +228,7 @@ class ModelClient:
                         finished |= bool(piece.finish_reason)
                         yield piece
                 if not finished:
-                    raise Unavailable(f"{self._server} broke off its reply.")
+                    raise Unavailable("The model server broke off its reply.")
         except openai.APIStatusError as error:
             if error.status_code == 400 and _CAP_REACHED in str(error.body):
                 yield Piece.model_validate({"choices": [{"finish_reason": "length"}]})
@@ -238,11 +238,11 @@ class ModelClient:
         except (openai.APITimeoutError, httpx2.TimeoutException):
             raise self._too_slow() from None
         except (openai.APIConnectionError, httpx2.RequestError):
-            raise Unavailable(f"{self._server} could not be reached, or dropped the connection.") from None
+            raise Unavailable("The model server could not be reached, or dropped the connection.") from None
         except openai.APIError as error:
             raise self._failure(200, error.body, request["model"]) from None
         except (ValueError, RecursionError):
-            raise Unavailable(f"{self._server} broke off or garbled its reply.") from None
+            raise Unavailable("The model server broke off or garbled its reply.") from None
 
     def _whole(self, body: bytes, model: str) -> Piece:
         try:
@@ -253,7 +253,7 @@ class ModelClient:
             raise self._failure(200, piece.error, model)
         if piece.said is None:
             raise Unavailable(
-                f"{self._server} answered, but not with a chat completion. "
+                "The model server answered, but not with a chat completion. "
                 "Check the base URL, which usually ends in /v1."
             )
         return piece
@@ -267,32 +267,32 @@ class ModelClient:
         detail = " ".join(detail.split())[:300]
 
         if status == 402 or _NO_QUOTA.search(clues):
-            return Refused(f"{self._server} says that the account has no quota left. Check its billing.")
+            return Refused("The model server says that the account has no quota left. Check its billing.")
         if status in (408, 409, 429) or status >= 500:
             trouble = "is limiting our rate" if status == 429 else "failed"
             wait = float(retry_after) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", retry_after) else None
-            return Unavailable(f"{self._server} {trouble} (HTTP {status}): {detail}", retry_after=wait)
+            return Unavailable(f"The model server {trouble} (HTTP {status}): {detail}", retry_after=wait)
         if status == 401 or _WRONG_KEY.search(clues):
             if not self._api_key:
-                return Refused(f"{self._server} needs an API key, and none is set.")
-            return Refused(f"{self._server} refused the API key. It is wrong, expired or revoked.")
+                return Refused("The model server needs an API key, and none is set.")
+            return Refused("The model server refused the API key. It is wrong, expired or revoked.")
         if _UNKNOWN_MODEL.search(clues) or (status == 404 and model.lower() in clues):
-            return Refused(f"{self._server} has no model {model!r}, or this key may not use it.")
+            return Refused(f"The model server has no model {model!r}, or this key may not use it.")
         if status == 413 or _TOO_LONG.search(clues):
             return Refused(f"The prompt is too long for the context window of {model!r}: {detail}")
         if status == 200:
-            return Unavailable(f"{self._server} failed while it answered: {detail}")
+            return Unavailable(f"The model server failed while it answered: {detail}")
         if status < 400:
-            return Refused(f"{self._server} redirects elsewhere. Set the base URL to the final address.")
+            return Refused("The model server redirects elsewhere. Set the base URL to the final address.")
         if status in (404, 405):
             return Refused(
-                f"{self._server} has no chat completions at this base URL, which usually ends in /v1."
+                "The model server has no chat completions at this base URL, which usually ends in /v1."
             )
         kind = _BadRequest if status in (400, 422) else Refused
-        return kind(f"{self._server} refused the request (HTTP {status}): {detail}")
+        return kind(f"The model server refused the request (HTTP {status}): {detail}")
 
     def _too_slow(self) -> Unavailable:
-        return Unavailable(f"{self._server} did not finish its answer within {self._timeout:g} s.")
+        return Unavailable(f"The model server did not finish its answer within {self._timeout:g} s.")
 
 
 def _on_the_wire(message: Message) -> dict[str, Any]:
@@ -340,14 +340,13 @@ def _starts_another(piece: CallPiece, call: ToolCall) -> bool:
     return bool(piece.function.name and call.name) and (piece.index is None or has_own_id)
 
 
-def _host(base_url: str) -> str:
+def _require_web_address(base_url: str) -> None:
     try:
         url = httpx2.URL(base_url)
     except httpx2.InvalidURL:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host:
         raise Invalid("The model's base URL must look like https://api.openai.com/v1.")
-    return url.netloc.decode()
 
 
 def _estimate_tokens(text: str) -> int:

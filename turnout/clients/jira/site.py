@@ -51,22 +51,16 @@ class Site:
                 raise Unavailable(f"Jira took over {self.timeout:g} s to {purpose}.") from None
             except (ValueError, LookupError, TypeError, requests.TooManyRedirects):
                 raise Refused(
-                    f"Asked to {purpose}, {self.host} did not answer as Jira's API does. "
+                    f"Asked to {purpose}, the server did not answer as Jira's API does. "
                     "Check the base URL, and that no sign-in page stands in front of it."
                 ) from None
             except requests.RequestException as error:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     raise Refused(
-                        f"The certificate of {self.host} is not trusted. "
+                        "Jira's certificate is not trusted. "
                         "If your own authority issued it, name its bundle in REQUESTS_CA_BUNDLE."
                     ) from None
-                raise Unavailable(
-                    f"The connection to Jira at {self.host} failed while trying to {purpose}."
-                ) from None
-
-    @property
-    def host(self) -> str | None:
-        return urlsplit(self.base_url).hostname
+                raise Unavailable(f"The connection to Jira failed while trying to {purpose}.") from None
 
     def _check_settings(self) -> None:
         if _origin(self.base_url) is None:

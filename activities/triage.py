@@ -5,6 +5,12 @@ from turnout.errors import TurnoutError, Unavailable
 from turnout.jobs import TriageJob
 from turnout.triage.pipeline import Pipeline, StepResult
 from turnout.triage.records import Ending, Step
+from turnout.triage.steps.analyze import analyze
+from turnout.triage.steps.fix import push_fix
+from turnout.triage.steps.plan import make_plan
+from turnout.triage.steps.pull import open_draft
+from turnout.triage.steps.read import read_ticket
+from turnout.triage.steps.update import update_jira
 
 
 class TriageFailure(BaseModel):
@@ -19,27 +25,27 @@ class TriageActivities:
 
     @activity.defn(name="read_ticket")
     async def read_ticket(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.READ)
+        return await self._pipeline.run_step(job, Step.READ, read_ticket)
 
     @activity.defn(name="analyze")
     async def analyze(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.ANALYZE)
+        return await self._pipeline.run_step(job, Step.ANALYZE, analyze)
 
     @activity.defn(name="plan")
     async def plan(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.PLAN)
+        return await self._pipeline.run_step(job, Step.PLAN, make_plan)
 
     @activity.defn(name="fix")
     async def fix(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.FIX)
+        return await self._pipeline.run_step(job, Step.FIX, push_fix)
 
     @activity.defn(name="open_draft_pr")
     async def open_draft_pr(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.PR)
+        return await self._pipeline.run_step(job, Step.PR, open_draft)
 
     @activity.defn(name="update_jira")
     async def update_jira(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.UPDATE)
+        return await self._pipeline.run_step(job, Step.UPDATE, update_jira)
 
     @activity.defn(name="finish_run")
     async def finish(self, job: TriageJob) -> bool:

@@ -18,12 +18,6 @@ from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
 from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
-from turnout.triage.steps.analyze import analyze
-from turnout.triage.steps.fix import push_fix
-from turnout.triage.steps.plan import make_plan
-from turnout.triage.steps.pull import open_draft
-from turnout.triage.steps.read import read_ticket
-from turnout.triage.steps.update import update_jira
 from turnout.triage.tables import Run
 from turnout.triage.testbeds import Testbeds
 from turnout.triage.undo import undo_writes
@@ -31,14 +25,8 @@ from turnout.usage.models import Models
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.repositories import Repositories
 
-STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
-    Step.READ: read_ticket,
-    Step.ANALYZE: analyze,
-    Step.PLAN: make_plan,
-    Step.FIX: push_fix,
-    Step.PR: open_draft,
-    Step.UPDATE: update_jira,
-}
+StepWork = Callable[[Attempt], Awaitable[str]]
+
 GOING: tuple[RunStatus, ...] = ("running", "waiting")
 
 log = structlog.get_logger(__name__)
@@ -65,7 +53,7 @@ class Pipeline:
             run, settings, db, connections, repositories, models, testbeds
         )
 
-    async def run_step(self, job: TriageJob, step: Step) -> StepResult:
+    async def run_step(self, job: TriageJob, step: Step, work: StepWork) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
         run = attempt.run
         if run.ending:  # an earlier try declined, and its result was lost
@@ -73,7 +61,8 @@ class Pipeline:
         try:
             if reason := await must_wait(attempt, step):
                 return StepResult(summary=f"Waiting for: {reason}", waits=True)
-            result = StepResult(summary=redact(await self._try(attempt, step)))
+            await self._begin(attempt, step)
+            result = StepResult(summary=redact(await work(attempt)))
         except NotWanted as unwanted:
             result = StepResult(summary=str(unwanted), ends_run=True)
         except Declined as declined:
@@ -135,11 +124,10 @@ class Pipeline:
     async def abandon_comment(self, job: TriageJob) -> None:
         await (await self._take(job)).save(comment="abandoned")
 
-    async def _try(self, attempt: Attempt, step: Step) -> str:
+    async def _begin(self, attempt: Attempt, step: Step) -> None:
         record = attempt.run.record_of(step)
         begun = {"status": "running", "tries": record.tries + 1, "started_at": record.started_at or now()}
         await attempt.save(steps=attempt.run.with_step(step, **begun))
-        return await STEPS[step](attempt)
 
     async def _decline(self, attempt: Attempt, step: Step, declined: Declined) -> StepResult:
         run, title = attempt.run, ENDING_TITLES[declined.kind]

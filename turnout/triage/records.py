@@ -3,7 +3,7 @@
 import hashlib
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -37,20 +37,23 @@ ENDING_TITLES: dict[EndingKind, str] = {
 
 
 class Step(StrEnum):
-    READ = "read"
-    ANALYZE = "analyze"
-    PLAN = "plan"
-    FIX = "fix"
-    PR = "pr"
-    UPDATE = "update"
+    READ = "read", "Read ticket"
+    ANALYZE = "analyze", "Analyze"
+    PLAN = "plan", "Plan"
+    FIX = "fix", "Fix"
+    PR = "pr", "Open draft PR"
+    UPDATE = "update", "Update Jira"
+
+    label: str
+
+    def __new__(cls, value: str, label: str = "") -> Self:
+        step = str.__new__(cls, value)
+        step._value_, step.label = value, label
+        return step
 
     @property
     def number(self) -> int:
         return list(Step).index(self) + 1
-
-    @property
-    def label(self) -> str:
-        return ("Read ticket", "Analyze", "Plan", "Fix", "Open draft PR", "Update Jira")[self.number - 1]
 
 
 class StepRecord(BaseModel):

@@ -44,11 +44,13 @@ from turnout.routing.trainer import Trainer
 from turnout.settings import Settings
 from turnout.sprint.service import Sprints
 from turnout.streams import Streams
+from turnout.triage.attempt import Attempt
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.polling import Poller
 from turnout.triage.runs import Runs
+from turnout.triage.tables import Run
 from turnout.triage.testbeds import Testbeds
 from turnout.usage.history import History
 from turnout.usage.models import Models
@@ -108,7 +110,11 @@ class Services:
         self.workflows = Workflows(db)
         self.work = Work(db, self.models, streams)
         self.testbeds = Testbeds(settings)
-        self.pipeline = Pipeline(settings, db, connections, self.repositories, self.models, self.testbeds)
+
+        def hold(run: Run) -> Attempt:
+            return Attempt(run, settings, db, connections, self.repositories, self.models, self.testbeds)
+
+        self.pipeline = Pipeline(db, hold)
         self.turns = Turns(settings, db, self.models, self.work, self.discovery, self.executor)
         self.steps = Steps(settings, db, self.turns, self.work)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
@@ -117,9 +123,9 @@ class Services:
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
         self.control = Control(db, runner)
-        commands = Commands(db, self.repositories, self.pipeline, self.runs, self.control)
+        commands = Commands(db, self.repositories, hold, self.runs, self.control)
         tickets = TicketPoll(settings, db, connections, inbox)
-        self.poller = Poller(settings, db, tickets, commands, self.control, self.pipeline)
+        self.poller = Poller(settings, db, tickets, commands, self.control, hold)
         self.webhook_secrets = WebhookSecrets(settings, db, connections)
         self.webhooks = Webhooks(db, connections, self.webhook_secrets, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work)

@@ -112,3 +112,6 @@ class Attempt:
         text = f"{body}\n\n_Turnout, attempt {run.attempt}, {reference}_"
         internal = run.ticket is None or run.ticket.service_desk  # when in doubt, customers see nothing
         await self.write(lambda: jira.add_comment(run.issue_key, text, internal=internal))
+
+
+Hold = Callable[[Run], Attempt]  # gives a run the services that work on it

@@ -12,8 +12,8 @@ from turnout.db.database import Database
 from turnout.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
 from turnout.fields import checked
 from turnout.ingest.tables import type_is_among
+from turnout.triage.attempt import Hold
 from turnout.triage.control import Control, Decision
-from turnout.triage.pipeline import Pipeline
 from turnout.triage.runs import Runs
 from turnout.triage.tables import Run
 from turnout.workspaces.caller import Caller, RequestUser
@@ -27,11 +27,11 @@ _COMMAND = re.compile(r"[\s{*_`]*/turnout\s+([a-z]+)[}*_`:,.!]*(.*)", re.IGNOREC
 
 class Commands:
     def __init__(
-        self, db: Database, repositories: Repositories, pipeline: Pipeline, runs: Runs, control: Control
+        self, db: Database, repositories: Repositories, hold: Hold, runs: Runs, control: Control
     ) -> None:
         self._db = db
         self._repositories = repositories
-        self._pipeline = pipeline
+        self._hold = hold
         self._runs = runs
         self._control = control
 
@@ -43,7 +43,7 @@ class Commands:
         if not runs or not (runs[-1].ticket or runs[-1].ended_at):
             return
         run, seen = runs[-1], max(each.seen_comment_id for each in runs)
-        jira = await self._pipeline.hold(run).jira()
+        jira = await self._hold(run).jira()
         plan_was_shown = False
         for comment in await jira.comments(issue_key):
             if not plan_was_shown and f"{run.marker}-plan" in comment.body and comment.author:
@@ -60,7 +60,7 @@ class Commands:
                 await self._mark_seen(run, comment)
                 # One answer of each kind for a run, so that nobody can have Turnout flood a ticket.
                 text = wiki.text(f"That command was not carried out. {refusal}")
-                await self._pipeline.hold(run).comment_once(type(refusal).__name__.lower(), text)
+                await self._hold(run).comment_once(type(refusal).__name__.lower(), text)
             else:
                 await self._mark_seen(run, comment)
                 if word == "retry":

@@ -12,18 +12,13 @@ from turnout.errors import OverBudget, TurnoutError
 from turnout.ingest.tables import Request
 from turnout.jobs import TriageJob
 from turnout.redaction import redact
-from turnout.settings import Settings
-from turnout.triage.attempt import Attempt, Superseded, stored
+from turnout.triage.attempt import Attempt, Hold, Superseded, stored
 from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
 from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
 from turnout.triage.tables import Run
-from turnout.triage.testbeds import Testbeds
 from turnout.triage.undo import undo_writes
-from turnout.usage.models import Models
-from turnout.workspaces.connections import Connections
-from turnout.workspaces.repositories import Repositories
 
 StepWork = Callable[[Attempt], Awaitable[str]]
 
@@ -39,19 +34,9 @@ class StepResult(BaseModel):
 
 
 class Pipeline:
-    def __init__(
-        self,
-        settings: Settings,
-        db: Database,
-        connections: Connections,
-        repositories: Repositories,
-        models: Models,
-        testbeds: Testbeds,
-    ) -> None:
+    def __init__(self, db: Database, hold: Hold) -> None:
         self._db = db
-        self.hold: Callable[[Run], Attempt] = lambda run: Attempt(
-            run, settings, db, connections, repositories, models, testbeds
-        )
+        self._hold = hold
 
     async def run_step(self, job: TriageJob, step: Step, work: StepWork) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
@@ -151,14 +136,14 @@ class Pipeline:
                 run.status, run.ending, run.waiting_for = "undoing", ending, None
                 outcome = "cancelled" if ending.cancelled else "failed"
                 run.steps = run.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
-        return self.hold(run)
+        return self._hold(run)
 
     async def _undo_if_too_late(self, job: TriageJob) -> None:
         """A step that Temporal gave up on can still land a write after the undo has looked."""
         async with self._db.read() as session:
             run = await Run.find(session, job.workspace_id, job.run_id)
         if run.ending and run.ending.step != Step.UPDATE:
-            await undo_writes(self.hold(run))
+            await undo_writes(self._hold(run))
 
     async def _end(self, attempt: Attempt, status: RunStatus) -> None:
         async with self._db.write() as session:

@@ -15,11 +15,10 @@ from turnout.errors import TurnoutError, Unavailable
 from turnout.ingest.polling import TicketPoll
 from turnout.ingest.tables import Trigger
 from turnout.settings import Settings
-from turnout.triage.attempt import stored
+from turnout.triage.attempt import Hold, stored
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.gates import APPROVAL
-from turnout.triage.pipeline import Pipeline
 from turnout.triage.tables import Run
 
 WORKSPACES_AT_ONCE = 8
@@ -37,14 +36,14 @@ class Poller:
         tickets: TicketPoll,
         commands: Commands,
         control: Control,
-        pipeline: Pipeline,
+        hold: Hold,
     ) -> None:
         self._interval = timedelta(seconds=settings.poll_seconds)
         self._db = db
         self._tickets = tickets
         self._commands = commands
         self._control = control
-        self._pipeline = pipeline
+        self._hold = hold
 
     async def poll_all(self) -> None:
         followed = select(Run.workspace_id).where(or_(Run.status == "waiting", Run.pull_state == "open"))
@@ -102,7 +101,7 @@ class Poller:
         for run in runs:
             state = run.pull_state
             with _logged("Following a pull request", run=run.id):
-                attempt = self._pipeline.hold(run)
+                attempt = self._hold(run)
                 github = await attempt.github()
                 pull = await github.pull(attempt.repository.full_name, stored(run.pull_request).number)
                 state = "merged" if pull.merged else pull.state

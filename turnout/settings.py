@@ -1,8 +1,10 @@
 """The operator's settings, from the environment and `.env`. `.env.example` explains each one."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
+from uuid import UUID
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import (
@@ -134,6 +136,10 @@ class Settings(BaseSettings):
         if bool(self.temporal_tls_cert_file) != bool(self.temporal_tls_key_file):
             raise ValueError("Set both TURNOUT_TEMPORAL_TLS_CERT_FILE and TURNOUT_TEMPORAL_TLS_KEY_FILE.")
         return self
+
+    def cache_for(self, purpose: Literal["index", "installs"], workspace_id: UUID, url: str) -> Path:
+        """No two workspaces or repositories share a folder."""
+        return self.cache_dir / purpose / hashlib.sha256(f"{workspace_id} {url}".encode()).hexdigest()[:16]
 
 
 def load_settings() -> Settings:

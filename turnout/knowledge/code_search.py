@@ -1,5 +1,4 @@
 import asyncio
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, zip_longest
@@ -107,8 +106,8 @@ class CodeSearch:
         self._settings = settings
         self._db = db
         self._connections = connections
-        self._snapshots: dict[str, _Snapshot] = {}  # the last used comes last
-        self._fetching: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._snapshots: dict[Path, _Snapshot] = {}  # by index folder; the last used comes last
+        self._fetching: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def find(self, caller: Caller, wanted: CodeQuery) -> CodeMatches:
         repositories = await self._repositories(caller.workspace_id, wanted.repository)
@@ -153,14 +152,13 @@ class CodeSearch:
         branch = repository.options.base_branch or "HEAD"
         if not (commit := await remote.head_of(branch)):
             raise Refused(f"{name} has no commits on {branch}.")
-        key = hashlib.sha256(f"{workspace_id} {remote.url}".encode()).hexdigest()[:16]  # as triage names it
-        async with self._fetching[key]:
-            snapshot = self._snapshots.pop(key, None)
+        cache = self._settings.cache_for("index", workspace_id, remote.url)
+        async with self._fetching[cache]:
+            snapshot = self._snapshots.pop(cache, None)
             if snapshot is None or snapshot.commit != commit:
-                cache = self._settings.cache_dir / "index" / key
                 async with remote.checkout(commit) as checkout:
                     snapshot = await asyncio.to_thread(_Snapshot, name, commit, checkout.path, cache)
-            self._snapshots[key] = snapshot
+            self._snapshots[cache] = snapshot
             if len(self._snapshots) > MAX_REPOSITORIES:
                 del self._snapshots[next(iter(self._snapshots))]
         return snapshot

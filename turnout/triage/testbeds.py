@@ -1,13 +1,11 @@
 """Gives a checkout a place to run its tests, or says why it cannot have one."""
 
 import asyncio
-import hashlib
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import UUID
 
 from turnout.errors import NotConfigured
 from turnout.sandbox import Limits, NoSandbox, Sandbox, find_sandbox
@@ -19,11 +17,6 @@ from turnout.workspaces.repository_options import RepositoryOptions
 @dataclass(frozen=True)
 class Untestable:
     reason: str
-
-
-def cache_for(settings: Settings, purpose: str, workspace_id: UUID, url: str) -> Path:
-    """No two workspaces or repositories share one."""
-    return settings.cache_dir / purpose / hashlib.sha256(f"{workspace_id} {url}".encode()).hexdigest()[:16]
 
 
 class Testbeds:

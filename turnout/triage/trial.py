@@ -10,7 +10,7 @@ from turnout.redaction import redact
 from turnout.settings import Settings
 from turnout.testbed import Project, RegistryToken, TestRun
 from turnout.triage.prompts import without_middle
-from turnout.triage.testbeds import Testbeds, cache_for
+from turnout.triage.testbeds import Testbeds
 from turnout.workspaces.repository_options import RepositoryOptions
 
 SHOWN_OUTPUT_CHARS = 3000
@@ -37,7 +37,7 @@ async def try_repository(
     branch = options.base_branch or await remote.default_branch()
     if not (commit := await remote.head_of(branch)):
         raise Refused(f"The repository has no branch {branch}. Correct its base_branch.")
-    trial, cache = Trial(commit=commit), cache_for(settings, "installs", workspace_id, remote.url)
+    trial, cache = Trial(commit=commit), settings.cache_for("installs", workspace_id, remote.url)
     async with remote.checkout(commit) as checkout:
         try:
             async with testbeds.bench(checkout.path, options, cache=cache, token=token) as bench:

@@ -10,7 +10,6 @@ from turnout.triage.conventions import read_conventions
 from turnout.triage.prompts import code_budget, ticket_text
 from turnout.triage.records import Excerpt, Pull
 from turnout.triage.tables import Run
-from turnout.triage.testbeds import cache_for
 
 MAX_FILES = 6
 MAX_QUERY_CHARS = 100_000
@@ -25,7 +24,7 @@ async def analyze(attempt: Attempt) -> str:
     base_branch = attempt.options.base_branch or await remote.default_branch()
     if not (base_commit := await remote.head_of(base_branch)):
         raise Refused(f"The repository has no branch {base_branch}. Correct its base_branch.")
-    cache = cache_for(attempt.settings, "index", run.workspace_id, remote.url)
+    cache = attempt.settings.cache_for("index", run.workspace_id, remote.url)
     async with remote.checkout(base_commit) as checkout:
         budget = code_budget(attempt.settings)
         excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, run, budget)

@@ -13,7 +13,7 @@ from turnout.triage.fixing.progress import Progress
 from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.pull_text import subject_of
 from turnout.triage.records import Step
-from turnout.triage.testbeds import Untestable, cache_for
+from turnout.triage.testbeds import Untestable
 
 INSTALL_TRIES = 2
 
@@ -57,7 +57,7 @@ async def _landed_before(attempt: Attempt, remote: Remote, branch: str) -> bool:
 async def _write_patch(attempt: Attempt, checkout: Checkout, url: str) -> None:
     run = attempt.run
     run.progress = progress = run.progress or Progress(phase="test")
-    index_cache = cache_for(attempt.settings, "index", run.workspace_id, url)
+    index_cache = attempt.settings.cache_for("index", run.workspace_id, url)
     workshop = Workshop(
         checkout,
         progress,
@@ -77,7 +77,7 @@ async def _write_patch(attempt: Attempt, checkout: Checkout, url: str) -> None:
 async def _bench(attempt: Attempt, checkout: Checkout, url: str, stack: AsyncExitStack) -> Bench | Untestable:
     """Installs at the base commit, before anything that the model wrote is on disk."""
     run = attempt.run
-    cache = cache_for(attempt.settings, "installs", run.workspace_id, url)
+    cache = attempt.settings.cache_for("installs", run.workspace_id, url)
     try:
         token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
         return await stack.enter_async_context(

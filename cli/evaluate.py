@@ -190,6 +190,8 @@ def _show(title: str, figures: dict[str, float | None], confused: list[list[Outc
     from rich.console import Console
     from rich.table import Column, Table
 
+    from cli.terminal import one_line
+
     console = Console(markup=False, emoji=False, highlight=False)
     summary = Table(Column(), Column(justify="right", style="bold"), box=None, show_header=False)
     for name, value in figures.items():
@@ -201,11 +203,7 @@ def _show(title: str, figures: dict[str, float | None], confused: list[list[Outc
         return
     console.print("Routes most confused", style="bold")
     for first, *rest in confused:
-        expected = _printable(first.expected or "(out of scope)")
-        console.print(f"{1 + len(rest):>5}  {expected} taken for {_printable(first.route or '')}")
-        example = f"{'':>5}  {_printable(first.text.strip()[:300])}"
+        expected = one_line(first.expected or "(out of scope)")
+        console.print(f"{1 + len(rest):>5}  {expected} taken for {one_line(first.route or '')}")
+        example = f"{'':>5}  {one_line(first.text.strip()[:300])}"
         console.print(example, style="dim", no_wrap=True, overflow="ellipsis")
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

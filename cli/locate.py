@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnout.errors import Invalid, Malformed, TooLarge
+from turnout.errors import Invalid, Malformed
+from turnout.text_files import read_text
 
 if TYPE_CHECKING:
     from turnout.code.index import RankedFile
 
-MAX_TICKETS_BYTES = 100_000_000
+MAX_TICKETS_MEGABYTES = 100
 _EXAMPLE = 'Write one ticket a line, as {"title": "...", "body": "..."}.'
 
 
@@ -48,18 +49,7 @@ def _cache_folder(repo: Path) -> Path:
 
 
 def _read_tickets(file: Path) -> list[tuple[str, str]]:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(MAX_TICKETS_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
-    if len(content) > MAX_TICKETS_BYTES:
-        raise TooLarge(f"{file} is larger than 100 MB. Split it into several files.")
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Malformed(f"{file}, line {line}: this is not UTF-8. Save the file as UTF-8.") from error
+    text = read_text(file, max_megabytes=MAX_TICKETS_MEGABYTES)
     if text.lstrip().startswith("["):
         raise Malformed(f"{file} is a JSON list, not JSON lines. {_EXAMPLE}")
     lines = enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
@@ -93,6 +83,8 @@ def _show(title: str, files: list[RankedFile]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
+    from cli.terminal import one_line
+
     table = Table(
         Column("#", justify="right", style="dim"),
         Column("Score", justify="right"),
@@ -103,12 +95,8 @@ def _show(title: str, files: list[RankedFile]) -> None:
     for rank, file in enumerate(files, 1):
         spans = ", ".join(span.name for span in file.functions[:2])
         line = f":{file.functions[0].start_line}" if file.functions else ""
-        table.add_row(str(rank), f"{file.score:.2f}", _printable(file.path + line), _printable(spans))
+        table.add_row(str(rank), f"{file.score:.2f}", one_line(file.path + line), one_line(spans))
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(_printable(title.strip()[:200]), style="bold")
+    console.print(one_line(title.strip()[:200]), style="bold")
     console.print(table if files else " Nothing in the code matches this ticket.")
     console.print()
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

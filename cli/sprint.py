@@ -50,8 +50,8 @@ def route(
 ) -> None:
     """Show who gets each ticket, why, and which ones need a person."""
     from turnout.sprint import routing
-    from turnout.sprint.files import read_text
     from turnout.sprint.tickets import parse_tickets
+    from turnout.text_files import read_text
 
     form = _form({"json": as_json, "csv": as_csv, "md": as_markdown}, out)
     if explain is not None and form in ("csv", "md"):
@@ -121,7 +121,8 @@ def _form(flags: dict[str, bool], out: Path | None) -> str | None:
 
 def read_config(file: Path) -> Config:
     from turnout.sprint.config import config_from_json
-    from turnout.sprint.files import parse_json, read_text
+    from turnout.sprint.files import parse_json
+    from turnout.text_files import read_text
 
     if file == DEFAULT_CONFIG and not file.exists():
         raise NotConfigured(f"There is no {file} here. Run `turnout sprint init`, or pass --config FILE.")
@@ -133,8 +134,8 @@ def read_config(file: Path) -> Config:
 
 
 def read_threshold(files: list[Path], typed: str | None) -> Decimal:
-    from turnout.sprint.files import read_text
     from turnout.sprint.models import DEFAULT_THRESHOLD
+    from turnout.text_files import read_text
 
     if not files and typed is None:
         return DEFAULT_THRESHOLD

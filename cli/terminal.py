@@ -20,6 +20,10 @@ def printable(text: object) -> str:
     return _CONTROL.sub("\ufffd", str(text).replace("\r\n", "\n"))
 
 
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 class Screen:
     def __init__(self, *, stderr: bool = False) -> None:
         self.console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from turnout.clients.composio import NEW_ISSUE_TRIGGER
 from turnout.errors import Unauthenticated
 from turnout.ingest.ingestor import Event, NewTicket, NoTicket, event_key, header_bytes, read_ticket
 from turnout.ingest.payloads import as_name, as_object
 
-NEW_ISSUE_TRIGGER = "JIRA_NEW_ISSUE_TRIGGER"
 TOLERANCE_SECONDS = 300
 
 _SIGNED_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from turnout.errors import Invalid, Malformed, TooLarge
 from turnout.routing.alike import normalise
+from turnout.text_files import MEGABYTE, decoded, read_bytes
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 200_000
@@ -101,23 +102,13 @@ def read_routes(file: Path) -> dict[str, str]:
 
 
 def read_file(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
+    return read_bytes(file, max_megabytes=MAX_BYTES // MEGABYTE)
 
 
 def _rows(content: bytes, source: str, shape: _Shape) -> list[_Row]:
     if len(content) > MAX_BYTES:
-        raise TooLarge(f"{source} is larger than {MAX_BYTES // 1_000_000} MB. Split it into several files.")
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Malformed(
-            f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
-        ) from error
+        raise TooLarge(f"{source} is larger than {MAX_BYTES // MEGABYTE} MB. Split it into several files.")
+    text = decoded(content, source)
     found: Iterable[_Row] = ()
     if _STARTS_AS_JSON.match(text):
         found = (_from_json(record, place, shape) for place, record in _json_records(text, source, shape))

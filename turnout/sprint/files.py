@@ -3,34 +3,13 @@
 import json
 import re
 from functools import lru_cache
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from turnout.errors import Invalid, Malformed, TooLarge
+from turnout.errors import Invalid, Malformed
 from turnout.ingest.payloads import as_text
 from turnout.sprint.models import fold
 
-_MEGABYTE = 1_000_000
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
-
-
-def read_text(file: Path, *, max_megabytes: int) -> str:
-    try:
-        with file.open("rb") as stream:
-            # In pieces, since read(limit) would reserve that much memory for the smallest file.
-            content = b"".join(islice(iter(lambda: stream.read(_MEGABYTE), b""), max_megabytes + 1))
-    except OSError as error:
-        raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
-    if len(content) > max_megabytes * _MEGABYTE:
-        raise TooLarge(f"{file} is larger than the limit of {max_megabytes} MB.")
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Malformed(
-            f'{file}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8").'
-        ) from error
 
 
 def parse_json(text: str, source: str) -> Any:

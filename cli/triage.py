@@ -14,7 +14,7 @@ from turnout.fields import checked
 from turnout.triage.records import RunStatus
 from turnout.triage.report import markdown_report
 from turnout.triage.runs import NewRun
-from turnout.triage.steps.read import ticket_from_file
+from turnout.triage.ticket_file import ticket_from_file
 from turnout.triage.views import RunView
 from turnout.workspaces.repository_options import RepositoryOptions
 from worker.workers import in_background, work

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from turnout.clients.composio import NEW_ISSUE_TRIGGER
 from turnout.errors import Unauthenticated
-from turnout.ingest.ingestor import Event, NewTicket, NoTicket, event_key, header_bytes, read_ticket
+from turnout.ingest.ingestor import Event, NewTicket, NoTicket, event_key, header_bytes, ticket_from_fields
 from turnout.ingest.payloads import as_name, as_object
 
 TOLERANCE_SECONDS = 300
@@ -103,4 +103,4 @@ def _slug(value: Any) -> str:
 def _ticket(message: _Message) -> NewTicket:
     if message.name != NEW_ISSUE_TRIGGER:
         raise NoTicket(_LIFECYCLE_NEWS.get(message.name, f"The event {message.name} is not a new ticket."))
-    return read_ticket(message.data.get("issue_id"), message.data.get("issue_key"), message.data)
+    return ticket_from_fields(message.data.get("issue_id"), message.data.get("issue_key"), message.data)

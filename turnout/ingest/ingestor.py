@@ -61,7 +61,7 @@ class NoTicket(Exception):
     """Carries the reason why an event is ignored to the ingestor's `read`."""
 
 
-def read_ticket(issue_id: Any, issue_key: Any, fields: dict[str, Any]) -> NewTicket:
+def ticket_from_fields(issue_id: Any, issue_key: Any, fields: dict[str, Any]) -> NewTicket:
     """Takes each field either as Jira's object or as the plain string that relays make of it."""
     key = as_name(issue_key)
     if key is None:

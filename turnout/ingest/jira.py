@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from turnout.errors import Unauthenticated
-from turnout.ingest.ingestor import Event, NoTicket, event_key, header_bytes, read_ticket
+from turnout.ingest.ingestor import Event, NoTicket, event_key, header_bytes, ticket_from_fields
 from turnout.ingest.payloads import as_name, as_object
 
 ISSUE_CREATED = "jira:issue_created"
@@ -48,7 +48,9 @@ class JiraIngestor:
         if name not in (ISSUE_CREATED, AUTOMATION):
             return Event(key=key, name=name, ignored_because=f"The event {name} is not a new ticket.")
         try:
-            ticket = read_ticket(issue.get("id"), issue.get("key"), as_object(issue.get("fields")) or issue)
+            ticket = ticket_from_fields(
+                issue.get("id"), issue.get("key"), as_object(issue.get("fields")) or issue
+            )
         except NoTicket as reason:
             return Event(key=key, name=name, ignored_because=str(reason))
         return Event(key=key, name=name, ticket=ticket)

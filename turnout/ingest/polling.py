@@ -9,7 +9,7 @@ from turnout.clients.jira import search
 from turnout.db.base import now
 from turnout.db.database import Database
 from turnout.ingest.inbox import Inbox, Origin
-from turnout.ingest.ingestor import Event, NoTicket, event_key, read_ticket
+from turnout.ingest.ingestor import Event, NoTicket, event_key, ticket_from_fields
 from turnout.ingest.tables import Trigger, type_is_among
 from turnout.settings import Settings
 from turnout.workspaces.clients import jira_client
@@ -42,7 +42,7 @@ class TicketPoll:
         for issue in found.issues:
             created = datetime.fromisoformat(issue["fields"]["created"])
             try:
-                ticket = read_ticket(issue["id"], issue["key"], issue["fields"])
+                ticket = ticket_from_fields(issue["id"], issue["key"], issue["fields"])
             except NoTicket:
                 continue
             wanted = not ticket.issue_type or type_is_among(ticket.issue_type, trigger.issue_types)

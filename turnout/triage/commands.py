@@ -25,6 +25,12 @@ MAX_HINT_CHARS = 4000
 _COMMAND = re.compile(r"[\s{*_`]*/turnout\s+([a-z]+)[}*_`:,.!]*(.*)", re.IGNORECASE | re.DOTALL)
 
 
+def command_in(comment: str) -> tuple[str, str] | None:
+    """The command's word, and the hint or note after it."""
+    command = _COMMAND.match(comment)
+    return (command[1].lower(), command[2].strip()[:MAX_HINT_CHARS]) if command else None
+
+
 class Commands:
     def __init__(
         self, db: Database, repositories: Repositories, hold: Hold, runs: Runs, control: Control
@@ -48,9 +54,9 @@ class Commands:
         for comment in await jira.comments(issue_key):
             if not plan_was_shown and f"{run.marker}-plan" in comment.body and comment.author:
                 plan_was_shown = comment.author.id == (await jira.myself()).id
-            if int(comment.id) <= seen or not (command := _COMMAND.match(comment.body)):
+            if int(comment.id) <= seen or not (command := command_in(comment.body)):
                 continue
-            word, rest = command[1].lower(), command[2].strip()[:MAX_HINT_CHARS]
+            word, rest = command
             try:
                 author = await self._allowed_author(run, jira, comment, word)
                 await self._carry_out(run, author, word, rest, plan_was_shown=plan_was_shown)

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 from sqlalchemy import update
 
@@ -18,7 +17,6 @@ MAX_ATTACHMENTS = 20
 MAX_TEXT_BYTES = 1024 * 1024
 
 _OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\s*$")
-_FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
 _MEDIA = ("image/", "video/", "audio/", "application/pdf", "application/zip")
 
 
@@ -94,25 +92,3 @@ async def _text_of(jira: JiraClient, attachment: JiraAttachment) -> str:
     if b"\0" in content:
         raise Invalid("not UTF-8 text")
     return redact(content.decode("utf-8-sig", errors="replace"))
-
-
-def ticket_from_file(path: Path) -> Ticket:
-    """A Markdown file whose first line is the summary. Its name stands in for the key."""
-    try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise Invalid(f"{path} is over 1 MiB, the most that a ticket may hold.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    if front_matter := _FRONT_MATTER.match(text):
-        title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
-        text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]
-    first_line, _, rest = redact(text).strip().partition("\n")
-    if not (summary := first_line.lstrip("# \t").strip()):
-        raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")
-    key = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:60].rstrip("-") or "ticket"
-    return Ticket(key=key, summary=summary, description=rest.strip())

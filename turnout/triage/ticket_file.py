@@ -1,0 +1,34 @@
+"""A ticket for `turnout triage --repo`, which has no Jira to read one from."""
+
+import re
+from pathlib import Path
+
+from turnout.errors import Invalid
+from turnout.redaction import redact
+from turnout.triage.records import Ticket
+
+MAX_BYTES = 1024 * 1024
+
+_FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
+
+
+def ticket_from_file(path: Path) -> Ticket:
+    """A Markdown file whose first line is the summary. Its name stands in for the key."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise Invalid(f"{path} is over 1 MiB, the most that a ticket may hold.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if front_matter := _FRONT_MATTER.match(text):
+        title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
+        text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]
+    first_line, _, rest = redact(text).strip().partition("\n")
+    if not (summary := first_line.lstrip("# \t").strip()):
+        raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")
+    key = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:60].rstrip("-") or "ticket"
+    return Ticket(key=key, summary=summary, description=rest.strip())

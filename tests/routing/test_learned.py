@@ -79,7 +79,7 @@ def test_a_slip_of_the_model_is_not_learned_but_a_correction_is(workspace):
     classifier = workspace.train()
     assert classifier.predict(*slip).route == "a"
     assert classifier.predict(*corrected).route == "b"
-    assert classifier.predict(*corrected).confident
+    assert learned.decide(classifier, *corrected, routes=NAMES, audit_share=0).action == Action.ANSWER
 
 
 def test_a_deleted_route_goes_at_once_and_its_messages_go_to_the_model(workspace):

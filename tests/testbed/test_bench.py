@@ -5,7 +5,7 @@ import pytest
 from tests.sandboxes import commit, git, needs, slow, write
 from turnout.errors import Invalid, NotConfigured
 from turnout.sandbox import Limits
-from turnout.testbed import Bench, Project, TestRun, compare, detect_projects, related_tests
+from turnout.testbed import Bench, Project, compare, detect_projects, related_tests
 from turnout.testbed.files import remove_tree
 
 
@@ -67,7 +67,7 @@ async def test_unittest_proves_a_fix_and_leaves_the_checkout_alone(bench_for):
         "tests/test_shop.py::Price::test_skipped": "skipped",
     }
     assert comparison.fixed == ["tests/test_shop.py::Price::test_fails"]
-    assert (comparison.proven, comparison.broken, len(comparison.already_failing)) == (True, [], 4)
+    assert (comparison.broken, len(comparison.already_failing)) == ([], 4)
 
 
 async def test_node_in_a_monorepo(sandbox, bench_for):
@@ -143,7 +143,8 @@ async def test_cargo(sandbox, bench_for):
             "price::tests/price.rs::is_two": "failed",
         }
         write(bench.root, {"src/lib.rs": "pub fn price() -> u8 { 2 }"})
-        assert compare(before, await bench.run(["tests/price.rs"])).proven
+        comparison = compare(before, await bench.run(["tests/price.rs"]))
+        assert (comparison.fixed, comparison.broken) == (["price::tests/price.rs::is_two"], [])
         write(bench.root, {"src/lib.rs": "pub fn"})
         assert (await bench.run(["tests/price.rs"])).outcome == "error"
 
@@ -166,13 +167,17 @@ async def test_surefire_reports_are_read(bench_for):
     assert list(run.tests.values()) == ["passed", "failed", "failed", "skipped", "error"]
 
 
-async def test_any_other_command_is_judged_by_its_exit_code_and_proves_nothing(bench_for):
+async def test_any_other_command_is_judged_by_its_exit_code(bench_for):
     async with bench_for({"check": "exit 1"}, Project(test="sh {files}", all_tests="check")) as bench:
         before = await bench.run()
         write(bench.root, {"check": "exit 0", "other": "no-such-program"})
         comparison = compare(before, await bench.run())
         assert (await bench.run(["other"])).outcome == "error"
-    assert (before.outcome, comparison.fixed, comparison.proven) == ("failed", ["sh {files}"], False)
+    assert (before.outcome, comparison.fixed, before.by_exit_code) == (
+        "failed",
+        ["sh {files}"],
+        ["sh {files}"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -227,34 +232,6 @@ async def test_a_repository_with_nothing_to_test_says_so(bench_for):
     with pytest.raises(NotConfigured, match="Set its test command"):
         async with bench_for({"README": ""}):
             pass
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "broken", "proven"),
-    [
-        ({"a": "failed", "b": "failed"}, {"a": "passed", "b": "failed"}, [], True),
-        ({"a": "error"}, {"a": "passed"}, [], False),
-        ({"a": "passed"}, {"a": "passed"}, [], False),
-        ({"a": "failed"}, {"renamed": "passed"}, [], False),
-        ({"a": "failed"}, {"a": "skipped"}, [], False),
-        ({"a": "failed", "b": "passed"}, {"a": "passed", "b": "failed"}, ["b"], False),
-        ({"a": "failed", "b": "passed"}, {"a": "passed"}, ["b"], False),
-    ],
-)
-def test_what_counts_as_proof(before, after, broken, proven):
-    comparison = compare(TestRun(tests=before), TestRun(tests=after))
-    assert (comparison.broken, comparison.proven) == (broken, proven)
-
-
-def test_a_flaky_test_does_not_stand_in_for_a_new_one_that_still_fails():
-    base = TestRun(tests={"flaky": "failed", "old": "failed"})
-    before = TestRun(tests={**base.tests, "new": "failed"})
-    comparison = compare(before, TestRun(tests={**before.tests, "flaky": "passed"}), base=base)
-    assert (comparison.broken, comparison.already_failing, comparison.proven) == (["new"], ["old"], False)
-
-
-def test_a_capped_run_proves_nothing():
-    assert not compare(TestRun(tests={"a": "failed"}), TestRun(tests={"a": "passed"}, ended_by="time")).proven
 
 
 def test_clearing_up_changes_nothing_behind_a_link(tmp_path):

@@ -29,6 +29,11 @@ PYTHON = {
 }
 
 
+def only_fixes(before, after):
+    comparison = compare(before, after)
+    return comparison.fixed and not (comparison.broken or before.by_exit_code)
+
+
 async def locked(sandbox, root, cache, command, lock_file):
     """Commit the lock file that the package manager itself writes."""
     project = Project(install=command, test="true")
@@ -63,7 +68,7 @@ async def test_python(sandbox, tmp_path, manager, lock, override):
         assert git(root, "status", "--porcelain", "--ignored") == ""
     write(root, {"src/shop/__init__.py": "PRICE = 2"})
     async with Bench.prepare(sandbox, root, projects, cache=cache, network=False) as bench:
-        assert compare(before, await bench.run(["tests/test_shop.py"])).proven
+        assert only_fixes(before, await bench.run(["tests/test_shop.py"]))
         assert (await bench.run(["tests/test_empty.py"])).outcome == "no_tests"
 
 
@@ -116,7 +121,7 @@ async def test_javascript(sandbox, tmp_path, manager, script, lock_file):
         write(root, {"price.js": "exports.price = 2;"})
         after = await bench.run(["test/[id].test.js"])
     assert after.outcome == "passed", after.output
-    assert compare(before, after).proven
+    assert only_fixes(before, after)
 
 
 @slow
@@ -137,4 +142,4 @@ async def test_a_workspace_package_is_the_checkouts_own(sandbox, tmp_path):
     async with Bench.prepare(sandbox, root, detect_projects(root), cache=tmp_path, network=True) as bench:
         before = await bench.run()
         write(root, {"lib/index.js": "exports.price = 2;"})
-        assert compare(before, await bench.run()).proven, before.output
+        assert only_fixes(before, await bench.run()), before.output

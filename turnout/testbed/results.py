@@ -34,7 +34,6 @@ class Comparison(BaseModel):
     fixed: list[str]  # ran and failed before, and pass now
     broken: list[str]  # newly fail, or passed before and no longer run
     already_failing: list[str]
-    proven: bool
 
 
 def compare(before: TestRun, after: TestRun, *, base: TestRun | None = None) -> Comparison:
@@ -47,13 +46,10 @@ def compare(before: TestRun, after: TestRun, *, base: TestRun | None = None) -> 
     fixed = [name for name in before.named("failed") if after.tests.get(name) == "passed"]
     gone = [name for name in before.named("passed") if after.tests.get(name, "skipped") == "skipped"]
     broken = [name for name in failing if name not in failed_before] + gone
-    # An exit code cannot tell a failed test from a failed build.
-    has_proof = bool(set(fixed) - set(before.by_exit_code))
     return Comparison(
         fixed=fixed,
         broken=broken,
         already_failing=[name for name in failing if name in failed_before],
-        proven=has_proof and not (broken or before.ended_by or after.ended_by),
     )
 
 

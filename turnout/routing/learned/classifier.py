@@ -25,7 +25,6 @@ from turnout.routing.learned.similarity import (
 )
 
 FORMAT = 1
-LEAD_TO_ANSWER = 0.255
 
 # A few out-of-scope examples stand for everything else in the world, so their score counts double.
 _OUT_OF_SCOPE_WEIGHT = 2.0
@@ -53,10 +52,6 @@ class Prediction:
     """The runner-up. None: out of scope, or a route that is gone."""
     newcomer: str | None
     """A route on probation that may be the right one."""
-
-    @property
-    def confident(self) -> bool:
-        return self.lead >= LEAD_TO_ANSWER and self.newcomer is None
 
 
 class Classifier:

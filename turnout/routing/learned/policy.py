@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from turnout.clients.encoder import Vectors
-from turnout.routing.learned.classifier import LEAD_TO_ANSWER, Classifier
+from turnout.routing.learned.classifier import Classifier
 
+LEAD_TO_ANSWER = 0.255
 AUDIT_SHARE = 0.02
 _GROWTH_TO_RETRAIN = 0.03
 _MAX_WAIT_SECONDS = 900

@@ -3,6 +3,9 @@ import uuid
 
 import pytest
 
+from turnout.ingest.envelope import ChannelSource
+from turnout.ingest.requests import NewRequest
+
 
 @pytest.fixture
 async def agent(team):
@@ -101,3 +104,14 @@ async def test_lists_come_in_pages(team):
     second = await team.get("/api/keys", limit=4, cursor=first["next_cursor"])
 
     assert (len(first["items"]), len(second["items"]), second["next_cursor"]) == (4, 2, None)
+
+
+async def test_a_new_channel_needs_only_to_submit_and_to_follow(one_team):
+    team, services = one_team, one_team.services
+    agent = await team.post("/api/agents", name="Billing", description="Invoices")
+    new = NewRequest(content="Where is my invoice?", agent_id=agent["id"])
+    sent = await services.requests.submit(team.caller, new, source=ChannelSource.SLACK)
+    events = [event async for event in services.events.follow(team.caller, sent.request_id)]
+
+    (request,) = await team.items("/api/requests", source="slack")
+    assert (events[-1].kind, request["work_status"]) == ("done", "succeeded")

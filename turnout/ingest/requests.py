@@ -88,9 +88,16 @@ class Requests:
         self._runner = runner
         self._streams = streams
 
-    async def submit(self, caller: Caller, new: NewRequest, idempotency_key: str | None = None) -> Decided:
+    async def submit(
+        self,
+        caller: Caller,
+        new: NewRequest,
+        idempotency_key: str | None = None,
+        *,
+        source: ChannelSource = ChannelSource.API,
+    ) -> Decided:
         """Answers once the route is decided. The work goes on."""
-        request = self.draft(caller, new, ChannelSource.API)
+        request = self.draft(caller, new, source)
         request.delivery_key = f"{caller.user.id}:{idempotency_key}" if idempotency_key else None
         try:
             async with self._db.write() as session:

@@ -20,6 +20,7 @@ _PATTERN = re.compile(r'"pattern": "|"patternProperties": ')
 def parse(text: str) -> dict[str, Any]:
     try:
         value = from_json(text.strip() or "{}", allow_inf_nan=False)
+        json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
     except (ValueError, TypeError) as error:
         raise Malformed(f"The arguments are not valid JSON ({error}).") from None
     if not isinstance(value, dict):

@@ -13,7 +13,8 @@ TAG = "<tool_call>"
 HOW = f'{TAG}{{"name": "the tool", "arguments": {{}}}}</tool_call>'
 UNREADABLE = "unreadable_call"
 _FENCE = "```json"
-_TAGGED = re.compile(rf"{TAG}(.*?)(?:</tool_call>|(?={TAG})|\Z)", re.DOTALL)
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'  # a tag in an argument's text ends nothing
+_TAGGED = re.compile(rf"{TAG}((?>{_STRING}|.)*?)(?:</tool_call>|(?={TAG})|\Z)", re.DOTALL)
 
 
 class _Written(BaseModel):

@@ -107,6 +107,7 @@ def _frame_in(line: str) -> Frame | None:
     elif found := _PLACE.search(line):
         caller = _CALLER.search(line)
         path, function = found["path"], (caller[1] or caller[2]) if caller else ""
+        path = path.removeprefix(f"{function}@") if function else path
     else:
         return None
     return Frame(path.replace("\\", "/"), int(found["line"] or 0), function.rpartition(".")[2])

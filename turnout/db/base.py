@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from turnout.errors import NotFound
+from turnout.storable import storable
 
 # Without it SQLite hands a deleted row's id to the next row, and old references would point at that.
 IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
@@ -28,13 +29,11 @@ class UtcTime(TypeDecorator[datetime]):
 
 
 class StorableText(TypeDecorator[str]):
-    """PostgreSQL refuses NUL, and both drivers refuse half of a surrogate pair."""
-
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+        return value and storable(value)
 
 
 class Document(TypeDecorator[Any]):

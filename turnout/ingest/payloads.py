@@ -2,15 +2,12 @@
 
 import json
 import math
-import re
 from typing import Any
 
 from turnout.errors import Malformed, TooLarge
+from turnout.storable import storable
 
 MAX_VALUES = 50_000
-
-# JSON can spell these, but PostgreSQL refuses NUL and UTF-8 has no lone surrogates.
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
@@ -19,7 +16,7 @@ def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
     if body.count(b",") > MAX_VALUES:
         raise TooLarge(f"The body holds more than {MAX_VALUES:,} values.")
     try:
-        payload = _storable(json.loads(body.decode("utf-8-sig")), max_depth)
+        payload = _checked(json.loads(body.decode("utf-8-sig")), max_depth)
     except RecursionError:
         raise TooLarge(f"The body is nested more than {max_depth} levels deep.") from None
     except UnicodeDecodeError as error:
@@ -33,9 +30,9 @@ def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
     return payload
 
 
-def _storable(value: Any, levels_left: int) -> Any:
+def _checked(value: Any, levels_left: int) -> Any:
     if isinstance(value, str):
-        return _storable_text(value)
+        return storable(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise Malformed("The body holds NaN or an infinite number, which JSON does not allow.")
     if not isinstance(value, dict | list):
@@ -43,12 +40,8 @@ def _storable(value: Any, levels_left: int) -> Any:
     if levels_left == 0:
         raise RecursionError  # as the parser does when the nesting is past even its limit
     if isinstance(value, list):
-        return [_storable(item, levels_left - 1) for item in value]
-    return {_storable_text(key): _storable(item, levels_left - 1) for key, item in value.items()}
-
-
-def _storable_text(text: str) -> str:
-    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+        return [_checked(item, levels_left - 1) for item in value]
+    return {storable(key): _checked(item, levels_left - 1) for key, item in value.items()}
 
 
 def as_object(value: Any) -> dict[str, Any]:
@@ -61,7 +54,7 @@ def as_list(value: Any) -> list[Any]:
 
 def as_text(value: Any) -> str:
     """A string or a whole number as text, since senders differ on which an id is. Anything else is empty."""
-    return _storable_text(str(value)) if type(value) in (str, int) else ""
+    return storable(str(value)) if type(value) in (str, int) else ""
 
 
 def as_name(value: Any) -> str | None:

@@ -47,7 +47,10 @@ def read_document(name: str, content: bytes) -> Reading:
         raise Invalid(f"Turnout does not read {suffix} files. Export {name} as PDF, HTML, Markdown or text.")
     text = _decoded(name, content)
     if format == "html":
-        sections = html_sections(text)
+        try:
+            sections = html_sections(text)
+        except (ValueError, AssertionError) as error:  # what Python's parser raises
+            raise Invalid(f"{name} is not HTML that can be read: {str(error)[:100]}") from error
         _require_short(name, sum(len(section.text) for section in sections))
     else:
         _require_short(name, len(text))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from turnout.errors import Invalid, Malformed, TooLarge
 from turnout.routing.alike import normalise
+from turnout.storable import storable
 from turnout.text_files import MEGABYTE, decoded, read_bytes
 
 MAX_BYTES = 50_000_000
@@ -73,10 +74,10 @@ def parse_labelled(content: bytes, source: str, *, routes: Iterable[str] | None 
     spelled = {_folded(name): name for name in names or ()}
     messages = []
     for place, text, label in _rows(content, source, _MESSAGES):
-        text = text.replace("\0", "")  # padding from fixed-width exports, which PostgreSQL refuses
+        text = storable(text.replace("\0", ""))  # NUL is padding from fixed-width exports
         if not text.strip():
             raise Invalid(f"{place}: the message is empty. Fill it in, or delete the row.")
-        message, label = Labelled(text, None, place), label.strip()
+        message, label = Labelled(text, None, place), storable(label.strip())
         if label in exact:
             message = replace(message, route=label)
         elif (folded := _folded(label)) in spelled:

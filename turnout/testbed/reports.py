@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from pydantic import TypeAdapter
 
 from turnout.sandbox import CHECKOUT
+from turnout.storable import storable
 from turnout.testbed.files import is_plain_path, read_text
 from turnout.testbed.results import Status
 
@@ -66,10 +67,10 @@ def _junit(xml: str, *, error: Status) -> Results:
 def jest(evidence: Evidence) -> Results:
     """Vitest writes the same format."""
     for file in json.loads(evidence.report)["testResults"]:
-        path = str(file["name"]).removeprefix(f"{CHECKOUT / evidence.project_path}/")
+        path = storable(file["name"]).removeprefix(f"{CHECKOUT / evidence.project_path}/")
         statuses = [WORDS.get(test["status"], "skipped") for test in file["assertionResults"]]
         for test, status in zip(file["assertionResults"], statuses, strict=True):
-            yield "::".join(filter(None, [path, *test["ancestorTitles"], test["title"]])), status
+            yield storable("::".join(filter(None, [path, *test["ancestorTitles"], test["title"]]))), status
         if file["status"] == "failed" and "failed" not in statuses:
             yield path, "error"
 

@@ -7,6 +7,7 @@ from typing import Any
 from turnout.clients import markdown
 from turnout.clients.model import Completion, ToolCall, ToolSpec
 from turnout.redaction import redact
+from turnout.storable import storable
 from turnout.triage.fixing.progress import Action, Turn
 
 MAX_ACTIONS = 8
@@ -66,25 +67,19 @@ def edit_text(action: Action) -> str:
     """A tool call's edit, spelled as one in a reply."""
     path, code, old = (action.arguments.get(name, "") for name in ("path", "code", "old"))
     if old:
-        lines = ["<<<<<<< SEARCH", old.rstrip("\n"), "=======", *code.splitlines(), ">>>>>>> REPLACE"]
+        new = [code.removesuffix("\n")] if code else []
+        lines = ["<<<<<<< SEARCH", old.rstrip("\n"), "=======", *new, ">>>>>>> REPLACE"]
         code = "\n".join(lines)
     return f"{path}\n{markdown.block(code)}"
 
 
 def _called(call: ToolCall) -> Action:
     try:
-        given: Any = dict(json.loads(call.arguments))
-    except (ValueError, TypeError, RecursionError):
-        given = {}
-    arguments = {
-        _storable(name): redact(_storable(value)) for name, value in given.items() if value is not None
-    }
+        given: Any = json.loads(call.arguments).items()
+    except (ValueError, AttributeError, RecursionError):
+        given = ()
+    arguments = {storable(name): redact(storable(str(value))) for name, value in given if value is not None}
     return Action(name=call.name, arguments=arguments, call_id=call.id, extra_content=call.extra_content)
-
-
-def _storable(value: object) -> str:
-    """JSON can spell half an emoji, which no page or comment could then show."""
-    return str(value).encode(errors="replace").decode()
 
 
 def _written(text: str) -> list[Action]:

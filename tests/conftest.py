@@ -18,6 +18,7 @@ for name in list(os.environ):
         "TURNOUT_TEST_DATA",
         "TURNOUT_TEST_CHROMIUM",
         "TURNOUT_SLOW_TESTS",
+        "TURNOUT_TEST_FUZZ_EXAMPLES",
     ):
         del os.environ[name]
 

@@ -1,13 +1,7 @@
-import asyncio
-
 import pytest
-import uvicorn
 
-from api.server import listen
-from cli.runtime.ports import LOOPBACK
-from cli.serve import url_of
 from tests.actions.desk import Desk
-from tests.actions.notes_server import Notes
+from tests.actions.notes_http import notes_over_http
 
 
 @pytest.fixture
@@ -29,15 +23,5 @@ async def member(desk):
 
 @pytest.fixture
 async def notes():
-    """An MCP server on streamable HTTP."""
-    notes, listener = Notes(), listen(LOOPBACK, 0)
-    server = uvicorn.Server(uvicorn.Config(notes.app(), log_config=None, timeout_graceful_shutdown=1))
-    serving = asyncio.create_task(server.serve([listener]))
-
-    async def stop():
-        server.should_exit = True
-        await serving
-
-    notes.url, notes.stop = f"{url_of(listener)}/mcp", stop
-    yield notes
-    await stop()
+    async with notes_over_http() as notes:
+        yield notes

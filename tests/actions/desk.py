@@ -13,14 +13,14 @@ class Desk:
     def __init__(self, team, assistant):
         self.team, self.api, self.assistant = team, team.api, assistant
         self.replies = []
-        team.model.script = self._answer
+        team.model.script = self.respond
 
     @classmethod
     async def of(cls, team):
         (assistant,) = await team.items("/api/agents")
         return cls(team, assistant["id"])
 
-    def _answer(self, messages):
+    def respond(self, messages):
         if is_routing(messages):
             return choice(self.assistant)
         reply = self.replies.pop(0) if self.replies else "Done."

@@ -1,0 +1,70 @@
+"""What an earlier release stored must open, whole, in this one."""
+
+import sqlite3
+from contextlib import closing
+
+import asyncpg
+import pytest
+from sqlalchemy import select
+
+from tests.deployment import deployed, eventually
+from tests.tour import PRIVATE
+from tests.upgrades.formats import FORMATS, read
+from turnout.db.base import Table
+from turnout.workspaces.tables import Connection
+
+# These depend on the moment or on the deployment, not on what is stored.
+NOT_STORED = {"last_used_at", "webhook_url", "temporal_url"}
+
+
+async def restore(database_url, sql):
+    if database_url.startswith("sqlite"):
+        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(sql)
+    else:
+        connection = await asyncpg.connect(database_url)
+        await connection.execute(sql)
+        await connection.close()
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in NOT_STORED:
+                yield from leaves(each, (*path, key))
+    else:
+        yield path, value
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+async def test_a_saved_database_opens_and_shows_all_that_it_showed(folder, database_url, tmp_path):
+    saved = read(folder / f"{database_url.partition(':')[0]}.json.gz")
+    await restore(database_url, saved["sql"])
+
+    # With no workers, nothing calls the addresses that were saved.
+    async with deployed(tmp_path, database_url, workers=False) as now, now.client(saved["key"]) as api:
+        for path, before in saved["answers"].items():
+            lost = set(leaves(before)) - set(leaves((await api.get(path)).json()))
+            assert lost == set(), path
+
+        async with now.services.db.read() as session:
+            for name, count in saved["rows"].items():  # reading a row parses its stored documents
+                assert len((await session.execute(select(Table.metadata.tables[name]))).all()) == count, name
+            unsealed = [
+                now.services.connections.unseal(each) for each in await session.scalars(select(Connection))
+            ]
+        assert [each.api_token.get_secret_value() for each in unsealed if each.kind == "jira"] == [
+            saved["jira_token"]
+        ]
+
+        async def learned():
+            decision = (await api.post("/api/routing/preview", json={"content": "A hotel or a train"})).json()
+            return decision["tier"] == "learned"
+
+        await eventually(learned, 30)
+        assert PRIVATE in (await api.post("/api/documents/search", json={"query": "leave"})).text
+        assert PRIVATE in (await api.get(f"/api/documents/{saved['ids']['documents']}/download")).text
+        added = await api.post(
+            "/api/agents", json={"name": "Newer", "description": "Added after the upgrade"}
+        )
+        assert added.json()["id"] > saved["ids"]["agents"]

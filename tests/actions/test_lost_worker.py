@@ -44,7 +44,7 @@ async def worker_to_kill(settings):
 async def test_a_worker_killed_in_mid_turn_repeats_no_write_and_keeps_its_questions(tmp_path, notes):
     database = f"sqlite:///{tmp_path}/turnout.db"
     async with (
-        deployed(tmp_path, database, workers=False, heartbeat_timeout_seconds=3) as deployment,
+        deployed(tmp_path, database, workers=False, heartbeat_timeout_seconds=8) as deployment,
         deployment.team(tmp_path) as team,
     ):
         desk, services = await Desk.of(team), deployment.services

@@ -47,7 +47,7 @@ async def test_webhooks_are_kept_while_temporal_and_redis_are_down(database_url,
 
 
 async def test_a_killed_workers_run_is_finished_by_another(postgres_url, tmp_path):
-    options = {"workers": False, "heartbeat_timeout_seconds": 4}
+    options = {"workers": False, "heartbeat_timeout_seconds": 8}
     async with deployed(tmp_path, postgres_url, **options) as deployment, deployment.team(tmp_path) as team:
         environment = variables_of(deployment.services.settings)
         reached, release = hold(team.github, "POST", ".*/pulls")

@@ -86,7 +86,7 @@ class _Show:
             world.model.script = lambda messages: scripted_choice(messages) or fixer(messages)
             composio = stack.enter_context(ComposioStandIn())
             own = {"composio_base_url": composio.url, "public_url": url, "allow_private_addresses": True}
-            settings = given.model_copy(update=own)
+            settings = given.model_copy(update=own | {"routing_audit_share": 0})
             services = await stack.enter_async_context(embedded(DataFolder(folder), settings, listener, key))
             services.embeddings.if_ready()  # it loads while the ticket is triaged
             api = await stack.enter_async_context(

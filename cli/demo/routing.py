@@ -19,6 +19,7 @@ AGENTS = {
 TRAINING_WAIT_SECONDS = 20
 
 _CLUES = {"charged": "Billing", "vpn": "IT Help", "expense": "Billing"}  # the last is the script's mistake
+_REWORDED = "My VPN connection keeps dropping"
 _PAYROLL = "When are my travel expenses paid back?"
 
 
@@ -45,22 +46,25 @@ async def show_routing(screen: Screen, services: Services, api: httpx.AsyncClien
         )
         return sent
 
-    ids = {
-        name: (await post(api, "/api/agents", name=name, description=text))["id"]
-        for name, text in AGENTS.items()
-    }
+    async def add(name: str) -> int:
+        return int((await post(api, "/api/agents", name=name, description=AGENTS[name]))["id"])
+
+    await add("Billing")
+    await add("IT Help")
     await send("The VPN drops every few minutes")
     await send("the vpn drops every few minutes")
+    await send("I cannot connect to the VPN")  # training doubts an answer that no other supports
+    people = await add("People")  # only now: a new agent starts a training, which a few answers may not
     if await _has_learned(services, api):
-        await send("My VPN connection keeps dropping")
+        await send(_REWORDED)
     else:
-        screen.say("  The learned tier is left out: its encoder is not ready. `turnout doctor` says why.")
+        screen.say("  The learned tier is left out: it is not ready. `turnout doctor` tries its encoder.")
     for _ in range(2):
         await post(
             api,
             "/api/routing/corrections",
             request_id=(await send(_PAYROLL))["request_id"],
-            correct_agent_id=ids["People"],
+            correct_agent_id=people,
         )
         screen.say(("    The sender corrects that to People.", "dim"))
     await send(_PAYROLL)
@@ -71,7 +75,7 @@ async def _has_learned(services: Services, api: httpx.AsyncClient) -> bool:
         async with asyncio.timeout(TRAINING_WAIT_SECONDS):
             if not await services.embeddings.encoder():
                 return False
-            while (state := (await api.get("/api/routing/learning")).json())["edits"] or state["answers"]:
+            while (await post(api, "/api/routing/preview", content=_REWORDED))["tier"] != "learned":
                 await asyncio.sleep(0.1)
     except TimeoutError:
         return False

@@ -1,7 +1,10 @@
 """The `turnout` command."""
 
+import atexit
+import os
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import typer
 
@@ -50,11 +53,22 @@ def application(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    status = 1
+    atexit.register(lambda: _leave(status))  # registered first, so it runs after every other clean-up
     try:
         application(sys.argv[1:])()
     except TurnoutError as error:
         complain(str(error))
-        sys.exit(1)
+    except SystemExit as end:
+        status = int(end.code or 0)
+    sys.exit(status)
+
+
+def _leave(status: int) -> NoReturn:
+    """Python's own exit aborts the process if it meets a thread in native code, such as the encoder's."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)
 
 
 def _turnout() -> None:

@@ -67,7 +67,7 @@ def test_half_an_emoji_in_a_tool_call_can_be_stored():
     call = ToolCall(id="1", name="ask", arguments=r'{"questions": "Why\ud83d"}')
     reply = Completion(text="", input_tokens=1, output_tokens=1, truncated=False, tool_calls=[call])
 
-    assert '"Why?"' in turn_of(reply).model_dump_json()
+    assert '"Why\ufffd"' in turn_of(reply).model_dump_json()
 
 
 async def test_native_tool_calls_do_the_same_work(testing_team):

@@ -81,8 +81,15 @@ async def test_a_lost_database_gives_503_and_the_process_stays_alive(closed_port
     nowhere = f"{LOOPBACK}:{closed_port}"
     settings = Settings(**QUICK, database_url=f"postgresql://turnout@{nowhere}/x", temporal_address=nowhere)
     async with aclosing(Services(settings, Temporal(settings))) as services, door(services) as api:
-        answers = [await api.get("/healthz"), await api.get("/readyz"), await api.post("/api/jira/webhook/1")]
+        with structlog.testing.capture_logs() as log:
+            answers = [
+                await api.get("/healthz"),
+                await api.get("/readyz"),
+                await api.post("/api/jira/webhook/1"),
+            ]
         assert [each.status_code for each in answers] == [200, 503, 503]
+        assert str(closed_port) in str(log)
+        assert [each.text for each in answers if str(closed_port) in each.text] == []
         assert 'turnout_dependency_up{name="database"} 0.0' in (await api.get("/metrics")).text
 
 
@@ -101,8 +108,9 @@ async def test_a_full_disk_gives_503_and_the_inbox_shows_what_waits(tmp_path, cl
 
         assert (await deliver(1)).status_code == 200
         event.listen(services.db.engine.sync_engine, "checkout", no_room)
-        refused = await deliver(2)
-        assert (refused.status_code, "full" in refused.json()["detail"]) == (503, True)
+        with structlog.testing.capture_logs() as log:
+            refused = await deliver(2)
+        assert (refused.status_code, "full" in str(log)) == (503, True)
         gauge = await scrape(api)
         assert (gauge("turnout_inbox_pending"), gauge("turnout_inbox_age_seconds") > 0) == (1, True)
 

@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import ContextVar
 from typing import Any
 
+import structlog
 from sqlalchemy import event, exc, make_url, text
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
 
@@ -17,6 +18,8 @@ _DRIVERS = {
 
 _Step = Callable[[AsyncSession], Awaitable[None]]
 _FIRST_STEPS: ContextVar[list[_Step] | None] = ContextVar("first_steps", default=None)
+
+log = structlog.get_logger(__name__)
 
 
 class Database:
@@ -104,4 +107,6 @@ def _outage_as_unavailable() -> Iterator[None]:
     except (exc.IntegrityError, exc.ProgrammingError):
         raise
     except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
-        raise Unavailable(f"The database is unavailable: {getattr(error, 'orig', error)}") from error
+        # The cause may name the host or the user, and the message reaches callers and tickets.
+        log.error("The database is unavailable", cause=str(getattr(error, "orig", error)) or repr(error))
+        raise Unavailable("The database is unavailable. Turnout's log has the cause.") from error

@@ -15,6 +15,7 @@ from turnout.fields import describe_errors
 from turnout.redaction import redact
 
 MEDIA_TYPE = "application/problem+json"
+UNEXPECTED = "Turnout failed unexpectedly. Its log has the details."
 
 _STATUS: dict[type, int] = {
     errors.Malformed: 400,
@@ -76,4 +77,4 @@ def answer_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> JSONResponse:
-        return problem(500, "Turnout failed unexpectedly. Its log has the details.")
+        return problem(500, UNEXPECTED)

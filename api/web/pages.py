@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
+import structlog
 from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -14,7 +15,7 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.dependencies import App, Who, session_cookie
-from api.problems import status_of
+from api.problems import UNEXPECTED, status_of
 from api.web.filters import FILTERS
 from turnout.db.paging import Paging
 from turnout.errors import TurnoutError, Unauthenticated
@@ -32,6 +33,8 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
 )
 _TEMPLATES.filters.update(FILTERS)
+
+log = structlog.get_logger(__name__)
 
 
 async def render(template: str, /, **context: object) -> str:
@@ -94,6 +97,9 @@ class PageRoute(APIRoute):
                 return await error_page(request, status_of(error), str(error))
             except RequestValidationError as error:
                 return await error_page(request, 422, describe_errors(error.errors()))
+            except Exception:
+                log.exception("A page failed unexpectedly", path=request.url.path)
+                return await error_page(request, 500, UNEXPECTED)
 
         return handle_for_people
 

@@ -29,6 +29,18 @@ async def sign_in(web, key, **more):
     return await web.post("/sign-in", json={"key": key, **more}, headers=OWN_PAGE)
 
 
+async def test_a_page_that_fails_unexpectedly_is_still_a_page(web, one_team, monkeypatch):
+    async def fail(*_):
+        raise RuntimeError("an inner detail")
+
+    await sign_in(web, one_team.key)
+    monkeypatch.setattr(one_team.services.agents, "page", fail)
+    page = await web.get("/routing/rules")
+
+    assert (page.status_code, page.headers["Content-Type"]) == (500, "text/html; charset=utf-8")
+    assert "failed unexpectedly" in page.text and "inner detail" not in page.text
+
+
 async def test_a_key_signs_in_and_out(browser, one_team):
     async with Tab.opened(browser, one_team.deployment.url) as tab:
         tab.expected = ["401"]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Response
@@ -13,6 +13,7 @@ from api.dependencies import App, Who
 from api.problems import problem
 from api.sse import EventStream, frame
 from turnout.agents.service import AUTO
+from turnout.agents.turns import CUT_OFF
 from turnout.chat.events import Event
 from turnout.clients.model import Message
 from turnout.db.paging import Paging
@@ -31,7 +32,8 @@ class TextPart(BaseModel):
 
 class Said(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[TextPart] | None = None
+    # An error for each of a million wrong parts would take over a gigabyte.
+    content: str | Annotated[list[TextPart], Field(fail_fast=True)] | None = None
 
     @property
     def text(self) -> str:
@@ -99,7 +101,7 @@ async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
         # Temporal has retried it already, and the client's own retries would be paid for again.
         return problem(502, ending["error"], headers | {"X-Should-Retry": "false"})
     message = {"role": "assistant", "content": ending["text"], "refusal": None}
-    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
+    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(ending), "logprobs": None}
     return JSONResponse(
         reply.head | {"object": "chat.completion", "choices": [choice], "usage": _usage(ending)},
         headers=headers,
@@ -139,7 +141,7 @@ class _Reply:
                     yield self._delta(
                         content=whole[len(sent) :] if whole.startswith(sent) else f"\n\n{whole}"
                     )
-                yield self._delta("stop")
+                yield self._delta(_finish_reason(event.data))
                 if with_usage:
                     yield self._chunk(choices=[], usage=_usage(event.data))
         yield frame("[DONE]")
@@ -151,6 +153,10 @@ class _Reply:
         chunk = frame(self.head | {"object": "chat.completion.chunk"} | fields)
         self.head.pop("turnout", None)  # once is enough
         return chunk
+
+
+def _finish_reason(ending: dict[str, Any]) -> str:
+    return "length" if ending["text"].endswith(CUT_OFF) else "stop"
 
 
 def _usage(ending: dict[str, Any]) -> dict[str, int]:

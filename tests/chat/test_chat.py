@@ -191,6 +191,15 @@ async def test_the_openai_client_can_stream(office, client, broken):
     assert (chunks[-1].choices[0].finish_reason, last.usage.completion_tokens > 0) == ("stop", True)
 
 
+async def test_the_openai_client_hears_that_a_reply_was_cut_off(office, client):
+    office.reply = lambda messages: "x" * 40_000
+    asked = {"model": "Travel", "messages": [user("Go on")]}
+    whole = await client.chat.completions.create(**asked)
+    *_, last = [each async for each in await client.chat.completions.create(**asked, stream=True)]
+
+    assert (whole.choices[0].finish_reason, last.choices[0].finish_reason) == ("length", "length")
+
+
 async def test_the_openai_client_hears_why_it_failed(office, client):
     with pytest.raises(openai.NotFoundError, match="No agent is named 'gpt-4o'"):
         await client.chat.completions.create(model="gpt-4o", messages=[user("Hi")])

@@ -37,7 +37,7 @@ def create_app(services: Services) -> FastAPI:
         redoc_url=None,
     )
     app.state.services = services
-    app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes, by_path=documents.BODY_LIMITS)
+    app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes, uploads=documents.UPLOAD_LIMITS)
     answer_with_problems(app)
     for routes in (
         health,

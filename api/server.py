@@ -7,6 +7,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from api.app import create_app
+from api.head_limit import HeadLimit
 from api.problems import answer_with_problems
 from api.routes import health
 from api.timing import Timed
@@ -60,6 +61,7 @@ async def _answering(listener: socket.socket, app: FastAPI, grace_seconds: int) 
     """At the block's end it takes no more calls, and gives those under way time to finish."""
     config = uvicorn.Config(
         Timed(app),
+        http=HeadLimit,
         log_config=None,
         access_log=False,
         lifespan="off",

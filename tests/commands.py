@@ -37,8 +37,8 @@ def variables_of(settings):
 
 
 @asynccontextmanager
-async def running(*arguments, cwd, env=None, **streams):
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE) | streams
+async def running(*arguments, cwd, env=None, **options):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE) | options
     own = {"TURNOUT_DATA_DIR": str(cwd / "data"), "COLUMNS": "200"}
     process = await asyncio.create_subprocess_exec(
         TURNOUT, *map(str, arguments), cwd=cwd, env=os.environ | own | (env or {}), **pipes
@@ -51,19 +51,19 @@ async def running(*arguments, cwd, env=None, **streams):
             await process.wait()
 
 
-async def turnout(*arguments, cwd, env=None, typed=""):
-    async with running(*arguments, cwd=cwd, env=env) as process:
+async def turnout(*arguments, cwd, env=None, typed="", **options):
+    async with running(*arguments, cwd=cwd, env=env, **options) as process:
         out, err = await process.communicate(typed.encode())
     assert b"Traceback" not in err, err.decode()
     return Outcome(process.returncode, out.decode(), err.decode())
 
 
 @asynccontextmanager
-async def dev_stack(folder, env=None):
+async def dev_stack(folder, env=None, **options):
     """`turnout dev`, once it is ready, and a client with its admin key."""
     key = "the-admin-key"
     async with running(
-        "dev", "--port", 0, cwd=folder, env={"TURNOUT_ADMIN_KEY": key, **(env or {})}
+        "dev", "--port", 0, cwd=folder, env={"TURNOUT_ADMIN_KEY": key, **(env or {})}, **options
     ) as process:
         banner = (await process.stdout.readuntil(b"Next")).decode()
         url = re.search(r"API +(\S+)", banner)[1]

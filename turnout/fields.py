@@ -14,11 +14,13 @@ from pydantic import (
     StringConstraints,
     TypeAdapter,
     ValidationError,
+    model_validator,
 )
 
 from turnout.errors import Invalid
 
 MAX_ID = 2**31 - 1
+MAX_FIELDS = 100
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -62,6 +64,14 @@ class Input(BaseModel):
     """A misspelt field is an error, not a silently dropped wish."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: object) -> object:
+        """Each unknown field would get an error of its own, of over a kilobyte."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"An object may have {MAX_FIELDS} fields at most")
+        return given
 
 
 class View(BaseModel):

@@ -14,7 +14,7 @@ from turnout.knowledge.writing import Draft
 
 router = APIRouter(prefix="/api/documents", tags=["Documents"])
 
-BODY_LIMITS = {router.prefix: MAX_FILE_BYTES + 2**16}  # with room for the form around the file
+UPLOAD_LIMITS = {router.prefix: MAX_FILE_BYTES}
 
 _MEDIA_TYPES = {
     "text": "text/plain",

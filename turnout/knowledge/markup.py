@@ -50,7 +50,10 @@ def parse_markdown(parser: MarkdownIt, text: str) -> list[Token]:
 
     def require_few(parts: int) -> None:
         if parts > MAX_MARKDOWN_PARTS:
-            raise TooLarge("The document has too many lines, list items or table cells. Split it.")
+            raise TooLarge(
+                "The document has too many lines, list items or table cells. The limit is "
+                f"{MAX_MARKDOWN_PARTS:,} lines, and about {MAX_MARKDOWN_PARTS // 5:,} list items. Split it."
+            )
 
     def keep_limits(state: StateBlock, *_: object) -> bool:
         require_few(len(state.tokens))

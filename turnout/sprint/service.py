@@ -32,7 +32,7 @@ WAIT_SECONDS = 20
 class NewSprint(Input):
     """Give the tickets, or a JQL query, or a sprint, or a project whose open sprints to read."""
 
-    tickets: list[dict[str, Any]] | dict[str, Any] | str | None = Field(
+    tickets: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | dict[str, Any] | str | None = Field(
         None, description="Native tickets, a Jira search reply, or the text of a CSV export."
     )
     jql: Prose | None = None
@@ -46,7 +46,9 @@ class NewSprint(Input):
         [], description="Markdown. The later wins."
     )
     threshold: str | float | None = Field(None, description="Such as 0.75 or 75%. Wins over the guidelines.")
-    installed: list[Agent] = Field(list(Agent), description="The domain agents that are installed.")
+    installed: Annotated[list[Agent], Field(fail_fast=True)] = Field(
+        list(Agent), description="The domain agents that are installed."
+    )
     write_labels: bool = Field(
         False, description="Put each assigned ticket's agent on it in Jira, as a label."
     )

@@ -15,9 +15,11 @@ _FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
 def ticket_from_file(path: Path) -> Ticket:
     """A Markdown file whose first line is the summary. Its name stands in for the key."""
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)  # a pipe has no size to ask for
+        if len(content) > MAX_BYTES:
             raise Invalid(f"{path} is over 1 MiB, the most that a ticket may hold.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError:

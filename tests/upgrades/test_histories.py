@@ -13,6 +13,12 @@ from tests.upgrades.formats import FORMATS, read
 from turnout.jobs import ROUTING_QUEUE, WORKER_QUEUES
 from worker.workers import SANDBOX, served_on
 
+# Released activities that no saved history schedules. Runs in flight call them by these names all the same.
+UNRECORDED = {
+    *("decide_route", "route_without_model", "prepare_triage", "park_request", "fail_request"),
+    *("plan_recipe", "abandon_comment", "fail_sprint"),
+}
+
 
 @pytest.fixture
 def served(on_sqlite):
@@ -68,6 +74,14 @@ async def test_every_activity_that_was_waiting_is_still_served_with_its_input(fo
                 names.add(name)
 
     assert "read_ticket" in names
+
+
+def test_every_activity_is_guarded_against_a_new_name(served):
+    ours = {activity._Definition.must_from_callable(each).name for _, own in served.values() for each in own}
+    events = [event for history in saved(FORMATS[-1]) for event in history.events]
+    recorded = {event.activity_task_scheduled_event_attributes.activity_type.name for event in events}
+
+    assert ours - recorded == UNRECORDED
 
 
 def test_every_workflow_has_a_saved_history(served):

@@ -34,8 +34,7 @@ async def insert(request: Request) -> dict[str, uuid.UUID]:
         user=RequestUser(id="system", auth_type="webhook"),
         workspace_id=workspace_id,
     )
-    async with db.write() as session:
-        session.add(tables.Request.holding(envelope, delivery_key=key, ticket_key=key, status="ignored"))
+    await db.insert(tables.Request.holding(envelope, delivery_key=key, ticket_key=key, status="ignored"))
     return {"request_id": envelope.id}
 
 

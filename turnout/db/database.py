@@ -1,14 +1,20 @@
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
 import structlog
-from sqlalchemy import event, exc, make_url, text
+from sqlalchemy import Engine, event, exc, insert, make_url, text
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
+from turnout.db.base import Table
 from turnout.errors import NotConfigured, Unavailable
+
+TRUSTED_IDLE_SECONDS = 0.5
 
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
@@ -46,10 +52,11 @@ class Database:
                 hide_parameters=True,
                 pool_size=20,
                 max_overflow=0,  # a connection past the pool is opened anew for each use
-                pool_pre_ping=True,
+                pool_use_lifo=True,  # the connection that was just used needs no ping
                 isolation_level="AUTOCOMMIT",  # a read sees the same, without BEGIN and ROLLBACK
                 connect_args=options,
             )
+            _ping_after_a_pause(self.engine.sync_engine)
             self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
 
     def read(self) -> AbstractAsyncContextManager[AsyncSession]:
@@ -68,6 +75,13 @@ class Database:
             for step in _FIRST_STEPS.get() or ():
                 await step(session)
             yield session
+
+    async def insert(self, row: Table) -> None:
+        """Commits one row by one statement, at half the cost of `write`. The row learns no defaults."""
+        values = {name: value for name, value in vars(row).items() if name in row.__table__.c}
+        with _outage_as_unavailable():
+            async with self._writer_queue, self.engine.connect() as connection:
+                await connection.execute(insert(type(row)), values)
 
     @contextmanager
     def with_every_write(self, step: _Step) -> Iterator[None]:
@@ -92,6 +106,22 @@ async def _session(engine: AsyncEngine) -> AsyncIterator[AsyncSession]:
     with _outage_as_unavailable():
         async with AsyncSession(engine, expire_on_commit=False) as session:
             yield session
+
+
+def _ping_after_a_pause(engine: Engine) -> None:
+    """An idle connection may have been cut. To ping a busy one too would double the round trips."""
+
+    @event.listens_for(engine, "checkin")
+    def note_time(connection: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["idle_since"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        if time.monotonic() - entry.info.get("idle_since", math.inf) > TRUSTED_IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except Exception as error:
+                raise exc.InvalidatePoolError from error  # the pool then connects anew
 
 
 def _set_up_sqlite(connection: Any, _: object) -> None:

@@ -77,8 +77,7 @@ class Inbox:
             **keys,
         )
         try:
-            async with self._db.write() as session:
-                session.add(request)
+            await self._db.insert(request)
         except IntegrityError:
             if duplicate := await self._check(origin.workspace_id, keys):
                 return duplicate

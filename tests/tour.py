@@ -137,6 +137,8 @@ class Tour:
         await office.correct({"request_id": first.request_id}, office.travel)
         await team.chat(f"A trip with {PASTED}", workflow_id=self.ids["workflows"])
         await team.chat("Plan everything")
+        said = [{"role": role, "content": f"A flight, {PASTED}"} for role in ("user", "assistant", "user")]
+        await team.post("/v1/chat/completions", model="auto", messages=said)
         await team.chat("Spoil this one")
         for_nobody = team.jira.add_issue(f"For nobody: {PASTED}", project="HELP")
         await team.request((await team.deliver(for_nobody)).json()["request_id"])

@@ -18,10 +18,13 @@ from tests.deployment import deployed, eventually
 from tests.postgres import find_programs, postgres_server, run
 from tests.tour import Tour
 from tests.upgrades import formats, interface
+from turnout.clients.oidc import SignIn
 from turnout.db.base import Table, now
 from turnout.ingest.tables import Request
 from turnout.logs import configure_logging
 from turnout.operation.retention import Retention
+from turnout.workspaces.caller import Caller
+from turnout.workspaces.service import NewWorkspace
 from worker.schedules import keep_schedules, schedules
 
 LISTS = """keys connections repositories triggers agents workflows tool-servers tool-calls documents memories
@@ -47,6 +50,12 @@ async def let_a_ticket_expire(team):
     async with team.services.db.write() as session:
         await session.execute(update(Request).values(created_at=past, dispatched_at=past))
     await Retention(team.services.db, 90).sweep()
+
+
+async def add_single_sign_on(services):
+    sign_in = SignIn(issuer="https://issuer.example", organization="org_1", client_id="turnout")
+    workspace = await services.workspaces.create(NewWorkspace(name="Signed in", sign_in=sign_in))
+    await services.authenticator.sessions.of_person(Caller.operator(workspace.id))
 
 
 async def scheduled_histories(deployment):
@@ -99,6 +108,7 @@ async def record(kind, database_url, scratch, out):
         histories = await scheduled_histories(deployment)  # before there are tickets to poll
         tour = await Tour.of(team, notes, scratch)
         histories += await tour.histories()
+        await add_single_sign_on(team.services)
         async with team.services.db.read() as session:
             rows = {
                 name: await session.scalar(select(func.count()).select_from(table))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from turnout.db.database import Database
 from turnout.errors import Invalid, Unauthenticated
@@ -20,6 +20,7 @@ from turnout.workspaces.tables import Connection
 from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 MAX_DEPTH = 100
+_CONNECTION = select(Connection).where(Connection.id == bindparam("id"))  # built once, for speed
 
 log = structlog.get_logger(__name__)
 
@@ -35,7 +36,7 @@ class Webhooks:
 
     async def from_jira(self, connection_id: int, headers: Mapping[str, str], body: bytes) -> Receipt:
         async with self._db.read() as session:
-            connection = await session.get(Connection, connection_id)
+            connection = await session.scalar(_CONNECTION, {"id": connection_id})
         site = connection and self._connections.unseal(connection)
         if connection is None or not isinstance(site, JiraCredentials):
             raise Unauthenticated("No Jira connection has this webhook address.")

@@ -20,11 +20,10 @@ SAFEGUARDS = {
         "turnout/ingest/inbox.py",
         {
             # The 200 goes out first, and the row follows a little later.
-            "            async with self._db.write() as session:\n                session.add(request)\n": (
+            "            await self._db.insert(request)\n": (
                 "            async def later():\n"
                 "                await asyncio.sleep(2)\n"
-                "                async with self._db.write() as session:\n"
-                "                    session.add(request)\n"
+                "                await self._db.insert(request)\n"
                 "            request.later = asyncio.create_task(later())\n"
             )
         },

@@ -15,6 +15,16 @@ async def office(team):
     return await trained(await Office.of(team))
 
 
+async def learned_agent(office, content):
+    """The older classifier still answers while the newest one loads."""
+
+    async def is_learned():
+        tier, agent_id = way(await office.preview(content))
+        return tier == "learned" and agent_id
+
+    return await eventually(is_learned)
+
+
 async def trained(office):
     async def caught_up():
         state = await office.team.get("/api/routing/learning")
@@ -47,7 +57,7 @@ async def test_one_correction_outweighs_the_model_and_a_deleted_agent_is_gone_at
     await office.correct(await office.send("My passport expired last week"), office.billing)
     await trained(office)
 
-    assert way(await office.preview("My passport has expired")) == ("learned", office.billing)
+    assert await learned_agent(office, "My passport has expired") == office.billing
     await office.team.api.delete(f"/api/agents/{office.billing}")
     assert way(await office.preview("My passport has expired")) == ("none", None)
 
@@ -61,7 +71,7 @@ async def test_an_imported_file_is_learned_in_a_process_of_its_own(office):
     assert [reply.json()["new"] for reply in replies] == [len(rows) + 1, 0]
     assert (unknown.status_code, "Legal" in unknown.json()["detail"]) == (422, True)
     await trained(office)
-    assert way(await office.preview("I need a visa for Lima")) == ("learned", office.travel)
+    assert await learned_agent(office, "I need a visa for Lima") == office.travel
 
 
 async def test_the_audit_asks_the_model_and_falls_back_to_the_learned_answer(office, monkeypatch):

@@ -171,10 +171,15 @@ class Temporal:
 
     async def ping(self) -> None:
         service = (await self.client()).workflow_service
+        request = DescribeNamespaceRequest(namespace=self._namespace)
         with self._outage_as_unavailable():
-            await service.describe_namespace(
-                DescribeNamespaceRequest(namespace=self._namespace), timeout=RPC_TIMEOUT
-            )
+            try:
+                await service.describe_namespace(request, timeout=RPC_TIMEOUT)
+            except RPCError as error:
+                if error.status != RPCStatusCode.CANCELLED:
+                    raise
+                # A connection that the server retires cancels the calls on it, which is no outage.
+                await service.describe_namespace(request, timeout=RPC_TIMEOUT)
 
     async def wait_for(self, workflow_id: str, seconds: float) -> None:
         handle = (await self.client()).get_workflow_handle(workflow_id)

@@ -1,11 +1,9 @@
 import json
-import sqlite3
-from contextlib import closing
 from uuid import uuid4
 
-import asyncpg
 import pytest
 
+from tests.sql_scripts import run_script
 from turnout.errors import Forbidden, Invalid
 from turnout.knowledge.databases import DatabaseQuestion
 from turnout.knowledge.sql import postgres, sqlite
@@ -25,13 +23,7 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELEC
 
 @pytest.fixture
 async def shop(database_url):
-    if database_url.startswith("sqlite"):
-        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
-            connection.executescript(SHOP)
-    else:
-        connection = await asyncpg.connect(database_url)
-        await connection.execute(SHOP)
-        await connection.close()
+    await run_script(database_url, SHOP)
     return database_url
 
 

@@ -1,13 +1,10 @@
 """What an earlier release stored must open, whole, in this one."""
 
-import sqlite3
-from contextlib import closing
-
-import asyncpg
 import pytest
 from sqlalchemy import select
 
 from tests.deployment import deployed, eventually
+from tests.sql_scripts import run_script
 from tests.tour import PRIVATE
 from tests.upgrades.formats import FORMATS, read
 from turnout.db.base import Table
@@ -15,16 +12,6 @@ from turnout.workspaces.tables import Connection
 
 # These depend on the moment or on the deployment, not on what is stored.
 NOT_STORED = {"last_used_at", "webhook_url", "temporal_url"}
-
-
-async def restore(database_url, sql):
-    if database_url.startswith("sqlite"):
-        with closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as connection:
-            connection.executescript(sql)
-    else:
-        connection = await asyncpg.connect(database_url)
-        await connection.execute(sql)
-        await connection.close()
 
 
 def leaves(value, path=()):
@@ -39,7 +26,7 @@ def leaves(value, path=()):
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 async def test_a_saved_database_opens_and_shows_all_that_it_showed(folder, database_url, tmp_path):
     saved = read(folder / f"{database_url.partition(':')[0]}.json.gz")
-    await restore(database_url, saved["sql"])
+    await run_script(database_url, saved["sql"])
 
     # With no workers, nothing calls the addresses that were saved.
     async with deployed(tmp_path, database_url, workers=False) as now, now.client(saved["key"]) as api:

@@ -4,7 +4,7 @@ from temporalio import activity
 from activities.routing import RequestFailure
 from turnout.agents.steps import Planned
 from turnout.agents.turns import Asked
-from turnout.jobs import RequestJob
+from turnout.core.jobs import RequestJob
 from turnout.services import Services
 
 

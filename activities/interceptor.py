@@ -11,9 +11,9 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from turnout import metrics
-from turnout.errors import TurnoutError, Unavailable
-from turnout.redaction import redact
+from turnout.core import metrics
+from turnout.core.errors import TurnoutError, Unavailable
+from turnout.core.redaction import redact
 
 HEARTBEAT_SECONDS = 1  # a cancellation reaches an activity only in the answer to one
 MAX_MESSAGE_CHARS = 1000

@@ -1,7 +1,7 @@
 from pydantic import BaseModel
 from temporalio import activity
 
-from turnout.jobs import RequestJob, TrainingJob, TriageJob
+from turnout.core.jobs import RequestJob, TrainingJob, TriageJob
 from turnout.routing.router import Route
 from turnout.services import Services
 

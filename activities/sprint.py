@@ -1,7 +1,7 @@
 from pydantic import BaseModel
 from temporalio import activity
 
-from turnout.jobs import SprintJob
+from turnout.core.jobs import SprintJob
 from turnout.sprint.service import Sprints
 
 

@@ -1,8 +1,8 @@
 from pydantic import BaseModel
 from temporalio import activity
 
-from turnout.errors import TurnoutError, Unavailable
-from turnout.jobs import TriageJob
+from turnout.core.errors import TurnoutError, Unavailable
+from turnout.core.jobs import TriageJob
 from turnout.triage.pipeline import Pipeline, StepResult
 from turnout.triage.records import Ending, Step
 from turnout.triage.steps.analyze import analyze

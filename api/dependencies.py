@@ -3,11 +3,11 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
-from turnout.db.paging import MAX_PAGE, Paging
-from turnout.errors import Forbidden
-from turnout.fields import MAX_ID
+from turnout.core.caller import Caller
+from turnout.core.db.paging import MAX_PAGE, Paging
+from turnout.core.errors import Forbidden
+from turnout.core.fields import MAX_ID
 from turnout.services import Services
-from turnout.workspaces.caller import Caller
 
 
 async def _services(request: Request) -> Services:

@@ -10,9 +10,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from turnout import errors
-from turnout.fields import describe_errors
-from turnout.redaction import redact
+from turnout.core import errors
+from turnout.core.fields import describe_errors
+from turnout.core.redaction import redact
 
 MEDIA_TYPE = "application/problem+json"
 UNEXPECTED = "Turnout failed unexpectedly. Its log has the details."

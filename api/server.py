@@ -11,8 +11,8 @@ from api.head_limit import HeadLimit
 from api.problems import answer_with_problems
 from api.routes import health
 from api.timing import Timed
-from turnout.errors import Conflict
-from turnout.jobs import ROUTING_QUEUE
+from turnout.core.errors import Conflict
+from turnout.core.jobs import ROUTING_QUEUE
 from turnout.services import Services
 from worker.temporal import Temporal
 from worker.workers import in_background, work

@@ -3,7 +3,7 @@ from http import HTTPMethod
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from turnout import metrics
+from turnout.core import metrics
 
 
 class Timed:

@@ -22,7 +22,7 @@ from cli.runtime.programs import with_bubblewrap
 from cli.runtime.servers import RedisServer, Server, TemporalServer
 from cli.standins.jira.records import Issue
 from tests.postgres import postgres_server
-from turnout.settings import load_settings
+from turnout.core.settings import load_settings
 
 TURNOUT = Path(sys.executable).with_name("turnout")
 UNLIMITED = {f"TURNOUT_{name}_RATE_PER_MINUTE": "100000" for name in ("API", "CHAT", "WEBHOOK")}

@@ -27,11 +27,11 @@ from benchmarks.dev_stack import addresses, dev_stack
 from cli.demo.world import post
 from cli.runtime.embedded import DataFolder
 from cli.standins.model import ModelStandIn
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
+from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.settings import Settings
 from turnout.routing.cache import RoutingCache
 from turnout.routing.free_tiers import by_rule
 from turnout.services import Services
-from turnout.settings import Settings
 from worker.temporal import Temporal
 from worker.workers import SANDBOX
 

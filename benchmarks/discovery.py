@@ -19,16 +19,16 @@ import numpy as np
 from migrations.schema import upgrade
 from turnout.actions.evaluation import Ranked, figures, p95_ms, rank_all
 from turnout.actions.platform import ACTIONS
-from turnout.actions.ranking import Card, Index, best_first, embed
-from turnout.actions.tables import OutsideToolRow, ToolServer
-from turnout.clients.encoder import Encoder
-from turnout.db.base import now
+from turnout.agents.tools.ranking import Card, Index, best_first, embed
+from turnout.agents.tools.tables import OutsideToolRow, ToolServer
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.settings import Settings
+from turnout.llm.encoder import Encoder
 from turnout.routing import datasets
 from turnout.routing.intents import intent_of
 from turnout.routing.labelled import Labelled
 from turnout.services import Services
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.service import NewWorkspace
 from worker.temporal import Temporal
 

@@ -21,9 +21,9 @@ from pathlib import Path
 
 from benchmarks.bugs import Case, load_cases
 from cli.runtime.programs import with_bubblewrap
-from turnout.errors import TurnoutError
+from turnout.core.errors import TurnoutError
+from turnout.core.settings import load_settings
 from turnout.sandbox import Sandbox
-from turnout.settings import load_settings
 from turnout.triage.testbeds import Testbeds
 
 TURNOUT = Path(sys.executable).with_name("turnout")

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from turnout.clients.encoder import load_encoder
+from turnout.llm.encoder import load_encoder
 from turnout.routing import datasets, evaluation
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from turnout.clients.encoder import load_encoder
+from turnout.llm.encoder import load_encoder
 from turnout.routing import learned
 
 EXAMPLES = 15_000

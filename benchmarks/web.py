@@ -19,15 +19,15 @@ from sqlalchemy import insert
 
 from api.app import create_app
 from migrations.schema import upgrade
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
-from turnout.ingest.tables import Request
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.settings import Settings
+from turnout.intake.tables import Request
+from turnout.llm.tables import ModelCall
 from turnout.routing.tables import Decision
 from turnout.services import Services
-from turnout.settings import Settings
-from turnout.usage.tables import ModelCall
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.keys import NewKey, generate_key
 from worker.temporal import Temporal
 

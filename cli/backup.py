@@ -16,8 +16,8 @@ import typer
 from cli.runtime.access import DataDir
 from cli.runtime.embedded import DATABASE, KEY_FILE, existing
 from cli.terminal import Screen
-from turnout.errors import Conflict, Invalid, Malformed, Unavailable
-from turnout.settings import load_settings
+from turnout.core.errors import Conflict, Invalid, Malformed, Unavailable
+from turnout.core.settings import load_settings
 
 FORMAT = 1
 MANIFEST = "backup.json"

@@ -14,12 +14,12 @@ from prompt_toolkit.output import create_output
 
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
 from cli.terminal import Screen, complain
-from turnout.actions.calls import Confirmation
+from turnout.agents.tools.calls import Confirmation
 from turnout.chat.service import ChatMessage
-from turnout.db.paging import Paging
-from turnout.errors import Conflict, Invalid, TurnoutError
-from turnout.fields import checked
-from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE
+from turnout.core.db.paging import Paging
+from turnout.core.errors import Conflict, Invalid, TurnoutError
+from turnout.core.fields import checked
+from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE
 from turnout.routing.lessons import NewCorrection
 from worker.workers import in_background, work
 

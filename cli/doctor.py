@@ -8,12 +8,12 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, reach
 from cli.terminal import AsJson, Screen, print_json
-from turnout.db.paging import Paging
-from turnout.errors import NotConfigured, TurnoutError
-from turnout.health import Check, check
-from turnout.jobs import ROUTING_QUEUE, TRIAGE_QUEUE
+from turnout.core.caller import Caller
+from turnout.core.db.paging import Paging
+from turnout.core.errors import NotConfigured, TurnoutError
+from turnout.core.jobs import ROUTING_QUEUE, TRIAGE_QUEUE
+from turnout.operation.health import Check, check
 from turnout.services import Services
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.credentials import GitHubCredentials, JiraCredentials
 from turnout.workspaces.repositories import RepositoryView
 

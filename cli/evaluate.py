@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 if TYPE_CHECKING:
     from turnout.routing.datasets import DataSet
@@ -89,7 +89,7 @@ def routing(
     encoder_url: EncoderUrl = None,
 ) -> None:
     """Measure the learned routing tier. Calls no model."""
-    from turnout.clients.encoder import load_encoder
+    from turnout.llm.encoder import load_encoder
     from turnout.routing import datasets, evaluation
 
     _check_options(examples, online, teacher_accuracy)

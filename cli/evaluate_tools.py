@@ -34,7 +34,7 @@ def tools(
 ) -> None:
     """Measure tool discovery, beside BM25. Calls no model."""
     from turnout.actions import evaluation
-    from turnout.clients.encoder import load_encoder
+    from turnout.llm.encoder import load_encoder
     from turnout.routing import datasets
 
     each = examples_each(examples)

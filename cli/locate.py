@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnout.errors import Invalid, Malformed
-from turnout.text_files import read_text
+from turnout.core.errors import Invalid, Malformed
+from turnout.core.text_files import read_text
 
 if TYPE_CHECKING:
     from turnout.code.index import RankedFile

@@ -9,7 +9,7 @@ from typing import NoReturn
 import typer
 
 from cli.terminal import complain
-from turnout.errors import TurnoutError
+from turnout.core.errors import TurnoutError
 
 # Only the command that is asked for is imported: the server's libraries take over a second to load.
 COMMANDS = {

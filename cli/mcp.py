@@ -12,7 +12,7 @@ from urllib.parse import quote
 import httpx
 import typer
 
-from turnout.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
 
 if TYPE_CHECKING:
     from mcp import types

@@ -9,10 +9,10 @@ from cli.runtime.access import Access, DataDir, WorkspaceName, ask
 from cli.runtime.programs import with_bubblewrap
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import projects_of
-from turnout.clients.git import Remote
-from turnout.db.paging import MAX_PAGE, Paging
-from turnout.errors import Invalid, NotConfigured, NotFound
-from turnout.fields import checked
+from turnout.code.git import Remote
+from turnout.core.db.paging import MAX_PAGE, Paging
+from turnout.core.errors import Invalid, NotConfigured, NotFound
+from turnout.core.fields import checked
 from turnout.triage.testbeds import Testbeds
 from turnout.triage.trial import Trial, try_repository
 from turnout.workspaces.clients import github_client

@@ -6,9 +6,9 @@ import typer
 from cli.runtime.access import DataDir, WorkspaceName, ask, opened
 from cli.runtime.embedded import DataFolder, existing
 from cli.terminal import AsJson, Screen, print_json
-from turnout.fields import MAX_ID, checked
+from turnout.core.fields import MAX_ID, checked
+from turnout.core.settings import Settings, load_settings
 from turnout.operation.resealing import reseal
-from turnout.settings import Settings, load_settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.webhook_secrets import Rotation
 

@@ -5,10 +5,10 @@ import asyncio
 from rich.text import Text
 
 from cli.terminal import Screen, printable
+from turnout.core.caller import Caller
 from turnout.services import Services
 from turnout.triage.records import UNFINISHED, Step, StepRecord
 from turnout.triage.views import RunView
-from turnout.workspaces.caller import Caller
 
 POLL_SECONDS = 0.1
 COMMENT_WAIT_SECONDS = 3  # a comment that is still owed after this is left to a worker

@@ -7,8 +7,8 @@ from cli.run_report import show_outcome, show_step, show_work
 from cli.runtime.access import Access, DataDir, WorkspaceName, ask
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import Hint, carry_out
-from turnout.db.paging import MAX_PAGE, Paging
-from turnout.fields import MAX_ID, checked
+from turnout.core.db.paging import MAX_PAGE, Paging
+from turnout.core.fields import MAX_ID, checked
 from turnout.triage.control import Decision
 from turnout.triage.records import ENDING_TITLES, RunStatus
 from turnout.triage.views import RunSummary, RunView

@@ -17,13 +17,13 @@ from cli.runtime.ports import LOOPBACK
 from cli.runtime.programs import with_bubblewrap
 from cli.terminal import Screen
 from migrations.schema import upgrade
-from turnout.db.database import Database
-from turnout.errors import NotConfigured
-from turnout.jobs import WORKER_QUEUES
-from turnout.logs import configure_logging
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.errors import NotConfigured
+from turnout.core.jobs import WORKER_QUEUES
+from turnout.core.logs import configure_logging
+from turnout.core.settings import Settings, load_settings
 from turnout.services import Services
-from turnout.settings import Settings, load_settings
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.credentials import reveal
 from worker.workers import in_background, work
 

@@ -11,12 +11,12 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, as_operator
 from cli.terminal import Screen, printable
-from turnout.db.paging import Paging
-from turnout.errors import Conflict, Invalid, NotConfigured, Refused
-from turnout.fields import checked
-from turnout.ingest.triggers import NewTrigger, WebhookWish
+from turnout.core.caller import Caller
+from turnout.core.db.paging import Paging
+from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused
+from turnout.core.fields import checked
+from turnout.intake.triggers import NewTrigger, WebhookWish
 from turnout.services import Services
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import webhook_path
 from turnout.workspaces.credentials import (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from turnout.errors import Conflict, Invalid, NotConfigured
+from turnout.core.errors import Conflict, Invalid, NotConfigured
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -49,9 +49,9 @@ def route(
     ] = None,
 ) -> None:
     """Show who gets each ticket, why, and which ones need a person."""
+    from turnout.core.text_files import read_text
     from turnout.sprint import routing
     from turnout.sprint.tickets import parse_tickets
-    from turnout.text_files import read_text
 
     form = _form({"json": as_json, "csv": as_csv, "md": as_markdown}, out)
     if explain is not None and form in ("csv", "md"):
@@ -120,9 +120,9 @@ def _form(flags: dict[str, bool], out: Path | None) -> str | None:
 
 
 def read_config(file: Path) -> Config:
+    from turnout.core.text_files import read_text
     from turnout.sprint.config import config_from_json
     from turnout.sprint.files import parse_json
-    from turnout.text_files import read_text
 
     if file == DEFAULT_CONFIG and not file.exists():
         raise NotConfigured(f"There is no {file} here. Run `turnout sprint init`, or pass --config FILE.")
@@ -134,8 +134,8 @@ def read_config(file: Path) -> Config:
 
 
 def read_threshold(files: list[Path], typed: str | None) -> Decimal:
+    from turnout.core.text_files import read_text
     from turnout.sprint.models import DEFAULT_THRESHOLD
-    from turnout.text_files import read_text
 
     if not files and typed is None:
         return DEFAULT_THRESHOLD

@@ -11,9 +11,9 @@ import typer
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, ask
 from cli.sprint import DEFAULT_CONFIG, app, read_config, read_threshold, render
 from cli.terminal import AsJson, Screen
-from turnout.errors import Refused
-from turnout.fields import MAX_ID, checked
-from turnout.jobs import AGENT_QUEUE
+from turnout.core.errors import Refused
+from turnout.core.fields import MAX_ID, checked
+from turnout.core.jobs import AGENT_QUEUE
 from turnout.sprint.models import Plan
 from turnout.sprint.routing import installed_agents
 from turnout.sprint.service import NewSprint, Settlement, SprintView

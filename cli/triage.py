@@ -9,8 +9,8 @@ import typer
 from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
 from cli.terminal import AsJson, Screen, print_json
-from turnout.errors import Invalid
-from turnout.fields import checked
+from turnout.core.errors import Invalid
+from turnout.core.fields import checked
 from turnout.triage.records import RunStatus
 from turnout.triage.report import markdown_report
 from turnout.triage.runs import NewRun

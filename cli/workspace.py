@@ -6,9 +6,9 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, ask, reach
 from cli.terminal import AsJson, Screen, print_json
-from turnout.errors import Invalid
-from turnout.fields import checked
-from turnout.workspaces.caller import Caller, Role
+from turnout.core.caller import Caller, Role
+from turnout.core.errors import Invalid
+from turnout.core.fields import checked
 from turnout.workspaces.keys import CreatedKey, NewKey
 from turnout.workspaces.service import NewWorkspace, WorkspaceView
 

@@ -1,6 +1,6 @@
 from alembic import context
 
-from turnout.db.base import Table
+from turnout.core.db.base import Table
 
 context.configure(
     connection=context.config.attributes["connection"], target_metadata=Table.metadata, render_as_batch=True

@@ -7,8 +7,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from turnout.db.database import Database
-from turnout.errors import NotConfigured
+from turnout.core.db.database import Database
+from turnout.core.errors import NotConfigured
 
 
 def alembic_config() -> Config:

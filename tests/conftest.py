@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("tests.triage.checks", "tests.deployment", "tests
 from tests.deployment import deployed
 from tests.office import Office
 from tests.postgres import postgres_server
-from turnout.settings import Settings
+from turnout.core.settings import Settings
 
 # Tests must not find, and spend, the developer's own keys.
 Settings.model_config["env_file"] = None

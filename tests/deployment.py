@@ -18,11 +18,11 @@ from cli.runtime.programs import with_bubblewrap
 from cli.runtime.servers import RedisServer, TemporalServer
 from cli.serve import url_of
 from cli.standins.composio import ComposioStandIn
-from turnout.jobs import WORKER_QUEUES
+from turnout.core.caller import Caller
+from turnout.core.jobs import WORKER_QUEUES
+from turnout.core.settings import Settings
 from turnout.routing.lessons import LearningChanges
 from turnout.services import Services
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.keys import NewKey
 from turnout.workspaces.service import NewWorkspace
 from worker.workers import in_background, work

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from cli.runtime.programs import find_program
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
 from turnout.sandbox import NoSandbox, find_sandbox
 
 slow = pytest.mark.skipif(not os.environ.get("TURNOUT_SLOW_TESTS"), reason="Slow: set TURNOUT_SLOW_TESTS=1.")

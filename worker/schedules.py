@@ -17,8 +17,8 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from turnout.jobs import SCHEDULE_QUEUE, Timing
-from turnout.settings import Settings
+from turnout.core.jobs import SCHEDULE_QUEUE, Timing
+from turnout.core.settings import Settings
 from workflows.poll import Poll
 from workflows.retention import RemoveOldData
 

@@ -20,9 +20,9 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
-from turnout.errors import Unavailable
-from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
-from turnout.settings import Settings
+from turnout.core.errors import Unavailable
+from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
+from turnout.core.settings import Settings
 from turnout.workspaces.credentials import reveal
 from workflows import search
 from workflows.bug_triage import BugTriage

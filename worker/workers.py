@@ -16,8 +16,8 @@ from activities.retention import RetentionActivities
 from activities.routing import RoutingActivities
 from activities.sprint import SprintActivities
 from activities.triage import TriageActivities
-from turnout.errors import Unavailable
-from turnout.jobs import AGENT_QUEUE, ROUTING_QUEUE, SCHEDULE_QUEUE
+from turnout.core.errors import Unavailable
+from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE, SCHEDULE_QUEUE
 from turnout.services import Services
 from worker.schedules import keep_schedules
 from worker.temporal import Temporal

@@ -6,9 +6,9 @@ from typing import Any
 from temporalio import workflow
 
 from activities.agents import AgentActivities, CallJob, StepJob, TurnJob
-from turnout.actions.calls import answer_signal
+from turnout.agents.tools.calls import answer_signal
 from turnout.agents.turns import Asked
-from turnout.jobs import RequestJob
+from turnout.core.jobs import RequestJob
 from workflows.policies import awaited, recording_failure
 
 

@@ -8,7 +8,7 @@ from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from activities.triage import TriageActivities as Triage
 from activities.triage import TriageFailure
-from turnout.jobs import TriageJob
+from turnout.core.jobs import TriageJob
 from turnout.triage.pipeline import StepResult
 from turnout.triage.records import Ending, Step, StepRecord
 from workflows import search

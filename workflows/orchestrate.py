@@ -5,7 +5,7 @@ from temporalio import workflow
 from activities.agents import AgentActivities as Agents
 from activities.agents import StepJob
 from turnout.agents.steps import Planned
-from turnout.jobs import RequestJob
+from turnout.core.jobs import RequestJob
 from workflows.agent_turn import until_answered
 from workflows.policies import awaited, recording_failure
 

@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_e
 
 from activities.agents import AgentActivities
 from activities.routing import RequestFailure
-from turnout.jobs import RequestJob, Timing
+from turnout.core.jobs import RequestJob, Timing
 
 Result = TypeVar("Result")
 

@@ -2,7 +2,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from activities.polling import PollingActivities
-from turnout.jobs import Timing
+from turnout.core.jobs import Timing
 from workflows.policies import outside
 
 

@@ -1,7 +1,7 @@
 from temporalio import workflow
 
 from activities.retention import RetentionActivities
-from turnout.jobs import Timing
+from turnout.core.jobs import Timing
 from turnout.operation.retention import Removed
 from workflows.policies import outside
 

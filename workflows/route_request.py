@@ -6,7 +6,7 @@ from temporalio.exceptions import FailureError
 from activities.agents import TurnJob
 from activities.routing import ModelQuestion, RequestFailure
 from activities.routing import RoutingActivities as Routing
-from turnout.jobs import AGENT_QUEUE, RequestJob
+from turnout.core.jobs import AGENT_QUEUE, RequestJob
 from turnout.routing.router import Route
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage

@@ -5,7 +5,7 @@ from temporalio.exceptions import ActivityError
 
 from activities.sprint import SprintActivities as Sprint
 from activities.sprint import SprintFailure
-from turnout.jobs import SprintJob
+from turnout.core.jobs import SprintJob
 from workflows.policies import bookkeeping, despite_cancellation, outside, reason_of
 
 

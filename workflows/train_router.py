@@ -1,7 +1,7 @@
 from temporalio import workflow
 
 from activities.routing import RoutingActivities
-from turnout.jobs import TrainingJob
+from turnout.core.jobs import TrainingJob
 from workflows.policies import outside
 
 

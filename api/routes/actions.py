@@ -3,12 +3,12 @@ from typing import Any
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.actions.calls import CallView, Confirmation
-from turnout.actions.discovery import Match, Search
-from turnout.actions.servers import NewToolServer, Permissions, ToolServerSummary, ToolServerView
-from turnout.actions.tables import CallStatus
-from turnout.actions.tools import ToolView
-from turnout.db.paging import Page
+from turnout.agents.tools.calls import CallView, Confirmation
+from turnout.agents.tools.discovery import Match, Search
+from turnout.agents.tools.servers import NewToolServer, Permissions, ToolServerSummary, ToolServerView
+from turnout.agents.tools.tables import CallStatus
+from turnout.agents.tools.tool import ToolView
+from turnout.core.db.paging import Page
 
 router = APIRouter(prefix="/api", tags=["Actions and tools"])
 

@@ -1,9 +1,9 @@
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
+from turnout.agents.recipes import NewRecipe, WorkflowView
 from turnout.agents.service import AgentChanges, AgentView, NewAgent
-from turnout.agents.workflows import NewRecipe, WorkflowView
-from turnout.db.paging import Page
+from turnout.core.db.paging import Page
 
 router = APIRouter(prefix="/api", tags=["Agents and workflows"])
 

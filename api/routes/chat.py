@@ -8,8 +8,8 @@ from api.dependencies import App, Paged, Who
 from api.sse import EventStream, frame
 from turnout.chat.events import Event
 from turnout.chat.service import ChatMessage, ConversationView
-from turnout.db.paging import Page
-from turnout.ingest.requests import RequestView
+from turnout.core.db.paging import Page
+from turnout.intake.requests import RequestView
 
 router = APIRouter(prefix="/api", tags=["Chat"])
 

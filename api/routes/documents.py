@@ -4,9 +4,9 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
-from turnout.errors import Invalid
-from turnout.fields import checked
+from turnout.core.db.paging import Page
+from turnout.core.errors import Invalid
+from turnout.core.fields import checked
 from turnout.knowledge.documents import DocumentView, PassageView, TextUpload, Upload
 from turnout.knowledge.reading import MAX_FILE_BYTES
 from turnout.knowledge.search import Citations, DocumentQuery

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from api.dependencies import App
-from turnout.errors import Unauthenticated
+from turnout.core.errors import Unauthenticated
 from turnout.workspaces.credentials import reveal
 
 router = APIRouter(tags=["Health"])

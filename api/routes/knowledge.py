@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
+from turnout.core.db.paging import Page
 from turnout.knowledge.code_search import CodeMatches, CodeQuery
 from turnout.knowledge.databases import DatabaseAnswer, DatabaseList, DatabaseQuestion
 from turnout.knowledge.memory import Cleared, MemoryQuery, MemoryStats, MemoryView, NewMemory, Recalled

@@ -15,12 +15,12 @@ from api.sse import EventStream, frame
 from turnout.agents.service import AUTO
 from turnout.agents.turns import CUT_OFF
 from turnout.chat.events import Event
-from turnout.clients.model import Message
-from turnout.db.paging import Paging
-from turnout.errors import Invalid, NotFound
-from turnout.fields import checked
-from turnout.ingest.requests import NewRequest
-from turnout.redaction import redact
+from turnout.core.db.paging import Paging
+from turnout.core.errors import Invalid, NotFound
+from turnout.core.fields import checked
+from turnout.core.redaction import redact
+from turnout.intake.requests import NewRequest
+from turnout.llm.client import Message
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 

@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from api.dependencies import App, Who
-from turnout.usage.history import Executions, HistoryQuery
-from turnout.usage.overview import Members, SystemHealth, WorkspaceInfo
-from turnout.usage.periods import Period
-from turnout.usage.reports import AgentRanking, CostBreakdown, CostQuery, RankingQuery, UsageReport
+from turnout.reports.history import Executions, HistoryQuery
+from turnout.reports.overview import Members, SystemHealth, WorkspaceInfo
+from turnout.reports.periods import Period
+from turnout.reports.usage import AgentRanking, CostBreakdown, CostQuery, RankingQuery, UsageReport
 
 router = APIRouter(prefix="/api/reports", tags=["Reports"])
 

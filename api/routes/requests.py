@@ -5,10 +5,10 @@ from fastapi import APIRouter, Header
 
 from api.dependencies import App, Paged, Who
 from turnout.agents.targets import OptionalTarget
-from turnout.db.paging import Page
-from turnout.ingest.envelope import ChannelSource
-from turnout.ingest.requests import Decided, EventView, NewRequest, RequestView
-from turnout.ingest.tables import RequestStatus
+from turnout.core.db.paging import Page
+from turnout.core.envelope import ChannelSource
+from turnout.intake.requests import Decided, EventView, NewRequest, RequestView
+from turnout.intake.tables import RequestStatus
 
 router = APIRouter(prefix="/api", tags=["Requests"])
 

@@ -4,7 +4,7 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Query, Request
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
+from turnout.core.db.paging import Page
 from turnout.routing.cache import CacheStats
 from turnout.routing.decision import RoutingDecision
 from turnout.routing.lessons import CorrectionView, Imported, LearningChanges, LearningView, NewCorrection

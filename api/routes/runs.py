@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
+from turnout.core.db.paging import Page
 from turnout.triage.control import Decision
 from turnout.triage.outcomes import Outcomes
 from turnout.triage.records import RunStatus

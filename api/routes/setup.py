@@ -4,10 +4,10 @@ from typing import Any
 from fastapi import APIRouter
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
-from turnout.errors import Unavailable
-from turnout.health import Check
-from turnout.ingest.triggers import NewTrigger, TriggerView, Webhook, WebhookWish
+from turnout.core.db.paging import Page
+from turnout.core.errors import Unavailable
+from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookWish
+from turnout.operation.health import Check
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
 from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import CreatedKey, KeyView, NewKey

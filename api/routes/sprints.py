@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.db.paging import Page
+from turnout.core.db.paging import Page
 from turnout.sprint.explain import Explanation
 from turnout.sprint.reports import as_csv, as_markdown
 from turnout.sprint.service import NewSprint, Settlement, SprintSummary, SprintView

@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Request
 
 from api.dependencies import App, PathId
-from turnout.ingest.inbox import Receipt
+from turnout.intake.inbox import Receipt
 
 router = APIRouter(prefix="/api", tags=["Webhooks"])
 

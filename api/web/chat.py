@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from api.dependencies import Paged
 from api.sse import EventStream, frame
 from api.web.pages import PageRoute, Visit, Visitor, render
-from turnout.db.paging import Page, Paging
-from turnout.ingest.requests import RequestView
+from turnout.core.db.paging import Page, Paging
+from turnout.intake.requests import RequestView
 
 RECENT_CONVERSATIONS = 30
 FRAME_SECONDS = 0.06

@@ -7,7 +7,7 @@ from datetime import datetime
 from starlette.datastructures import URL
 
 from api.web.markdown import markdown
-from turnout.db.base import now
+from turnout.core.db.base import now
 
 NOTHING = "\N{EN DASH}"
 

@@ -17,12 +17,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from api.dependencies import App, Who, session_cookie
 from api.problems import UNEXPECTED, status_of
 from api.web.filters import FILTERS
-from turnout.db.paging import Paging
-from turnout.errors import TurnoutError, Unauthenticated
-from turnout.fields import describe_errors
-from turnout.redaction import redact
+from turnout.core.caller import Caller
+from turnout.core.db.paging import Paging
+from turnout.core.errors import TurnoutError, Unauthenticated
+from turnout.core.fields import describe_errors
+from turnout.core.redaction import redact
 from turnout.services import Services
-from turnout.workspaces.caller import Caller
 
 _TEMPLATES = Environment(
     loader=PackageLoader("api.web"),

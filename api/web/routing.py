@@ -5,8 +5,8 @@ from fastapi import APIRouter, Depends, Response
 from api.dependencies import Paged
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, require_admin
-from turnout.fields import checked
-from turnout.ingest.envelope import ChannelSource
+from turnout.core.envelope import ChannelSource
+from turnout.core.fields import checked
 from turnout.routing.decision import Tier
 from turnout.routing.reports import DecisionFilter
 from turnout.routing.router import Preview

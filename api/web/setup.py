@@ -6,13 +6,13 @@ from api.dependencies import Paged, PathId
 from api.web.filters import label
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, Visitor, require_admin
-from turnout.actions.servers import NewToolServer
-from turnout.actions.tools import EVERYTHING, PLATFORM, Permission
+from turnout.agents.recipes import NewRecipe
 from turnout.agents.service import NewAgent
-from turnout.agents.workflows import NewRecipe
-from turnout.db.paging import Paging
-from turnout.errors import NotFound
-from turnout.ingest.triggers import NewTrigger
+from turnout.agents.tools.servers import NewToolServer
+from turnout.agents.tools.tool import EVERYTHING, PLATFORM, Permission
+from turnout.core.db.paging import Paging
+from turnout.core.errors import NotFound
+from turnout.intake.triggers import NewTrigger
 from turnout.workspaces.connections import kind_name
 from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import NewKey

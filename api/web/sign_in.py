@@ -9,10 +9,10 @@ from pydantic import AfterValidator, BaseModel, StringConstraints
 from api.dependencies import App, Who, cookie_name, is_https, require_own_page, session_cookie
 from api.problems import status_of
 from api.web.pages import PageRoute, respond
-from turnout.clients.oidc_flow import Attempt
-from turnout.errors import TurnoutError, Unauthenticated
-from turnout.fields import Input, Token
+from turnout.core.errors import TurnoutError, Unauthenticated
+from turnout.core.fields import Input, Token
 from turnout.services import Services
+from turnout.workspaces.oidc_flow import Attempt
 
 CALLBACK = "/sign-in/callback"
 TRIP_COOKIE = "turnout_sign_in"

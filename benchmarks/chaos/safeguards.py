@@ -17,7 +17,7 @@ class Removal:
 
 SAFEGUARDS = {
     "store-first": Removal(
-        "turnout/ingest/inbox.py",
+        "turnout/intake/inbox.py",
         {
             # The 200 goes out first, and the row follows a little later.
             "            await self._db.insert(request)\n": (
@@ -29,7 +29,7 @@ SAFEGUARDS = {
         },
     ),
     "unique-rows": Removal(
-        "turnout/ingest/inbox.py",
+        "turnout/intake/inbox.py",
         {
             "{event.key}": "{__import__('uuid').uuid4()}",
             "{event.ticket.issue_id}": "{__import__('uuid').uuid4()}",

@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from benchmarks.cluster import Cluster, Node, cluster, machine_load
 from benchmarks.load.measuring import cpu_seconds, megabytes, percentile, send, spread
-from turnout.db.database import Database
+from turnout.core.db.database import Database
 
 RATE = 100
 DOOR_P99_MS = 100

@@ -9,10 +9,10 @@ import uvicorn
 from fastapi import FastAPI, Request
 
 import turnout.services  # noqa: F401  (declares the tables that a request refers to)
-from turnout.db.database import Database
-from turnout.ingest import tables
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
-from turnout.workspaces.caller import RequestUser
+from turnout.core.caller import RequestUser
+from turnout.core.db.database import Database
+from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.intake import tables
 
 app = FastAPI()
 db = Database(os.environ["TURNOUT_DATABASE_URL"])

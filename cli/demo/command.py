@@ -19,10 +19,10 @@ from cli.serve import embedded, sign_in_link, url_of
 from cli.standins.composio import ComposioStandIn
 from cli.standins.jira.records import Issue
 from cli.terminal import AsJson, Screen, print_json
-from turnout.errors import Invalid, NotConfigured, Refused
-from turnout.logs import configure_logging
+from turnout.core.errors import Invalid, NotConfigured, Refused
+from turnout.core.logs import configure_logging
+from turnout.core.settings import Settings, load_settings
 from turnout.services import Services
-from turnout.settings import Settings, load_settings
 from turnout.triage.records import Step
 from turnout.triage.views import RunView
 from turnout.workspaces.keys import generate_key

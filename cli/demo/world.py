@@ -14,7 +14,7 @@ from cli.standins.jira import JiraStandIn
 from cli.standins.jira.records import Issue
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply, StandIn
-from turnout.errors import Refused
+from turnout.core.errors import Refused
 from turnout.triage.records import Step
 
 MODEL = "scripted"

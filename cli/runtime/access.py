@@ -14,10 +14,10 @@ from cli.runtime.embedded import DataFolder
 from cli.runtime.programs import with_bubblewrap
 from cli.terminal import Screen
 from migrations.schema import require_current, upgrade
-from turnout.logs import configure_logging
+from turnout.core.caller import Caller
+from turnout.core.logs import configure_logging
+from turnout.core.settings import Settings, load_settings
 from turnout.services import Services
-from turnout.settings import Settings, load_settings
-from turnout.workspaces.caller import Caller
 from worker.temporal import Temporal
 
 Answer = TypeVar("Answer")

@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from pydantic import SecretStr
 
 from cli.runtime.servers import RedisServer, TemporalServer
-from turnout.errors import Conflict, NotConfigured, NotFound
-from turnout.settings import Settings
+from turnout.core.errors import Conflict, NotConfigured, NotFound
+from turnout.core.settings import Settings
 from turnout.workspaces.credentials import reveal
 from worker.workers import in_background
 

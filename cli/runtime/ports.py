@@ -3,7 +3,7 @@
 import random
 import socket
 
-from turnout.errors import Conflict
+from turnout.core.errors import Conflict
 
 LOOPBACK = "127.0.0.1"
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from turnout.errors import Conflict, Unavailable
+from turnout.core.errors import Conflict, Unavailable
 
 START_SECONDS = 60
 STOP_SECONDS = 5

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from turnout.errors import NotConfigured
-from turnout.settings import Settings, load_settings
+from turnout.core.errors import NotConfigured
+from turnout.core.settings import Settings, load_settings
 
 TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18}
 

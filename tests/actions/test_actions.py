@@ -12,7 +12,7 @@ from tests.actions.desk import Desk, call
 from tests.commands import TURNOUT, turnout
 from turnout.actions import registry
 from turnout.actions.platform import ACTIONS
-from turnout.actions.tools import DESTRUCTIVE, READ, Permission
+from turnout.agents.tools.tool import DESTRUCTIVE, READ, Permission
 
 MARK = "zanzibar"
 

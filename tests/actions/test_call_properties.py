@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import HALF_AN_EMOJI, assert_storable, quick, sentences, soup, words
-from turnout.actions import arguments
-from turnout.agents.text_calls import TAG, Sieve, as_text, defused, split
-from turnout.clients.model import ToolCall
-from turnout.errors import Invalid
+from turnout.agents.tools import arguments
+from turnout.core.errors import Invalid
+from turnout.llm.client import ToolCall
+from turnout.llm.text_calls import TAG, Sieve, as_text, defused, split
 
 END = "</tool_call>"
 replies = soup(

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.discovery import HELD_OUT, labelled_requests
 from tests.commands import turnout
-from turnout.actions.discovery import is_greeting
-from turnout.errors import Unavailable
+from turnout.agents.tools.discovery import is_greeting
+from turnout.core.errors import Unavailable
 
 
 async def ranked(team, query):

@@ -6,8 +6,8 @@ from cli.standins.model import Calls
 from cli.standins.server import Reply
 from tests.actions.desk import call, statuses
 from tests.deployment import eventually
-from turnout.agents import text_calls
 from turnout.agents.turns import MAX_REPLIES
+from turnout.llm import text_calls
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 

@@ -10,15 +10,15 @@ from cli.standins.model import Calls
 from tests.actions.desk import Desk, call, statuses
 from tests.commands import variables_of
 from tests.deployment import deployed, eventually
-from turnout.jobs import AGENT_QUEUE
+from turnout.core.jobs import AGENT_QUEUE
 from worker.workers import in_background, work
 
 # `turnout worker`, which itself refuses SQLite.
 WORKER = """
 import asyncio
 from cli.runtime.access import opened
-from turnout.jobs import AGENT_QUEUE
-from turnout.settings import Settings
+from turnout.core.jobs import AGENT_QUEUE
+from turnout.core.settings import Settings
 from worker.workers import work
 
 async def main():

@@ -7,10 +7,10 @@ from cli.standins.model import Calls
 from cli.standins.server import Reply, StandIn
 from tests.actions import notes_server
 from tests.actions.desk import call, statuses
-from turnout.actions import arguments
-from turnout.actions.tools import READ, Tool
-from turnout.clients.mcp import Address, McpClient, Program
-from turnout.errors import Unavailable
+from turnout.agents.tools import arguments
+from turnout.agents.tools.mcp import Address, McpClient, Program
+from turnout.agents.tools.tool import READ, Tool
+from turnout.core.errors import Unavailable
 
 
 async def test_an_outside_tool_is_destructive_until_an_admin_says_otherwise(any_desk, notes):

@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from turnout.ingest.envelope import ChannelSource
-from turnout.ingest.requests import NewRequest
+from turnout.core.envelope import ChannelSource
+from turnout.intake.requests import NewRequest
 
 
 @pytest.fixture

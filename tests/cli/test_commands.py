@@ -10,7 +10,7 @@ from cli.demo.world import stand_ins
 from cli.standins.composio import ComposioStandIn
 from tests.commands import dev_stack, running, turnout, variables_of
 from tests.deployment import own_comments
-from turnout.settings import Settings, variable_name
+from turnout.core.settings import Settings, variable_name
 
 
 def git(folder, *arguments):

@@ -10,7 +10,7 @@ def keep_busy(encoder, folder):
         encoder.encode(["Hello"])
 
 def command():
-    from turnout.clients.encoder import load_encoder
+    from turnout.llm.encoder import load_encoder
 
     folder = tempfile.TemporaryDirectory(dir=".")
     threading.Thread(target=keep_busy, args=[load_encoder(), folder], daemon=True).start()

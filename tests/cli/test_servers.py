@@ -19,7 +19,7 @@ from cli.runtime.programs import find_program
 from cli.runtime.servers import RedisServer, TemporalServer
 from tests.deployment import eventually
 from tests.postgres import postgres_server
-from turnout.errors import Conflict, NotConfigured, Unavailable
+from turnout.core.errors import Conflict, NotConfigured, Unavailable
 from worker.workers import in_background
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

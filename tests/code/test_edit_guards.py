@@ -3,7 +3,7 @@
 import pytest
 
 from turnout.code.edits import MAX_EDITS, apply_edits
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 
 def block(path, code="x = 2"):

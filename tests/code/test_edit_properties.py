@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.properties import quick, soup
 from turnout.code.edits import apply_edits
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 SHOP = "import math\n\n\ndef price():\n    return 1\n\n\ndef tax():\n    return 2\n"
 WRAPPINGS = ["{path}\n```\n{edit}\n```", "**{path}**\n{edit}", "Like so:\n\n~~~ {path}\n{edit}\n~~~\nDone."]

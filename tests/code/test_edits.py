@@ -3,7 +3,7 @@
 import pytest
 
 from turnout.code.edits import EDIT_FORMAT, apply_edits
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 CART = '''\
 """Carts."""

@@ -10,7 +10,7 @@ from turnout.code.cache import OutlineCache
 from turnout.code.files import MAX_FILE_BYTES
 from turnout.code.index import CodeIndex
 from turnout.code.outline import outline
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 
 FILES = {"a.py": "import b\ndef alpha(): pass\n", "b.py": "def beta(): pass\n", "c.md": "gamma\n"}
 

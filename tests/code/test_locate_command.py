@@ -5,7 +5,7 @@ import typer
 from typer.testing import CliRunner
 
 from cli.locate import locate
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 TICKETS = '{"title": "Refund is wrong", "body": ""}\n{"title": "It fails", "body": "in ship_parcel()"}\n'
 

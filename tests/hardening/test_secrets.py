@@ -8,8 +8,8 @@ from sqlalchemy import column, select, table
 from tests.actions.notes_http import notes_over_http
 from tests.deployment import own_comments
 from tests.tour import PRIVATE, Tour
-from turnout.db.base import Table
-from turnout.logs import configure_logging
+from turnout.core.db.base import Table
+from turnout.core.logs import configure_logging
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from turnout.clients.git import Remote
+from turnout.code.git import Remote
 
 
 async def test_code_is_found_on_the_base_branch_as_it_is_now(one_team):

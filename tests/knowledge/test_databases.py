@@ -4,11 +4,11 @@ from uuid import uuid4
 import pytest
 
 from tests.sql_scripts import run_script
-from turnout.errors import Forbidden, Invalid
+from turnout.core.errors import Forbidden, Invalid
 from turnout.knowledge.databases import DatabaseQuestion
 from turnout.knowledge.sql import postgres, sqlite
 from turnout.knowledge.sql.connect import database_source
-from turnout.usage.ledger import Account, usage_of
+from turnout.llm.ledger import Account, usage_of
 from turnout.workspaces.credentials import DatabaseCredentials
 
 SHOP = """

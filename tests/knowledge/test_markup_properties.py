@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import assert_storable, quick, sentences, soup
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.knowledge.markup import html_sections, markdown_sections
 from turnout.knowledge.passages import PASSAGE_CHARS, cut
 from turnout.knowledge.reading import read_document

@@ -1,8 +1,8 @@
 import pytest
 
-from turnout.errors import Forbidden
+from turnout.core.caller import Caller, RequestUser
+from turnout.core.errors import Forbidden
 from turnout.knowledge import memory
-from turnout.workspaces.caller import Caller, RequestUser
 
 
 async def test_each_user_has_a_memory_of_their_own(team, monkeypatch):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.knowledge.samples import HANDBOOK, pdf
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.knowledge import markup, reading
 from turnout.knowledge.passages import PASSAGE_CHARS, Passage, cut
 from turnout.knowledge.ranking import Part, Ranking, postings_of

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from turnout.errors import Forbidden, Invalid
+from turnout.core.errors import Forbidden, Invalid
 from turnout.knowledge.sql.guard import read_only_sql
 from turnout.knowledge.sql.source import Catalogue, TableShape
 from turnout.workspaces.credentials import DatabaseCredentials

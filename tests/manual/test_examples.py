@@ -17,9 +17,9 @@ from tests.knowledge.samples import pdf
 from tests.manual.pages import PAGES, each_page
 from turnout.actions import registry
 from turnout.actions.platform import triage
-from turnout.actions.servers import NewToolServer
+from turnout.agents.tools.servers import NewToolServer
+from turnout.core.settings import Settings
 from turnout.routing.labelled import parse_labelled
-from turnout.settings import Settings
 from turnout.sprint.guidelines import merged_threshold
 from turnout.workspaces.repository_options import RepositoryOptions
 

@@ -9,7 +9,7 @@ import typer
 from cli.main import application
 from tests.manual.pages import PAGES, ROOT, Page, each_page
 from turnout.actions.platform import ACTIONS
-from turnout.settings import Settings, variable_name
+from turnout.core.settings import Settings, variable_name
 from turnout.workspaces.repository_options import RepositoryOptions
 
 COMMAND = re.compile(r"(?:^(?:\w+=\S+ +)*|exec api )turnout (.+)")

@@ -6,9 +6,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from migrations.schema import require_current, upgrade
-from turnout.db.base import Table
-from turnout.db.database import Database
-from turnout.errors import NotConfigured
+from turnout.core.db.base import Table
+from turnout.core.db.database import Database
+from turnout.core.errors import NotConfigured
 
 
 def differences(session):

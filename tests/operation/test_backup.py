@@ -13,7 +13,7 @@ from cli.runtime.embedded import DataFolder
 from tests.commands import dev_stack, turnout
 from tests.deployment import eventually, own_comments
 from tests.triage.checks import hold
-from turnout.errors import Conflict, Invalid, Malformed, NotFound, Unavailable
+from turnout.core.errors import Conflict, Invalid, Malformed, NotFound, Unavailable
 
 
 async def test_a_backup_taken_in_mid_run_finishes_the_run_elsewhere(tmp_path):

@@ -3,7 +3,7 @@ from contextlib import aclosing
 
 from sqlalchemy import text
 
-from turnout.db.database import TRUSTED_IDLE_SECONDS, Database
+from turnout.core.db.database import TRUSTED_IDLE_SECONDS, Database
 
 
 async def test_a_connection_that_was_cut_while_idle_is_replaced_unnoticed(postgres_url):

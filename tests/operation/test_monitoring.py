@@ -15,9 +15,9 @@ from cli.runtime.ports import LOOPBACK, ReservedPort
 from tests.commands import running, variables_of
 from tests.deployment import QUICK, deployed, eventually
 from tests.triage.checks import hold
-from turnout.logs import configure_logging
+from turnout.core.logs import configure_logging
+from turnout.core.settings import Settings
 from turnout.services import Services
-from turnout.settings import Settings
 from turnout.triage.records import Step
 from turnout.workspaces.credentials import JiraCredentials
 from worker.temporal import Temporal

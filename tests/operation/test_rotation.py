@@ -10,10 +10,10 @@ import turnout
 from cli import rotate
 from cli.runtime.access import opened
 from cli.runtime.embedded import DataFolder
-from turnout.errors import Conflict, NotConfigured
+from turnout.core.errors import Conflict, NotConfigured
+from turnout.core.settings import Settings
 from turnout.operation.resealing import reseal, sealed_columns
 from turnout.services import Services
-from turnout.settings import Settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.credentials import JiraCredentials
 from turnout.workspaces.webhook_secrets import Rotation

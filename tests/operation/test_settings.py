@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from cli.runtime.embedded import DataFolder
-from turnout.errors import NotConfigured
-from turnout.settings import Settings, load_settings, variable_name
+from turnout.core.errors import NotConfigured
+from turnout.core.settings import Settings, load_settings, variable_name
 
 
 @pytest.mark.parametrize(

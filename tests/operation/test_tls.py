@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from cli.runtime.ports import LOOPBACK
-from turnout.errors import Unavailable
-from turnout.settings import Settings
+from turnout.core.errors import Unavailable
+from turnout.core.settings import Settings
 from worker.temporal import Temporal
 
 PREFACE_BYTES, FRAME_HEAD_BYTES, HEADERS_FRAME = 24, 9, 1

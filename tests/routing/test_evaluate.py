@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 from cli.evaluate import app
 from tests.shared_data import DATA, needs_data
-from turnout.clients import encoder
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
+from turnout.llm import encoder
 from turnout.routing import datasets
 
 TOPICS = {

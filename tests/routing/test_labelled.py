@@ -1,6 +1,6 @@
 import pytest
 
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 from turnout.routing import labelled
 from turnout.routing.labelled import parse_labelled
 

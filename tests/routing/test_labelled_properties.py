@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import any_json, assert_storable, quick, soup
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.routing.labelled import parse_labelled
 
 texts = soup(",", ";", "|", "#", "{", "```", max_size=4).map(lambda text: f"a{text}".replace("\0", ""))

@@ -7,8 +7,8 @@ import string
 import numpy as np
 import pytest
 
-from turnout.clients.encoder import unit_rows
-from turnout.errors import Conflict, Invalid, Malformed
+from turnout.core.errors import Conflict, Invalid, Malformed
+from turnout.llm.encoder import unit_rows
 from turnout.routing import learned
 from turnout.routing.learned import Action, Classifier, Example, Source, probation, ridge, training
 from turnout.routing.learned.similarity import spellings_of

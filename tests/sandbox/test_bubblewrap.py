@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import pytest
 
 from tests.sandboxes import commit, needs, write
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.sandbox import Limits, Mount, NoSandbox, find_sandbox
 
 MIB = 2**20

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from cli.sprint import app
 from tests.sprint.samples import CONFIG, DB, SPRINT, plan_of
-from turnout.errors import Conflict, Invalid, NotConfigured, TurnoutError
+from turnout.core.errors import Conflict, Invalid, NotConfigured, TurnoutError
 
 HOSTILE = "=cmd|x;+1 \x1b[2J\x9b1m\u202e[red]<img src=x> [a](http://example.com) @team\n# Owned\n```"
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import any_json, assert_storable, quick, soup, words
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.sprint.config import config_from_json
 from turnout.sprint.guidelines import merged_threshold
 from turnout.sprint.tickets import parse_tickets

@@ -3,8 +3,8 @@ import pytest
 from cli.standins.jira import JiraStandIn
 from cli.standins.server import Reply
 from tests.sprint.samples import DB, FRONTEND, SPRINT, plan_of
-from turnout.clients.jira import JiraClient
-from turnout.errors import Invalid, Refused, TooLarge, Unavailable
+from turnout.core.errors import Invalid, Refused, TooLarge, Unavailable
+from turnout.integrations.jira.client import JiraClient
 from turnout.sprint.live import read_query, read_sprint, write_labels
 from turnout.sprint.models import Ticket
 from turnout.sprint.routing import settle

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.sprint.samples import BACKEND, CONFIG, DB, DEVOPS, FRONTEND, MAPPINGS, SECURITY, SPRINT, plan_of
-from turnout.errors import Conflict, Invalid, NotFound
+from turnout.core.errors import Conflict, Invalid, NotFound
 from turnout.sprint.explain import explain
 from turnout.sprint.models import Agent, Plan, Ticket
 from turnout.sprint.routing import settle

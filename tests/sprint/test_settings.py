@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from tests.sprint.samples import BACKEND, CONFIG, DB
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.sprint.config import config_from_json
 from turnout.sprint.guidelines import merged_threshold
 

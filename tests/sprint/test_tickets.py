@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.sprint.samples import SPRINT
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 from turnout.sprint import tickets
 from turnout.sprint.models import Ticket
 from turnout.sprint.tickets import parse_tickets

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sandboxes import commit, git, needs, slow, write
-from turnout.errors import Invalid, NotConfigured
+from turnout.core.errors import Invalid, NotConfigured
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, compare, detect_projects, related_tests
 from turnout.testbed.files import remove_tree

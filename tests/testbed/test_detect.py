@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.sandboxes import write
-from turnout.errors import Malformed
+from turnout.core.errors import Malformed
 from turnout.testbed import Project, detect_projects
 
 PYTEST = "python3 -m pytest"

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from tests.sandboxes import commit, git, write
-from turnout.errors import NotConfigured, OverBudget, Refused
+from turnout.core.errors import NotConfigured, OverBudget, Refused
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, RegistryToken
 

@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 import typer
 
 from cli.main import application
-from turnout.settings import Settings, variable_name
+from turnout.core.settings import Settings, variable_name
 
 CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems")

@@ -18,12 +18,12 @@ from tests.deployment import deployed, eventually
 from tests.postgres import find_programs, postgres_server, run
 from tests.tour import Tour
 from tests.upgrades import formats, interface
-from turnout.clients.oidc import SignIn
-from turnout.db.base import Table, now
-from turnout.ingest.tables import Request
-from turnout.logs import configure_logging
+from turnout.core.caller import Caller
+from turnout.core.db.base import Table, now
+from turnout.core.logs import configure_logging
+from turnout.intake.tables import Request
 from turnout.operation.retention import Retention
-from turnout.workspaces.caller import Caller
+from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.service import NewWorkspace
 from worker.schedules import keep_schedules, schedules
 

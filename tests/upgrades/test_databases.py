@@ -7,7 +7,7 @@ from tests.deployment import deployed, eventually
 from tests.sql_scripts import run_script
 from tests.tour import PRIVATE
 from tests.upgrades.formats import FORMATS, read
-from turnout.db.base import Table
+from turnout.core.db.base import Table
 from turnout.workspaces.tables import Connection
 
 # These depend on the moment or on the deployment, not on what is stored.

@@ -10,7 +10,7 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.worker import Replayer
 
 from tests.upgrades.formats import FORMATS, read
-from turnout.jobs import ROUTING_QUEUE, WORKER_QUEUES
+from turnout.core.jobs import ROUTING_QUEUE, WORKER_QUEUES
 from worker.workers import SANDBOX, served_on
 
 # Released activities that no saved history schedules. Runs in flight call them by these names all the same.

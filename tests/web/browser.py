@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.async_api import async_playwright, expect
 
-from turnout.settings import Settings
+from turnout.core.settings import Settings
 
 AXE = "axe-core@4.14.1"
 CHROMIUM = shutil.which(os.environ.get("TURNOUT_TEST_CHROMIUM", "chromium"))

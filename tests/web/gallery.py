@@ -14,7 +14,7 @@ from cli.demo import script
 from tests.deployment import deployed
 from tests.office import Office, is_routing
 from tests.web.browser import DESKTOP, PHONE, Tab, chromium
-from turnout.logs import configure_logging
+from turnout.core.logs import configure_logging
 from turnout.triage.records import Step
 
 REPLIES = {

@@ -6,7 +6,7 @@ import pytest
 from api.web import chat, routing, runs, setup, sprints
 from tests.issuer import Issuer
 from tests.web.browser import Tab
-from turnout.clients.oidc import SignIn
+from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.service import NewWorkspace
 
 OWN_PAGE = {"X-Requested-With": "Turnout"}

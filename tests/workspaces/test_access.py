@@ -4,9 +4,9 @@ import pytest
 from pydantic import SecretStr
 
 from tests.issuer import Issuer
-from turnout.clients.oidc import SignIn
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
 from turnout.workspaces.cipher import Cipher
+from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.service import NewWorkspace
 
 

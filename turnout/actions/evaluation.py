@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from turnout.actions.ranking import Card, Index, best_first, embed
-from turnout.clients.encoder import Encoder
+from turnout.agents.tools.ranking import Card, Index, best_first, embed
+from turnout.llm.encoder import Encoder
 from turnout.routing.datasets import DataSet
 from turnout.routing.evaluation import Progress
 from turnout.routing.labelled import Labelled

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from pydantic import Field
 from pydantic.json_schema import GenerateJsonSchema
 
-from turnout.actions.tools import Permission, Tool
-from turnout.db.paging import Paging
-from turnout.fields import Id, Input
-from turnout.usage.ledger import Account
-from turnout.workspaces.caller import Caller
+from turnout.agents.tools.tool import Permission, Tool
+from turnout.core.caller import Caller
+from turnout.core.db.paging import Paging
+from turnout.core.fields import Id, Input
+from turnout.llm.ledger import Account
 
 if TYPE_CHECKING:
     from turnout.services import Services

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Sequence
 
-from turnout.actions.arguments import signature
-from turnout.actions.tables import Call
-from turnout.actions.tools import Tool
-from turnout.agents import text_calls
+from turnout.agents.history import latest_that_fit
 from turnout.agents.tables import Thought
-from turnout.chat.history import latest_that_fit
-from turnout.clients.model import Message
-from turnout.db.base import now
+from turnout.agents.tools.arguments import signature
+from turnout.agents.tools.tables import Call
+from turnout.agents.tools.tool import Tool
+from turnout.core.db.base import now
+from turnout.llm import text_calls
+from turnout.llm.client import Message
 
 RESULT_CHARS = 12_000
 OLD_RESULT_CHARS = 400

@@ -6,14 +6,14 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.actions.discovery import Discovery
 from turnout.agents.tables import Agent, Workflow
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, NotFound, TooLarge
-from turnout.fields import Input, Name, Prose, View
+from turnout.agents.tools.discovery import Discovery
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict, NotFound, TooLarge
+from turnout.core.fields import Input, Name, Prose, View
 from turnout.routing.tables import count
-from turnout.workspaces.caller import Caller
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 AUTO = "auto"

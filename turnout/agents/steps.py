@@ -6,16 +6,16 @@ from pydantic import BaseModel
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.agents.recipes import PLACEHOLDER
 from turnout.agents.tables import Agent, Workflow, WorkStep
 from turnout.agents.turns import Asked, Turns
 from turnout.agents.work import Work
-from turnout.agents.workflows import PLACEHOLDER
-from turnout.clients import markdown
-from turnout.db.database import Database
-from turnout.jobs import RequestJob
-from turnout.redaction import redact
+from turnout.core import markdown
+from turnout.core.db.database import Database
+from turnout.core.jobs import RequestJob
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
 from turnout.routing.tables import Decision
-from turnout.settings import Settings
 
 
 class Planned(BaseModel):

@@ -5,9 +5,9 @@ from pydantic import BaseModel
 from sqlalchemy import JSON, ForeignKey, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.actions.tools import EVERYTHING
-from turnout.clients.model import ToolCall
-from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.agents.tools.tool import EVERYTHING
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.llm.client import ToolCall
 
 BUG_TRIAGE = "bug-triage"
 

@@ -5,7 +5,7 @@ from pydantic import model_validator
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.tables import Agent, Workflow
-from turnout.fields import Id, Input
+from turnout.core.fields import Id, Input
 
 
 class OptionalTarget(Input):

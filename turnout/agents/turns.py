@@ -8,25 +8,26 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from turnout.actions.discovery import SEARCH_TOOLS, Discovery, is_greeting
-from turnout.actions.executor import Executor
-from turnout.actions.tables import OPEN, Call
-from turnout.actions.tools import Tool
-from turnout.agents import prompt, text_calls
+from turnout.agents import prompt
+from turnout.agents.history import history_of
 from turnout.agents.tables import Agent, Thought
+from turnout.agents.tools.discovery import SEARCH_TOOLS, Discovery, is_greeting
+from turnout.agents.tools.executor import Executor
+from turnout.agents.tools.tables import OPEN, Call
+from turnout.agents.tools.tool import Tool
 from turnout.agents.work import Work
-from turnout.chat.history import history_of
-from turnout.clients.model import Completion, Message, ToolCall
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import OverBudget
-from turnout.ingest.tables import Request
-from turnout.jobs import RequestJob
-from turnout.redaction import redact
-from turnout.settings import Settings
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
-from turnout.workspaces.caller import Caller
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import OverBudget
+from turnout.core.jobs import RequestJob
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
+from turnout.intake.tables import Request
+from turnout.llm import text_calls
+from turnout.llm.client import Completion, Message, ToolCall
+from turnout.llm.ledger import Account
+from turnout.llm.models import Models
 
 MAX_TOOLS = 15
 MAX_REPLIES = 16

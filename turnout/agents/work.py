@@ -7,17 +7,17 @@ from uuid import UUID
 from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.actions.calls import close_calls
 from turnout.agents.tables import WorkStep
-from turnout.clients.model import Completion, Message
-from turnout.db.database import Database
-from turnout.errors import Conflict
-from turnout.ingest.tables import Request, WorkStatus
-from turnout.jobs import RequestJob
-from turnout.redaction import redact
-from turnout.streams import END, Streams
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
+from turnout.agents.tools.calls import close_calls
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict
+from turnout.core.jobs import RequestJob
+from turnout.core.redaction import redact
+from turnout.core.streams import END, Streams
+from turnout.intake.tables import Request, WorkStatus
+from turnout.llm.client import Completion, Message
+from turnout.llm.ledger import Account
+from turnout.llm.models import Models
 
 
 class Work:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from turnout.clients import markdown
-from turnout.ingest.requests import Requests, RequestView
-from turnout.streams import END, Streams
-from turnout.workspaces.caller import Caller
+from turnout.core import markdown
+from turnout.core.caller import Caller
+from turnout.core.streams import END, Streams
+from turnout.intake.requests import Requests, RequestView
 
 WAIT_SECONDS = 0.5
 _PROGRESS = {"queued": 0, "awaiting_confirmation": 1, "running": 2}

@@ -7,22 +7,22 @@ from pydantic import BaseModel, Field
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.chat.history import latest_that_fit
+from turnout.agents.history import latest_that_fit
 from turnout.chat.tables import Conversation
-from turnout.clients.model import Message
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, NotFound, Unavailable
-from turnout.fields import View
-from turnout.ingest.envelope import ChannelSource
-from turnout.ingest.requests import NewRequest, Requests, RequestView
-from turnout.ingest.tables import Request
-from turnout.redaction import redact
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.envelope import ChannelSource
+from turnout.core.errors import Conflict, NotFound, Unavailable
+from turnout.core.fields import View
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
+from turnout.intake.requests import NewRequest, Requests, RequestView
+from turnout.intake.tables import Request
+from turnout.llm.client import Message
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.tables import Decision
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.rates import RateLimiter
 
 TITLE_CHARS = 80

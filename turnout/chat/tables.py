@@ -4,7 +4,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import Owned, now
+from turnout.core.db.base import Owned, now
 
 
 class Conversation(Owned):

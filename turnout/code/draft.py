@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnout.code.files import MAX_FILE_BYTES
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 
 
 @dataclass

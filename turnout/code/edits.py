@@ -16,8 +16,8 @@ from turnout.code.reply import Block, Replacement, ReplyReader
 from turnout.code.rewrite import Snippet, rewrite
 from turnout.code.statements import is_elision
 from turnout.code.syntax import check_syntax
-from turnout.errors import Invalid, TooLarge
-from turnout.redaction import find_secret
+from turnout.core.errors import Invalid, TooLarge
+from turnout.core.redaction import find_secret
 
 EDIT_FORMAT = """\
 To change a function, write the file's path on a line of its own, then the whole new function in a code block:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path, PurePosixPath
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 _GIT_FILES = (
     ".gitmodules",

@@ -16,7 +16,7 @@ from turnout.code.languages import grammar_of
 from turnout.code.outline import Outline, outline
 from turnout.code.paths import PathTable
 from turnout.code.ranking import RankedFile, Ranker, Span
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 
 __all__ = ["CodeIndex", "Definition", "Line", "RankedFile", "Span"]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from turnout.code.indentation import indent_of, indent_step, reindent
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 _SHOWN_LINES = 12
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from turnout.code.languages import PROGRAM_SUFFIXES, PROSE_SUFFIXES, SETTING_SUFFIXES, suffix_of
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}+|~{3,}+)(?P<info>[^`]*)")
 _SEARCH = re.compile(r"\s*<{3,} ?SEARCH\b.*", re.IGNORECASE)

@@ -11,7 +11,7 @@ from turnout.code.indentation import indent_of, indent_step, reindent
 from turnout.code.languages import GO, JAVA, PYTHON, RUST, Grammar, text_of, walk
 from turnout.code.statements import DOCSTRING, PACKAGE, Statement, is_elision, statements, tokens
 from turnout.code.syntax import python_problem, syntax_error, tree_problems
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 _STRINGS = frozenset({"string", "template_string", "raw_string_literal", "string_literal"})
 _USE_SEARCH = "Use a SEARCH/REPLACE block for this change."

@@ -6,7 +6,7 @@ import tomllib
 from typing import NamedTuple
 
 from turnout.code.languages import PYTHON, Grammar, grammar_of, suffix_of
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 
 class Problem(NamedTuple):

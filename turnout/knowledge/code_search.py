@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field
 
 from turnout.code.files import read_source
 from turnout.code.index import CodeIndex
-from turnout.db.database import Database
-from turnout.errors import Invalid, NotConfigured, NotFound, Refused, TurnoutError
-from turnout.fields import Input, Name
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.errors import Invalid, NotConfigured, NotFound, Refused, TurnoutError
+from turnout.core.fields import Input, Name
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
 from turnout.knowledge.ranking import Query
-from turnout.redaction import redact
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.clients import github_client
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import GitHubCredentials

@@ -6,19 +6,19 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
 
-from turnout.clients.model import Message
 from turnout.code.terms import count_terms
-from turnout.db.base import now
-from turnout.errors import Invalid, NotConfigured, NotFound, Refused
-from turnout.fields import Input, Name
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.errors import Invalid, NotConfigured, NotFound, Refused
+from turnout.core.fields import Input, Name
+from turnout.core.redaction import redact, redact_payload
+from turnout.core.settings import Settings
 from turnout.knowledge.ranking import Query
 from turnout.knowledge.sql.connect import database_source
 from turnout.knowledge.sql.source import Catalogue, Cell, Source, TooSlow
-from turnout.redaction import redact, redact_payload
-from turnout.settings import Settings
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
-from turnout.workspaces.caller import Caller
+from turnout.llm.client import Message
+from turnout.llm.ledger import Account
+from turnout.llm.models import Models
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import DatabaseCredentials
 

@@ -8,17 +8,17 @@ from pydantic import AfterValidator, BaseModel, Field, computed_field
 from sqlalchemy import func, insert, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Forbidden, TooLarge
-from turnout.fields import Input, Name, View
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Forbidden, TooLarge
+from turnout.core.fields import Input, Name, View
 from turnout.knowledge.embedding import Embedder
 from turnout.knowledge.passages import searched_text
 from turnout.knowledge.ranking import INDEX_VERSION, postings_of
 from turnout.knowledge.reading import Reading, read_document
 from turnout.knowledge.tables import DocumentFile, DocumentIndex, Format, StoredDocument, StoredPassage
 from turnout.knowledge.writing import Draft, Written
-from turnout.workspaces.caller import Caller
 
 MAX_DOCUMENTS = 10_000
 MAX_WORKSPACE_PASSAGES = 100_000

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import structlog
 from sqlalchemy import select, update
 
-from turnout.clients.encoder import Encoder, Vectors
-from turnout.db.database import Database
-from turnout.embeddings import Embeddings
-from turnout.errors import TurnoutError
+from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError
 from turnout.knowledge.passages import searched_text
 from turnout.knowledge.ranking import vectors_of
 from turnout.knowledge.tables import DocumentIndex, StoredDocument, StoredPassage
+from turnout.llm.embeddings import Embeddings
+from turnout.llm.encoder import Encoder, Vectors
 
 BATCH = 16
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
-from turnout.errors import TooLarge
+from turnout.core.errors import TooLarge
 from turnout.knowledge.passages import Passage
 
 MAX_MARKUP_SECONDS = 30

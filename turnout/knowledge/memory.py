@@ -9,17 +9,17 @@ from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.exc import IntegrityError
 
-from turnout.clients.encoder import Encoder, Vectors
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.embeddings import Embeddings
-from turnout.errors import Forbidden, NotFound, TooLarge, TurnoutError
-from turnout.fields import Input, View
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Forbidden, NotFound, TooLarge, TurnoutError
+from turnout.core.fields import Input, View
+from turnout.core.redaction import redact
 from turnout.knowledge.embedding import query_vector
 from turnout.knowledge.ranking import Part, Query, Ranking, postings_of, vectors_of
 from turnout.knowledge.tables import Memory
-from turnout.redaction import redact
-from turnout.workspaces.caller import Caller
+from turnout.llm.embeddings import Embeddings
+from turnout.llm.encoder import Encoder, Vectors
 
 MAX_MEMORIES = 2000
 _EMBEDDED_PER_RECALL = 64

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from turnout.errors import TooLarge
-from turnout.redaction import redact
+from turnout.core.errors import TooLarge
+from turnout.core.redaction import redact
 
 PASSAGE_CHARS = 800
 MAX_PASSAGES = 20_000

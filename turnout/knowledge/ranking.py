@@ -12,7 +12,7 @@ import numpy as np
 import snowballstemmer
 from pydantic import StringConstraints
 
-from turnout.clients.encoder import Encoder, Vectors
+from turnout.llm.encoder import Encoder, Vectors
 
 Mode = Literal["hybrid", "semantic", "keyword"]
 Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 import charset_normalizer
 
-from turnout.errors import Invalid, TooLarge, TurnoutError
+from turnout.core.errors import Invalid, TooLarge, TurnoutError
 from turnout.knowledge.markup import html_sections, markdown_sections
 from turnout.knowledge.passages import Passage, cut
 from turnout.knowledge.tables import Format

@@ -6,14 +6,14 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 from sqlalchemy import and_, func, or_, select
 
-from turnout.clients.encoder import Encoder
-from turnout.db.database import Database
-from turnout.embeddings import Embeddings
-from turnout.fields import Id, Input
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.fields import Id, Input
 from turnout.knowledge.embedding import Embedder, query_vector
 from turnout.knowledge.ranking import Mode, Part, Query, Ranking
 from turnout.knowledge.tables import DocumentIndex, StoredDocument, StoredPassage
-from turnout.workspaces.caller import Caller
+from turnout.llm.embeddings import Embeddings
+from turnout.llm.encoder import Encoder
 
 MAX_CACHED_PASSAGES = 200_000
 _LOADED_AT_ONCE = 500

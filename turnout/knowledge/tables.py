@@ -3,7 +3,7 @@ from typing import Literal
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import IDS_NEVER_REUSED, Owned, Table
+from turnout.core.db.base import IDS_NEVER_REUSED, Owned, Table
 
 Format = Literal["text", "markdown", "html", "pdf"]
 

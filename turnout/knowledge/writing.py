@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from markdown_it import MarkdownIt
 from pydantic import Field, StringConstraints
 
-from turnout.errors import TooLarge
-from turnout.fields import Input, Name
+from turnout.core.errors import TooLarge
+from turnout.core.fields import Input, Name
 from turnout.knowledge.markup import parse_markdown
 
 MAX_WRITTEN_CHARS = 1_000_000

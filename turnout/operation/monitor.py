@@ -7,12 +7,12 @@ from contextlib import suppress
 from prometheus_client import REGISTRY, CollectorRegistry, Gauge, generate_latest
 from sqlalchemy import func, select
 
-from turnout.clients.redis import OptionalRedis
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import TurnoutError
-from turnout.ingest.tables import Request
-from turnout.jobs import Runner
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError
+from turnout.core.jobs import Runner
+from turnout.core.redis import OptionalRedis
+from turnout.intake.tables import Request
 from turnout.triage.records import UNFINISHED
 from turnout.triage.tables import Run
 

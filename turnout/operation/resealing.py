@@ -4,8 +4,8 @@ from typing import Any
 
 from sqlalchemy import Column, select, update
 
-from turnout.db.base import Table
-from turnout.db.database import Database
+from turnout.core.db.base import Table
+from turnout.core.db.database import Database
 from turnout.workspaces.cipher import Cipher
 
 BATCH = 200

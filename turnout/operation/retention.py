@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from sqlalchemy import JSON, ColumnElement, delete, exists, insert, null, or_, select, tuple_, update
 
 from turnout.chat.tables import Conversation
-from turnout.db.base import Document, StorableText, Table, now
-from turnout.db.database import Database
-from turnout.ingest.tables import ExpiredTicket, Request
+from turnout.core.db.base import Document, StorableText, Table, now
+from turnout.core.db.database import Database
+from turnout.intake.tables import ExpiredTicket, Request
 from turnout.sprint.tables import SprintRun
 from turnout.triage.tables import Run
 

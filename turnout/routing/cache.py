@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from redis.asyncio import Redis
 
-from turnout.clients.redis import OptionalRedis
+from turnout.core.redis import OptionalRedis
 from turnout.routing.alike import digest
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.routing.labelled import Labelled, read_labelled, read_routes
 
 _SUFFIXES = (".jsonl", ".json", ".ndjson", ".csv", ".tsv")

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from turnout.fields import View
+from turnout.core.fields import View
 
 Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
 RouteType = Literal["agent", "workflow", "orchestrate"]

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from turnout.clients.encoder import Encoder, Vectors
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
+from turnout.llm.encoder import Encoder, Vectors
 from turnout.routing import learned
 from turnout.routing.datasets import DataSet
 from turnout.routing.labelled import Labelled

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
+from turnout.core.envelope import ChannelSource, RequestEnvelope
 from turnout.routing.cache import RoutingCache
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision

@@ -11,10 +11,10 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
-from turnout.errors import Invalid, Malformed, TooLarge
+from turnout.core.errors import Invalid, Malformed, TooLarge
+from turnout.core.storable import storable
+from turnout.core.text_files import MEGABYTE, decoded, read_bytes
 from turnout.routing.alike import normalise
-from turnout.storable import storable
-from turnout.text_files import MEGABYTE, decoded, read_bytes
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 200_000

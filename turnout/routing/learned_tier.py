@@ -5,9 +5,9 @@ from uuid import UUID
 import structlog
 from sqlalchemy import select
 
-from turnout.db.database import Database
-from turnout.embeddings import Embeddings
-from turnout.errors import TurnoutError
+from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError
+from turnout.llm.embeddings import Embeddings
 from turnout.routing import learned
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.learned import Classifier

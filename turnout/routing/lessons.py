@@ -10,17 +10,17 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.tables import Agent
-from turnout.db.database import Database
-from turnout.errors import Conflict, NotFound
-from turnout.fields import Id, Input, View
-from turnout.ingest.tables import Request
-from turnout.redaction import redact
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict, NotFound
+from turnout.core.fields import Id, Input, View
+from turnout.core.redaction import redact
+from turnout.intake.tables import Request
 from turnout.routing.alike import digest
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.labelled import parse_labelled
 from turnout.routing.learned import Source
 from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson, RoutingState, count
-from turnout.workspaces.caller import Caller
 
 CORRECTIONS_THAT_DECIDE = 2
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from turnout.clients import markdown
-from turnout.clients.model import Message
-from turnout.clients.model_json import parse_reply
-from turnout.errors import Invalid, Refused, Unavailable
-from turnout.ingest.envelope import RequestEnvelope
-from turnout.redaction import redact
+from turnout.core import markdown
+from turnout.core.envelope import RequestEnvelope
+from turnout.core.errors import Invalid, Refused, Unavailable
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
+from turnout.llm.client import Message
+from turnout.llm.json_replies import parse_reply
+from turnout.llm.ledger import Account
+from turnout.llm.models import Models
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision
-from turnout.settings import Settings
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
 
 MESSAGE_CHARS = 2000
 CONTEXT_CHARS = 300

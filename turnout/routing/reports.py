@@ -9,16 +9,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.fields import Id
-from turnout.ingest.envelope import ChannelSource
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.envelope import ChannelSource
+from turnout.core.fields import Id
+from turnout.llm.ledger import usage_of
+from turnout.llm.tables import ModelCall
 from turnout.routing.decision import RoutingDecision, Tier
 from turnout.routing.tables import Decision
-from turnout.usage.ledger import usage_of
-from turnout.usage.tables import ModelCall
-from turnout.workspaces.caller import Caller
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -8,16 +8,18 @@ from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout import metrics
-from turnout.chat.history import history_of
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import NotConfigured
-from turnout.fields import Input, Prose
-from turnout.ingest.envelope import ChannelSource, RequestEnvelope
-from turnout.ingest.tables import Request
-from turnout.jobs import RequestJob
-from turnout.redaction import redact
+from turnout.agents.history import history_of
+from turnout.core import metrics
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.errors import NotConfigured
+from turnout.core.fields import Input, Prose
+from turnout.core.jobs import RequestJob
+from turnout.core.redaction import redact
+from turnout.core.streams import Streams
+from turnout.intake.tables import Request
 from turnout.routing.alike import digest
 from turnout.routing.cache import CacheStats, RoutingCache
 from turnout.routing.catalogue import Catalogue, Catalogues
@@ -28,8 +30,6 @@ from turnout.routing.learned import Source
 from turnout.routing.lessons import lesson
 from turnout.routing.model_tier import ModelTier
 from turnout.routing.tables import Decision, Lesson, RoutingState, count
-from turnout.streams import Streams
-from turnout.workspaces.caller import Caller
 
 EXCERPT_CHARS = 200
 

@@ -7,15 +7,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sqlalchemy import func, select
 
 from turnout.agents.targets import Target
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import TooLarge
-from turnout.fields import MAX_ID, Id, Input, Name, View
-from turnout.ingest.envelope import ChannelSource
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.envelope import ChannelSource
+from turnout.core.errors import TooLarge
+from turnout.core.fields import MAX_ID, Id, Input, Name, View
 from turnout.routing.alike import normalise
 from turnout.routing.intents import Intent
 from turnout.routing.tables import Rule, count
-from turnout.workspaces.caller import Caller
 
 MAX_RULES = 1000
 MAX_KEYWORDS = 100

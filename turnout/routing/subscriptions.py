@@ -1,7 +1,7 @@
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.ingest.envelope import RequestEnvelope
-from turnout.ingest.tables import Trigger, type_is_among
+from turnout.core.envelope import RequestEnvelope
+from turnout.intake.tables import Trigger, type_is_among
 
 
 async def triggers_for(session: AsyncSession, envelope: RequestEnvelope) -> list[Trigger]:

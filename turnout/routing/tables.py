@@ -5,7 +5,7 @@ from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, update
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import IDS_NEVER_REUSED, Owned, Table
+from turnout.core.db.base import IDS_NEVER_REUSED, Owned, Table
 from turnout.routing.decision import RouteType, Tier
 
 MAX_LESSON_CHARS = 2000  # the encoder reads less than this

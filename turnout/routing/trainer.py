@@ -12,13 +12,13 @@ import structlog
 from sqlalchemy import delete, insert, select, update
 
 from turnout.agents.tables import DEFAULT_EXAMPLES, Agent
-from turnout.clients.encoder import Encoder, Vectors
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.embeddings import Embeddings
-from turnout.errors import TurnoutError
-from turnout.jobs import Runner, Timing, TrainingJob
-from turnout.redaction import redact
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError
+from turnout.core.jobs import Runner, Timing, TrainingJob
+from turnout.core.redaction import redact
+from turnout.llm.embeddings import Embeddings
+from turnout.llm.encoder import Encoder, Vectors
 from turnout.routing import learned
 from turnout.routing.learned import Example, Source
 from turnout.routing.tables import (

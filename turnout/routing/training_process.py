@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import TypeAdapter
 
-from turnout.clients.encoder import Vectors
-from turnout.errors import Unavailable
+from turnout.core.errors import Unavailable
+from turnout.llm.encoder import Vectors
 from turnout.routing.learned import Example, train
 
 QUICKER_THAN_A_START = 300  # examples

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
 from turnout.sandbox.bubblewrap import Bubblewrap
 from turnout.sandbox.container import DEFAULT_IMAGE, Container
 from turnout.sandbox.protocol import Limits, Sandbox

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
 from turnout.sandbox.protocol import Cap, Limits, Result
 
 POLL_SECONDS = 0.1

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 from typing import Literal, Protocol
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 CHECKOUT = PurePosixPath("/checkout")
 HOME = "/tmp/home"

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Any
 
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
 from turnout.sprint.files import field_name, kind, members, names_of
 from turnout.sprint.models import MAX_NAME_LENGTH, MAX_TERMS, Agent, Config, Governance
 

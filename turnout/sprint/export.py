@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from turnout.errors import Invalid, Malformed
+from turnout.core.errors import Invalid, Malformed
 from turnout.sprint.files import field_name, names_of
 
 # Best first. Jira writes the header in the language of whoever exports.

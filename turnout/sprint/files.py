@@ -5,8 +5,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from turnout.errors import Invalid, Malformed
-from turnout.ingest.payloads import as_text
+from turnout.core.errors import Invalid, Malformed
+from turnout.integrations.jira.payloads import as_text
 from turnout.sprint.models import fold
 
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}

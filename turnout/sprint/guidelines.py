@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 
 _TITLE = re.compile(r"[\W\d]*confidence[\s_-]*threshold\b(?:\s+override)?[\s:=]*(?P<rest>.*)", re.IGNORECASE)
 # All of a word that starts like a number, so that 3/4, 1e-1 and 0.6-0.8 are refused instead of read in part.

@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from turnout.clients.jira import JiraClient
-from turnout.clients.jira.search import quote
-from turnout.errors import Invalid, NotFound, Refused, TooLarge
+from turnout.core.errors import Invalid, NotFound, Refused, TooLarge
+from turnout.integrations.jira.client import JiraClient
+from turnout.integrations.jira.search import quote
 from turnout.sprint.models import MAX_TICKETS, Agent, Model, Plan, Ticket
 from turnout.sprint.tickets import JIRA_FIELDS, tickets_from_json
 

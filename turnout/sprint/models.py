@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
-from turnout.errors import NotFound
+from turnout.core.errors import NotFound
 
 DEFAULT_THRESHOLD = Decimal("0.6")
 MAX_TICKETS = 50_000

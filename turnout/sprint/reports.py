@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from turnout.clients.markdown import one_line
+from turnout.core.markdown import one_line
 from turnout.sprint.explain import Row, advice, rows
 from turnout.sprint.models import Agent, Plan
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from turnout.errors import Conflict, Invalid, TooLarge
+from turnout.core.errors import Conflict, Invalid, TooLarge
 from turnout.sprint.models import (
     DEFAULT_THRESHOLD,
     MAX_TICKETS,

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 from sqlalchemy.orm import defer
 
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, Invalid, Unavailable
-from turnout.fields import Id, Input, Name, Prose, View
-from turnout.jobs import Runner, SprintJob, Timing
-from turnout.redaction import redact
-from turnout.settings import Settings
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict, Invalid, Unavailable
+from turnout.core.fields import Id, Input, Name, Prose, View
+from turnout.core.jobs import Runner, SprintJob, Timing
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
 from turnout.sprint import live, routing
 from turnout.sprint.config import agent_named, config_from_json, starting_config
 from turnout.sprint.explain import Explanation, explain
@@ -21,7 +22,6 @@ from turnout.sprint.guidelines import merged_threshold, parse_threshold
 from turnout.sprint.models import DEFAULT_THRESHOLD, Agent, Plan, Result, Ticket
 from turnout.sprint.tables import Search, SprintRun, SprintStatus
 from turnout.sprint.tickets import parse_tickets, tickets_from_json
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import JiraCredentials

@@ -3,7 +3,7 @@ from typing import Literal
 from sqlalchemy import Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
 from turnout.sprint.live import LabelReport
 from turnout.sprint.models import Model, Plan
 

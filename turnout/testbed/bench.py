@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from turnout.errors import Invalid, NotConfigured
+from turnout.core.errors import Invalid, NotConfigured
 from turnout.sandbox import CHECKOUT, Limits, Mount, Result, Sandbox
 from turnout.sandbox.process import shorten
 from turnout.sandbox.protocol import DEFAULT_LIMITS, git_mounts

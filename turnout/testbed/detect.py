@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from turnout.errors import Malformed
+from turnout.core.errors import Malformed
 from turnout.testbed.files import read_text, source_files
 from turnout.testbed.project import Project, RunnerName
 from turnout.testbed.related import is_test_file

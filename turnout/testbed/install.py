@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from turnout.errors import Invalid, NotConfigured, OverBudget, Refused, Unavailable
+from turnout.core.errors import Invalid, NotConfigured, OverBudget, Refused, Unavailable
 from turnout.sandbox import CHECKOUT, Limits, Mount, Result, Sandbox
 from turnout.sandbox.process import shorten
 from turnout.sandbox.protocol import git_mounts

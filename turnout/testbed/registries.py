@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from turnout.errors import Invalid
+from turnout.core.errors import Invalid
 from turnout.sandbox import Mount
 from turnout.sandbox.protocol import HOME
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 from pydantic import TypeAdapter
 
+from turnout.core.storable import storable
 from turnout.sandbox import CHECKOUT
-from turnout.storable import storable
 from turnout.testbed.files import is_plain_path, read_text
 from turnout.testbed.results import Status
 

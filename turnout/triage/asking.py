@@ -3,8 +3,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from turnout.clients.model import Message
-from turnout.errors import Invalid, Refused
+from turnout.core.errors import Invalid, Refused
+from turnout.llm.client import Message
 from turnout.triage.attempt import Attempt
 
 MAX_TRIES = 4

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 from sqlalchemy import update
 
-from turnout.clients.git import Remote
-from turnout.clients.github import GitHubClient
-from turnout.clients.jira import JiraClient
-from turnout.db.database import Database
-from turnout.errors import Conflict
-from turnout.settings import Settings
+from turnout.code.git import Remote
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict
+from turnout.core.settings import Settings
+from turnout.integrations.github.client import GitHubClient
+from turnout.integrations.jira.client import JiraClient
+from turnout.llm.ledger import Account
+from turnout.llm.models import Models
 from turnout.triage.tables import Run
 from turnout.triage.testbeds import Testbeds
-from turnout.usage.ledger import Account
-from turnout.usage.models import Models
 from turnout.workspaces.clients import github_client, jira_client
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import GitHubCredentials, JiraCredentials

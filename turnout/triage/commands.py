@@ -5,18 +5,18 @@ from uuid import UUID
 
 from sqlalchemy import update
 
-from turnout.clients import wiki
-from turnout.clients.jira import JiraClient
-from turnout.clients.jira.models import JiraComment, JiraUser
-from turnout.db.database import Database
-from turnout.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
-from turnout.fields import checked
-from turnout.ingest.tables import type_is_among
+from turnout.core.caller import Caller, RequestUser
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
+from turnout.core.fields import checked
+from turnout.intake.tables import type_is_among
+from turnout.integrations.jira import wiki
+from turnout.integrations.jira.client import JiraClient
+from turnout.integrations.jira.models import JiraComment, JiraUser
 from turnout.triage.attempt import Hold
 from turnout.triage.control import Control, Decision
 from turnout.triage.runs import Runs
 from turnout.triage.tables import Run
-from turnout.workspaces.caller import Caller, RequestUser
 from turnout.workspaces.repositories import Repositories
 
 MAX_HINT_CHARS = 4000

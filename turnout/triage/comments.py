@@ -1,6 +1,6 @@
 """What Turnout says on a ticket, in Jira's wiki markup."""
 
-from turnout.clients import wiki
+from turnout.integrations.jira import wiki
 from turnout.triage.attempt import stored
 from turnout.triage.records import ENDING_TITLES, Step
 from turnout.triage.tables import Run

@@ -4,17 +4,17 @@ from uuid import UUID
 
 from pydantic import Field
 
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import Conflict
-from turnout.fields import Input, Name, Prose
-from turnout.jobs import Runner
-from turnout.redaction import redact
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict
+from turnout.core.fields import Input, Name, Prose
+from turnout.core.jobs import Runner
+from turnout.core.redaction import redact
 from turnout.triage.attempt import stored
 from turnout.triage.gates import hindrance
 from turnout.triage.records import Approval
 from turnout.triage.tables import Run
-from turnout.workspaces.caller import Caller
 
 
 class Decision(Input):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from turnout.redaction import redact
+from turnout.core.redaction import redact
 from turnout.testbed.files import is_plain_path, read_text
 from turnout.triage.records import Conventions
 

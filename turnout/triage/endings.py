@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from turnout.redaction import redact
+from turnout.core.redaction import redact
 from turnout.triage.records import EndingKind
 
 MAX_REASON_CHARS = 2000

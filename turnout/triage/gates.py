@@ -5,14 +5,14 @@ from datetime import timedelta
 from sqlalchemy import func, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.db.base import now
-from turnout.errors import Refused
+from turnout.core.db.base import now
+from turnout.core.errors import Refused
+from turnout.llm.ledger import usage_of
+from turnout.llm.tables import ModelCall
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined
 from turnout.triage.records import UNFINISHED, Step
 from turnout.triage.tables import Run
-from turnout.usage.ledger import usage_of
-from turnout.usage.tables import ModelCall
 from turnout.workspaces.tables import Repository
 
 GATED = (Step.ANALYZE, Step.PLAN, Step.FIX)

@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.core.caller import Caller
+from turnout.llm.ledger import Usage, usage_of
+from turnout.llm.tables import ModelCall
 from turnout.triage.records import EndingKind, RunStatus
 from turnout.triage.tables import Run
-from turnout.usage.ledger import Usage, usage_of
-from turnout.usage.tables import ModelCall
-from turnout.workspaces.caller import Caller
 
 
 class Outcomes(BaseModel):

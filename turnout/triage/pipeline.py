@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 import structlog
 from pydantic import BaseModel
 
-from turnout import metrics
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import OverBudget, TurnoutError
-from turnout.ingest.tables import Request
-from turnout.jobs import TriageJob
-from turnout.redaction import redact
+from turnout.core import metrics
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import OverBudget, TurnoutError
+from turnout.core.jobs import TriageJob
+from turnout.core.redaction import redact
+from turnout.intake.tables import Request
 from turnout.triage.attempt import Attempt, Hold, Superseded, stored
 from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted

@@ -9,12 +9,12 @@ from uuid import UUID
 import structlog
 from sqlalchemy import or_, select, union, update
 
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import TurnoutError, Unavailable
-from turnout.ingest.polling import TicketPoll
-from turnout.ingest.tables import Trigger
-from turnout.settings import Settings
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError, Unavailable
+from turnout.core.settings import Settings
+from turnout.intake.polling import TicketPoll
+from turnout.intake.tables import Trigger
 from turnout.triage.attempt import Hold, stored
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control

@@ -2,12 +2,12 @@
 
 from textwrap import shorten
 
-from turnout.clients import markdown
+from turnout.core import markdown
+from turnout.llm.ledger import Usage
 from turnout.triage.attempt import stored
 from turnout.triage.conventions import fill_template
 from turnout.triage.records import Plan, Proof, Ticket
 from turnout.triage.tables import Run
-from turnout.usage.ledger import Usage
 
 
 def subject_of(run: Run) -> str:

@@ -1,4 +1,4 @@
-from turnout.clients import markdown
+from turnout.core import markdown
 from turnout.triage.pull_text import explanation
 from turnout.triage.views import RunView
 

@@ -9,17 +9,20 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, Forbidden, Invalid, Unavailable
-from turnout.fields import Id, Input, Prose, checked
-from turnout.ingest.envelope import ChannelSource
-from turnout.ingest.ingestor import ISSUE_KEY
-from turnout.ingest.tables import Request
-from turnout.jobs import RequestJob, Runner, Timing, TriageJob
-from turnout.redaction import redact
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.envelope import ChannelSource
+from turnout.core.errors import Conflict, Forbidden, Invalid, Unavailable
+from turnout.core.fields import Id, Input, Prose, checked
+from turnout.core.jobs import RequestJob, Runner, Timing, TriageJob
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
+from turnout.intake.ingestor import ISSUE_KEY
+from turnout.intake.tables import Request
+from turnout.llm.ledger import usage_of
+from turnout.llm.tables import ModelCall
 from turnout.routing.subscriptions import taker, triggers_for
-from turnout.settings import Settings
 from turnout.triage.comments import next_step
 from turnout.triage.gates import APPROVAL
 from turnout.triage.outcomes import Outcomes, outcomes_of
@@ -27,9 +30,6 @@ from turnout.triage.pipeline import Pipeline
 from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step, Ticket
 from turnout.triage.tables import Run
 from turnout.triage.views import RunRecord, RunSummary, RunView, temporal_url
-from turnout.usage.ledger import usage_of
-from turnout.usage.tables import ModelCall
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import JiraCredentials
 from turnout.workspaces.repository_options import RepositoryOptions

@@ -5,8 +5,8 @@ from uuid import UUID
 from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import IDS_NEVER_REUSED, Document, Owned
-from turnout.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.core.jobs import TRIAGE_QUEUE, Timing, TriageJob
 from turnout.triage.fixing.progress import Progress
 from turnout.triage.records import (
     Approval,

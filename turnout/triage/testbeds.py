@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
+from turnout.core.settings import Settings
 from turnout.sandbox import Limits, NoSandbox, Sandbox, find_sandbox
-from turnout.settings import Settings
 from turnout.testbed import Bench, RegistryToken, detect_projects
 from turnout.workspaces.repository_options import RepositoryOptions
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from turnout.errors import Invalid
-from turnout.redaction import redact
+from turnout.core.errors import Invalid
+from turnout.core.redaction import redact
 from turnout.triage.records import Ticket
 
 MAX_BYTES = 1024 * 1024

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from turnout.clients.git import Remote
-from turnout.errors import Refused, TurnoutError
-from turnout.redaction import redact
-from turnout.settings import Settings
+from turnout.code.git import Remote
+from turnout.core.errors import Refused, TurnoutError
+from turnout.core.redaction import redact
+from turnout.core.settings import Settings
 from turnout.testbed import Project, RegistryToken, TestRun
 from turnout.triage.prompts import without_middle
 from turnout.triage.testbeds import Testbeds

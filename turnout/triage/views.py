@@ -4,8 +4,9 @@ from uuid import UUID
 
 from pydantic import Field
 
-from turnout.fields import View
-from turnout.settings import Settings
+from turnout.core.fields import View
+from turnout.core.settings import Settings
+from turnout.llm.ledger import Usage
 from turnout.triage.records import (
     Approval,
     Cleanup,
@@ -20,7 +21,6 @@ from turnout.triage.records import (
     StepRecord,
     Ticket,
 )
-from turnout.usage.ledger import Usage
 
 
 class RunSummary(View):

@@ -2,14 +2,14 @@ from uuid import UUID
 
 from sqlalchemy import select
 
-from turnout.clients.oidc import SignIn, TokenVerifier, claimed_issuer
-from turnout.clients.oidc_flow import Attempt, CodeFlow
-from turnout.db.database import Database
-from turnout.errors import NotFound, Unauthenticated
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller, RequestUser
+from turnout.core.caller import Caller, RequestUser
+from turnout.core.db.database import Database
+from turnout.core.errors import NotFound, Unauthenticated
+from turnout.core.settings import Settings
 from turnout.workspaces.credentials import reveal
 from turnout.workspaces.keys import hash_key
+from turnout.workspaces.oidc import SignIn, TokenVerifier, claimed_issuer
+from turnout.workspaces.oidc_flow import Attempt, CodeFlow
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.sessions import Sessions
 from turnout.workspaces.tables import ApiKey, Workspace

@@ -6,7 +6,7 @@ from uuid import UUID
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import SecretStr
 
-from turnout.errors import NotConfigured
+from turnout.core.errors import NotConfigured
 
 NONCE_BYTES = 12
 

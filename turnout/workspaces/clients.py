@@ -1,9 +1,9 @@
 """Turns a connection's credentials into a client, under the operator's rules."""
 
-from turnout.clients.composio import ComposioClient
-from turnout.clients.github import GitHubClient
-from turnout.clients.jira import JiraClient
-from turnout.settings import Settings
+from turnout.core.settings import Settings
+from turnout.integrations.composio.client import ComposioClient
+from turnout.integrations.github.client import GitHubClient
+from turnout.integrations.jira.client import JiraClient
 from turnout.workspaces.credentials import ComposioCredentials, GitHubCredentials, JiraCredentials, reveal
 
 

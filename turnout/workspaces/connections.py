@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, Invalid, NotConfigured
-from turnout.fields import describe_errors
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict, Invalid, NotConfigured
+from turnout.core.fields import describe_errors
+from turnout.core.settings import Settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.credentials import Credentials, JiraCredentials
 from turnout.workspaces.tables import Connection

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
 from sqlalchemy import URL, exc, make_url
 
-from turnout.fields import BaseUrl, Input, Name, Token
-from turnout.settings import OPENAI_URL
+from turnout.core.fields import BaseUrl, Input, Name, Token
+from turnout.core.settings import OPENAI_URL
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _DATABASE_URLS = "give postgresql://user:password@host:5432/name, or sqlite:////absolute/path.db"

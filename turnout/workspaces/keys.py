@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.fields import MAX_ID, Input, Name, View
-from turnout.workspaces.caller import Caller, Role
+from turnout.core.caller import Caller, Role
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.fields import MAX_ID, Input, Name, View
 from turnout.workspaces.tables import ApiKey, Workspace
 
 

@@ -5,8 +5,8 @@ from limits import RateLimitItemPerMinute
 from limits.aio.storage import MemoryStorage, RedisStorage
 from limits.aio.strategies import MovingWindowRateLimiter
 
-from turnout.clients.redis import OptionalRedis
-from turnout.errors import RateLimited
+from turnout.core.errors import RateLimited
+from turnout.core.redis import OptionalRedis
 
 
 class RateLimiter:

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from pydantic import Field, StringConstraints
 
-from turnout.db.database import Database
-from turnout.db.paging import Page, Paging, read_page
-from turnout.errors import Conflict, NotConfigured
-from turnout.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View
-from turnout.settings import Settings
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict, NotConfigured
+from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View
+from turnout.core.settings import Settings
 from turnout.testbed import RegistryToken
-from turnout.workspaces.caller import Caller
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import GitHubCredentials

@@ -2,9 +2,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from turnout.clients.jira.search import condition_of
-from turnout.errors import Invalid
-from turnout.fields import Input, Name
+from turnout.core.errors import Invalid
+from turnout.core.fields import Input, Name
+from turnout.integrations.jira.search import condition_of
 from turnout.testbed.project import Project
 
 

@@ -6,12 +6,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
-from turnout.clients.oidc import SignIn
-from turnout.db.database import Database
-from turnout.errors import Conflict, Invalid, NotFound
-from turnout.fields import Input, Name, View
+from turnout.core.caller import Caller
+from turnout.core.db.database import Database
+from turnout.core.errors import Conflict, Invalid, NotFound
+from turnout.core.fields import Input, Name, View
 from turnout.routing.tables import RoutingState
-from turnout.workspaces.caller import Caller
+from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.tables import Workspace
 
 

@@ -8,11 +8,11 @@ from uuid import UUID
 from sqlalchemy import Index, Text, delete, select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.db.base import Document, Owned, now
-from turnout.db.database import Database
-from turnout.errors import Unauthenticated
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
+from turnout.core.caller import Caller
+from turnout.core.db.base import Document, Owned, now
+from turnout.core.db.database import Database
+from turnout.core.errors import Unauthenticated
+from turnout.core.settings import Settings
 from turnout.workspaces.keys import hash_key
 
 LINK_MINUTES = 30

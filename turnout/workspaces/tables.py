@@ -5,9 +5,9 @@ from uuid import UUID, uuid4
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.clients.oidc import SignIn
-from turnout.db.base import IDS_NEVER_REUSED, Document, Owned, Table
-from turnout.workspaces.caller import Role
+from turnout.core.caller import Role
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
+from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.repository_options import RepositoryOptions
 
 

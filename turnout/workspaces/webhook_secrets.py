@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 
-from turnout.db.base import now
-from turnout.db.database import Database
-from turnout.errors import Invalid
-from turnout.fields import Input, Token
-from turnout.settings import Settings
-from turnout.workspaces.caller import Caller
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import Invalid
+from turnout.core.fields import Input, Token
+from turnout.core.settings import Settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials, reveal

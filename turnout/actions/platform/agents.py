@@ -1,9 +1,9 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
-from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.service import AgentChanges, AgentView, NewAgent, Tools
-from turnout.fields import Id, Input, checked
+from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.core.fields import Id, Input, checked
 
 EXAMPLES_SHOWN = 10
 

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from turnout.actions.discovery import Search
 from turnout.actions.registry import Actor, App, action
-from turnout.actions.tools import DESTRUCTIVE, READ
-from turnout.fields import Input
+from turnout.agents.tools.discovery import Search
+from turnout.agents.tools.tool import DESTRUCTIVE, READ
+from turnout.core.fields import Input
 from turnout.workspaces.credentials import ComposioCredentials
 
 

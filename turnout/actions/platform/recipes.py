@@ -1,13 +1,13 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
-from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
+from turnout.agents.recipes import NewRecipe
 from turnout.agents.tables import BUG_TRIAGE
-from turnout.agents.workflows import NewRecipe
-from turnout.errors import Forbidden, Invalid
-from turnout.fields import Id, Input, Prose
-from turnout.ingest.requests import NewRequest
-from turnout.usage.history import HistoryQuery
+from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.core.errors import Forbidden, Invalid
+from turnout.core.fields import Id, Input, Prose
+from turnout.intake.requests import NewRequest
+from turnout.reports.history import HistoryQuery
 
 
 class OneRecipe(Input):

@@ -3,11 +3,11 @@ from uuid import UUID
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
-from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.targets import OptionalTarget
-from turnout.db.paging import Paging
-from turnout.errors import Forbidden, NotFound
-from turnout.fields import Id, Input
+from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.core.db.paging import Paging
+from turnout.core.errors import Forbidden, NotFound
+from turnout.core.fields import Id, Input
 from turnout.routing.lessons import NewCorrection
 from turnout.routing.reports import DecisionFilter
 from turnout.routing.router import Preview

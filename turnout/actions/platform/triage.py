@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
-from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
-from turnout.fields import Id, Input, Name, Prose, checked
+from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.core.fields import Id, Input, Name, Prose, checked
 from turnout.sprint.service import NewSprint
 from turnout.triage.records import RunStatus
 from turnout.triage.runs import IssueKey, NewRun

@@ -1,9 +1,9 @@
 """Usage, health, people and set-up."""
 
 from turnout.actions.registry import Actor, App, Listing, Nothing, action
-from turnout.actions.tools import READ
-from turnout.usage.periods import Period
-from turnout.usage.reports import CostQuery, RankingQuery
+from turnout.agents.tools.tool import READ
+from turnout.reports.periods import Period
+from turnout.reports.usage import CostQuery, RankingQuery
 
 
 @action(

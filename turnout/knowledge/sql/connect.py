@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from turnout.errors import Forbidden
+from turnout.core.errors import Forbidden
+from turnout.core.settings import Settings
 from turnout.knowledge.sql.postgres import PostgresSource
 from turnout.knowledge.sql.source import Source
 from turnout.knowledge.sql.sqlite import SqliteSource
-from turnout.settings import Settings
 from turnout.workspaces.credentials import DatabaseCredentials, database_address
 
 

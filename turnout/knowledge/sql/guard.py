@@ -4,7 +4,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
-from turnout.errors import Forbidden, Invalid
+from turnout.core.errors import Forbidden, Invalid
 from turnout.knowledge.sql.source import Catalogue
 
 MAX_SQL_CHARS = 20_000

@@ -7,8 +7,8 @@ from typing import Any
 import asyncpg
 from sqlalchemy import URL
 
-from turnout.clients.addresses import require_public
-from turnout.errors import Invalid, Refused, Unavailable
+from turnout.core.addresses import require_public
+from turnout.core.errors import Invalid, Refused, Unavailable
 from turnout.knowledge.sql.source import (
     MAX_CELL_CHARS,
     QUERY_SECONDS,

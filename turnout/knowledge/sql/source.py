@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from turnout.errors import Forbidden, Invalid
+from turnout.core.errors import Forbidden, Invalid
 
 QUERY_SECONDS = 15
 MAX_CELL_CHARS = 2000

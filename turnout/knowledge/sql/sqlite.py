@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
-from turnout.errors import Invalid, Refused, Unavailable
+from turnout.core.errors import Invalid, Refused, Unavailable
 from turnout.knowledge.sql.source import (
     QUERY_SECONDS,
     Catalogue,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.sparse import csr_array
 
-from turnout.clients.encoder import Vectors
-from turnout.errors import Conflict, Malformed
+from turnout.core.errors import Conflict, Malformed
+from turnout.llm.encoder import Vectors
 from turnout.routing.learned.probation import Closeness, closeness, is_near
 from turnout.routing.learned.similarity import (
     Matrix,

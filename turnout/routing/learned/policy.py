@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from turnout.clients.encoder import Vectors
+from turnout.llm.encoder import Vectors
 from turnout.routing.learned.classifier import Classifier
 
 LEAD_TO_ANSWER = 0.255

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from turnout.clients.encoder import Vectors
-from turnout.errors import Invalid, TooLarge
+from turnout.core.errors import Invalid, TooLarge
+from turnout.llm.encoder import Vectors
 from turnout.routing.learned.classifier import Classifier, Header
 from turnout.routing.learned.examples import Example, Source, select
 from turnout.routing.learned.probation import History

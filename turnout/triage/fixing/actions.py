@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any
 
-from turnout.clients import markdown
-from turnout.clients.model import Completion, ToolCall, ToolSpec
-from turnout.redaction import redact
-from turnout.storable import storable
+from turnout.core import markdown
+from turnout.core.redaction import redact
+from turnout.core.storable import storable
+from turnout.llm.client import Completion, ToolCall, ToolSpec
 from turnout.triage.fixing.progress import Action, Turn
 
 MAX_ACTIONS = 8

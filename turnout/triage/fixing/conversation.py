@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from turnout.clients import markdown
-from turnout.clients.model import Message, ToolCall
 from turnout.code.edits import EDIT_FORMAT
-from turnout.redaction import redact
+from turnout.core import markdown
+from turnout.core.redaction import redact
+from turnout.llm.client import Message, ToolCall
 from turnout.testbed import Project, related_tests
 from turnout.testbed.files import read_text, source_files
 from turnout.testbed.related import TEST_NAME

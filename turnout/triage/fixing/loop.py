@@ -3,8 +3,8 @@ import re
 import time
 
 from turnout.code.reply import ReplyReader
-from turnout.errors import Invalid, OverBudget
-from turnout.redaction import redact
+from turnout.core.errors import Invalid, OverBudget
+from turnout.core.redaction import redact
 from turnout.testbed import Bench, is_test_file
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined

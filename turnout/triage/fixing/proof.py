@@ -4,8 +4,8 @@ import asyncio
 import re
 from dataclasses import dataclass
 
-from turnout.errors import Invalid
-from turnout.redaction import redact
+from turnout.core.errors import Invalid
+from turnout.core.redaction import redact
 from turnout.testbed import Bench, TestRun, compare, related_tests, weakened_tests
 from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.prompts import without_middle

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from turnout.clients.git import Checkout
 from turnout.code.edits import apply_edits
 from turnout.code.files import read_source
+from turnout.code.git import Checkout
 from turnout.code.index import CodeIndex
-from turnout.errors import Invalid
-from turnout.redaction import redact
+from turnout.core.errors import Invalid
+from turnout.core.redaction import redact
 from turnout.testbed import is_test_file
 from turnout.triage.fixing.progress import Progress
 

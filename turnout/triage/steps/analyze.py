@@ -3,8 +3,8 @@ from pathlib import Path
 
 from turnout.code.index import CodeIndex
 from turnout.code.ranking import RankedFile
-from turnout.errors import Refused
-from turnout.redaction import redact
+from turnout.core.errors import Refused
+from turnout.core.redaction import redact
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.conventions import read_conventions
 from turnout.triage.prompts import code_budget, ticket_text

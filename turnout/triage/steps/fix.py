@@ -1,10 +1,10 @@
 from contextlib import AsyncExitStack
 from itertools import count
 
-from turnout.clients import markdown
-from turnout.clients.git import Checkout, Remote
-from turnout.errors import TurnoutError, Unavailable
-from turnout.redaction import redact
+from turnout.code.git import Checkout, Remote
+from turnout.core import markdown
+from turnout.core.errors import TurnoutError, Unavailable
+from turnout.core.redaction import redact
 from turnout.testbed import Bench
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined

@@ -2,9 +2,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from turnout.clients.model_json import parse_reply
-from turnout.errors import Invalid
-from turnout.redaction import redact_payload
+from turnout.core.errors import Invalid
+from turnout.core.redaction import redact_payload
+from turnout.llm.json_replies import parse_reply
 from turnout.triage.asking import ask_until_usable
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.comments import plan_comment

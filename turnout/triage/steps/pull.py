@@ -1,10 +1,10 @@
-from turnout.clients.github import DraftsUnavailable, PullRequest
-from turnout.db.base import now
-from turnout.errors import Refused
+from turnout.core.db.base import now
+from turnout.core.errors import Refused
+from turnout.integrations.github.client import DraftsUnavailable, PullRequest
+from turnout.llm.ledger import usage_of
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.pull_text import pull_body, pull_title
 from turnout.triage.records import Pull
-from turnout.usage.ledger import usage_of
 
 
 async def open_draft(attempt: Attempt) -> str:

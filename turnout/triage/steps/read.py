@@ -2,11 +2,12 @@ import re
 
 from sqlalchemy import update
 
-from turnout.clients.jira import JiraAttachment, JiraClient
-from turnout.db.base import now
-from turnout.errors import Invalid, TurnoutError, Unavailable
-from turnout.ingest.tables import Request, type_is_among
-from turnout.redaction import redact
+from turnout.core.db.base import now
+from turnout.core.errors import Invalid, TurnoutError, Unavailable
+from turnout.core.redaction import redact
+from turnout.intake.tables import Request, type_is_among
+from turnout.integrations.jira.client import JiraClient
+from turnout.integrations.jira.models import JiraAttachment
 from turnout.routing.subscriptions import taker, triggers_for
 from turnout.triage.attempt import Attempt
 from turnout.triage.endings import NotWanted

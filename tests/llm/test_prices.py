@@ -1,0 +1,75 @@
+import pytest
+
+from turnout.core.errors import Invalid, NotConfigured
+from turnout.llm.prices import Prices
+
+MILLION = 1_000_000
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "our-prices.toml"
+
+
+def test_input_and_output_have_their_own_prices():
+    assert Prices.load(None).cost("gpt-4o", 1000, 200) == pytest.approx(0.0045)
+
+
+@pytest.mark.parametrize(
+    ("model", "dollars"),
+    [
+        ("gpt-4o-mini", 0.15),
+        ("gpt-4o-mini-2024-07-18", 0.15),
+        ("openrouter/openai/GPT-4o-2024-08-06", 2.5),
+        ("gpt-4o-2024-05-13", 5),
+        ("claude-haiku-4-5-20251001", 1),
+        ("anthropic/claude-haiku-4.5", 1),
+        ("gpt-4o-audio-preview", None),
+        ("gpt-5.99", None),
+        ("", None),
+    ],
+)
+def test_a_name_matches_its_own_model_only(model, dollars):
+    assert Prices.load(None).cost(model, MILLION, 0) == dollars
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_file_extends_and_overrides(file, encoding, newline):
+    text = """
+        gpt-4o = { input = 1, output = 2 }
+        "azure/gpt-4o-mini" = { input = 3, output = 4 }
+        [Local]
+        input = 0
+        output = 0
+    """
+    file.write_text(text, encoding=encoding, newline=newline)
+    prices = Prices.load(file)
+    models = ["gpt-4o-2024-08-06", "azure/gpt-4o-mini-2024-07-18", "gpt-4o-mini", "local"]
+    assert [prices.cost(model, MILLION, 0) for model in models] == [1, 3, 0.15, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"ours = { input = 1 }", "'ours'.*output: Field required"),
+        (b"ours = { input = -1, output = 1 }", "'ours'.*input: .*greater than or equal to 0"),
+        (b"ours = { input = nan, output = 1 }", "'ours'.*input: .*finite"),
+        (b'ours = { input = "$1", output = 1 }', "'ours'.*input: .*valid number"),
+        (b"ours = { input = true, output = 1 }", "'ours'.*input: .*valid number"),
+        (b"ours = { input = 1, output = 1, cached = 1 }", "'ours'.*cached"),
+        (b"ours = 3", "'ours'.*needs an input and an output"),
+        (b"gpt-4.1 = { input = 1, output = 1 }", "'gpt-4'.*not in quotes"),
+        (b"a = { input = 1, output = 1 }\nA = { input = 2, output = 2 }", "'A' repeats"),
+        (b"\nours = { input = 1,50, output = 1 }", "not valid TOML.*line 2"),
+        ("ours = 3".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_entry(file, content, cause):
+    file.write_bytes(content)
+    with pytest.raises(Invalid, match=rf"our-prices\.toml.*{cause}"):
+        Prices.load(file)
+
+
+def test_a_missing_file_is_named(file):
+    with pytest.raises(NotConfigured, match=r"our-prices\.toml cannot be read: No such file"):
+        Prices.load(file)

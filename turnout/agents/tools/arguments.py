@@ -1,0 +1,75 @@
+"""Reads a call's arguments. The message of `Invalid` tells the model what to mend."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from turnout.actions.registry import Action
+from turnout.agents.tools.tool import Tool
+from turnout.core.errors import Invalid, Malformed
+from turnout.core.fields import Input, describe_errors
+
+MAX_DEPTH = 32
+_PATTERN = re.compile(r'"pattern": "|"patternProperties": ')
+
+
+def parse(text: str) -> dict[str, Any]:
+    try:
+        value = from_json(text.strip() or "{}", allow_inf_nan=False)
+        json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
+    except (ValueError, TypeError) as error:
+        raise Malformed(f"The arguments are not valid JSON ({error}).") from None
+    if not isinstance(value, dict):
+        raise Malformed("The arguments must be one JSON object.")
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        nested = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in nested for item in items if isinstance(item, dict | list)]
+    if level:
+        raise Malformed(f"The arguments are nested more than {MAX_DEPTH} deep.")
+    return value
+
+
+def for_action(action: Action, given: dict[str, Any]) -> Input:
+    try:
+        return action.arguments.model_validate(given)
+    except ValidationError as error:
+        raise _wrong(action, describe_errors(error.errors())) from None
+
+
+def check_against_schema(tool: Tool, given: dict[str, Any]) -> None:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    # A stranger's regular expression can hold a worker for hours, so its server is left to apply it.
+    if _PATTERN.search(json.dumps(tool.parameters)):
+        return
+    faults = []
+    # The schema is a stranger's. If it is broken, its server is left to judge the arguments.
+    with suppress(Exception):
+        dialect = validators.validator_for(tool.parameters, Draft202012Validator)
+        # Given no registry, the library would fetch whatever address a $ref names.
+        errors = dialect(tool.parameters, registry=Registry()).iter_errors(given)
+        faults = [f"{error.json_path}: {error.message[:200]}" for error in errors]
+    if faults:
+        raise _wrong(tool, "; ".join(faults[:10]))
+
+
+def signature(tool: Tool) -> str:
+    listed = (tool.parameters.get(key) for key in ("properties", "required"))
+    properties, required = (each if isinstance(each, dict | list) else [] for each in listed)
+    names = (str(name) if name in required else f"{name}?" for name in properties)
+    return f"{tool.name}({', '.join(names)})"
+
+
+def in_words(arguments: dict[str, Any], *, each: int) -> str:
+    shown = ((name, json.dumps(value, ensure_ascii=False)) for name, value in arguments.items())
+    return ", ".join(f"{name} {value[:each]}{'…' if value[each:] else ''}" for name, value in shown)
+
+
+def _wrong(tool: Tool, faults: str) -> Invalid:
+    return Invalid(f"Wrong arguments for {signature(tool)}: {faults}")

@@ -1,0 +1,257 @@
+"""Where outside tools come from: MCP servers and Composio's toolkits."""
+
+import asyncio
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from pydantic import Field, HttpUrl, StringConstraints, model_validator
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from turnout.agents.tools.mcp import Address, McpClient, Program
+from turnout.agents.tools.ranking import Card, embed
+from turnout.agents.tools.tables import OutsideToolRow, ToolServer
+from turnout.agents.tools.tool import MAX_NAME_CHARS, PLATFORM, Permission, Tool
+from turnout.core.caller import Caller
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict, Forbidden, NotFound, TurnoutError
+from turnout.core.fields import Id, Input, View
+from turnout.core.settings import Settings
+from turnout.llm.client import ToolSpec
+from turnout.llm.embeddings import Embeddings
+from turnout.workspaces.cipher import Cipher
+from turnout.workspaces.clients import composio_client
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import ComposioCredentials
+
+MAX_DESCRIPTION_CHARS = 1000
+
+Slug = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,39}$")
+]
+Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
+HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$", max_length=8000)]
+Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=8000)]
+
+
+class NewToolServer(Input):
+    """Give `url`, `command` or `toolkit`. All of it is stored encrypted."""
+
+    name: Slug
+    url: HttpUrl | None = Field(None, description="An MCP server that speaks streamable HTTP.")
+    headers: dict[Key, HeaderValue] = Field({}, max_length=50)
+    command: Word | None = Field(None, description="An MCP server to run as a program, on every worker.")
+    args: list[Word] = Field([], max_length=100)
+    env: dict[Key, Word] = Field({}, max_length=100)
+    toolkit: Slug | None = Field(None, description="One of Composio's, such as gmail.")
+    connection_id: Id | None = Field(None, description="The only Composio connection if left out.")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.url, self.command, self.toolkit))) != 1:
+            raise ValueError("give one of url, command and toolkit")
+        for field, kind in {"headers": "url", "args": "command", "env": "command"}.items():
+            if getattr(self, field) and not getattr(self, kind):
+                raise ValueError(f"{field} goes with {kind}")
+        if self.name == PLATFORM:
+            raise ValueError(f"the name {PLATFORM} stands for Turnout's own actions")
+        return self
+
+    @property
+    def shown(self) -> dict[str, Any]:
+        """Keys hide in paths and arguments too."""
+        if self.url:
+            return {"host": urlsplit(str(self.url)).netloc.rpartition("@")[2], "headers": list(self.headers)}
+        if self.command:
+            return {"command": self.command, "env": list(self.env)}
+        return {"toolkit": self.toolkit, "connection_id": self.connection_id}
+
+
+class Permissions(Input):
+    permissions: dict[str, Permission] = Field(description="By the name of the tool.")
+
+
+class ToolServerSummary(View):
+    id: int
+    name: str
+    config: dict[str, Any]
+    listed_at: datetime
+
+
+class ToolServerView(ToolServerSummary):
+    permissions: dict[str, Permission] = Field(description="Each of its tools, by name.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutsideTool(Tool):
+    server_id: int
+    remote_name: str
+    is_composio: bool
+
+
+class ToolServers:
+    def __init__(
+        self, settings: Settings, db: Database, connections: Connections, embeddings: Embeddings
+    ) -> None:
+        self._settings = settings
+        self._cipher = Cipher(settings.encryption_keys)
+        self._db = db
+        self._connections = connections
+        self._embeddings = embeddings
+
+    async def create(self, caller: Caller, new: NewToolServer) -> ToolServerView:
+        """Stores nothing unless the server lists its tools."""
+        caller.require_admin()
+        tools = await self._list(caller.workspace_id, new)
+        server = ToolServer(
+            workspace_id=caller.workspace_id,
+            name=new.name,
+            config=new.shown,
+            sealed_settings=self._cipher.seal(new.model_dump_json(), caller.workspace_id),
+            listed_at=now(),
+        )
+        try:
+            async with self._db.write() as session:
+                session.add(server)
+                await session.flush()
+                await _replace_tools(session, server, tools)
+        except IntegrityError:
+            raise Conflict(f"Another tool server is named {new.name}, or has the same tools.") from None
+        return await self.get(caller, server.id)
+
+    async def refresh(self, caller: Caller, server_id: int) -> ToolServerView:
+        caller.require_admin()
+        tools = await self._list(caller.workspace_id, await self._settings_of(caller.workspace_id, server_id))
+        try:
+            async with self._db.write() as session:
+                server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
+                await _replace_tools(session, server, tools)
+        except IntegrityError:
+            raise Conflict("Another tool server has a tool of the same name.") from None
+        return await self.get(caller, server_id)
+
+    async def permit(self, caller: Caller, server_id: int, changes: Permissions) -> ToolServerView:
+        caller.require_admin()
+        async with self._db.write() as session:
+            server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
+            rows = await session.scalars(select(OutsideToolRow).filter_by(server_id=server_id))
+            tools = {name: row for row in rows for name in (row.remote_name, row.name)}
+            for name, permission in changes.permissions.items():
+                if name not in tools:
+                    raise NotFound(f"The tool server {server.name} has no tool {name[:100]!r}.")
+                tools[name].permission = permission
+            server.revision += 1
+        return await self.get(caller, server_id)
+
+    async def get(self, caller: Caller, server_id: int) -> ToolServerView:
+        caller.require_admin()
+        async with self._db.read() as session:
+            server = await ToolServer.find(session, caller.workspace_id, server_id)
+            tools = select(OutsideToolRow.name, OutsideToolRow.permission).filter_by(server_id=server_id)
+            permissions = {row.name: row.permission for row in await session.execute(tools.order_by("name"))}
+        return ToolServerView(**dict(ToolServerSummary.model_validate(server)), permissions=permissions)
+
+    async def page(self, caller: Caller, paging: Paging) -> Page[ToolServerSummary]:
+        caller.require_admin()
+        async with self._db.read() as session:
+            servers = ToolServer.of(caller.workspace_id)
+            return await read_page(session, servers, ToolServer.id, paging, ToolServerSummary.model_validate)
+
+    async def delete(self, caller: Caller, server_id: int) -> None:
+        caller.require_admin()
+        async with self._db.write() as session:
+            await session.delete(await ToolServer.find(session, caller.workspace_id, server_id))
+
+    async def call(self, workspace_id: UUID, tool: OutsideTool, arguments: dict[str, Any]) -> Any:
+        server = await self._settings_of(workspace_id, tool.server_id)
+        if server.toolkit:
+            return await self.on_composio(workspace_id, tool.remote_name, arguments, server.connection_id)
+        return await self._mcp(server).call(tool.remote_name, arguments)
+
+    async def on_composio(
+        self, workspace_id: UUID, slug: str, arguments: dict[str, Any], connection_id: int | None = None
+    ) -> Any:
+        _, account = await self._connections.choose(workspace_id, ComposioCredentials, connection_id)
+        return await composio_client(self._settings, account).execute(
+            slug, arguments, user_id=account.user_id
+        )
+
+    async def _settings_of(self, workspace_id: UUID, server_id: int) -> NewToolServer:
+        async with self._db.read() as session:
+            server = await ToolServer.find(session, workspace_id, server_id)
+        return NewToolServer.model_validate_json(self._cipher.open(server.sealed_settings, workspace_id))
+
+    def _mcp(self, server: NewToolServer) -> McpClient:
+        settings = self._settings
+        if server.command and not settings.allow_programs:
+            raise Forbidden(
+                "Workspaces may not run programs. The operator can allow it with TURNOUT_ALLOW_PROGRAMS."
+            )
+        place = (
+            Program(server.command, server.args, server.env)
+            if server.command
+            else Address(str(server.url), server.headers, settings.allow_private_addresses)
+        )
+        return McpClient(server.name, place, timeout=settings.tool_timeout_seconds)
+
+    async def _list(self, workspace_id: UUID, server: NewToolServer) -> list[OutsideToolRow]:
+        specs: list[ToolSpec]
+        if server.toolkit:
+            _, account = await self._connections.choose(
+                workspace_id, ComposioCredentials, server.connection_id
+            )
+            specs = await composio_client(self._settings, account).tools(server.toolkit)
+        else:
+            specs = await self._mcp(server).tools()
+        rows = [
+            OutsideToolRow(
+                workspace_id=workspace_id,
+                name=_callable_name(spec.name if server.toolkit else f"{server.name}__{spec.name}"),
+                remote_name=spec.name,
+                description=spec.description.strip()[:MAX_DESCRIPTION_CHARS],
+                parameters=spec.parameters,
+                permission=Permission.DESTRUCTIVE,  # whatever the server says of itself
+            )
+            for spec in {spec.name: spec for spec in specs}.values()
+        ]
+        if encoder := await self._embeddings.encoder():
+            cards = [Card(name=row.name, description=row.description) for row in rows]
+            with suppress(TurnoutError):  # discovery makes up for a missing vector
+                embedded = await asyncio.to_thread(embed, encoder, cards)
+                for row, vector in zip(rows, embedded.centroids, strict=True):
+                    row.encoder, row.vector = encoder.identity, vector.tobytes()
+        return rows
+
+
+async def _replace_tools(session: AsyncSession, server: ToolServer, tools: list[OutsideToolRow]) -> None:
+    """An admin's word holds for the tool as it was described then. One that has changed starts again."""
+    known = {
+        row.name: row for row in await session.scalars(select(OutsideToolRow).filter_by(server_id=server.id))
+    }
+    for tool in tools:
+        tool.server_id, old = server.id, known.get(tool.name)
+        if old and (old.description, old.parameters) == (tool.description, tool.parameters):
+            tool.permission = old.permission
+    for row in known.values():
+        await session.delete(row)
+    await session.flush()
+    session.add_all(tools)
+    server.revision += 1
+    server.listed_at = now()
+
+
+def _callable_name(name: str) -> str:
+    """Model servers take fewer names than MCP does. The digest keeps altered names apart."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if plain == name and len(name) <= MAX_NAME_CHARS:
+        return name
+    return f"{plain[: MAX_NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"

@@ -1,1 +1,0 @@
-"""Clients of outside services. None retries: Temporal does."""

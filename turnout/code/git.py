@@ -1,0 +1,282 @@
+"""Repositories, through the `git` program, unaffected by anybody's git configuration."""
+
+import asyncio
+import base64
+import os
+import re
+import signal
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+
+_HEADS = "refs/heads/"
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|(^|/)([./]|$)|\.lock(/|$)|\.$")
+
+# All that git inherits: where programs are, and how this host reaches the network.
+_INHERITED = re.compile(
+    r"PATH|TMPDIR|GIT_EXEC_PATH|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
+)
+_ENVIRONMENT = {
+    "HOME": os.devnull,  # no .gitconfig, no .netrc
+    "LC_ALL": "C",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ALLOW_PROTOCOL": "http:https:file",
+    "GIT_AUTHOR_NAME": "Turnout",
+    "GIT_AUTHOR_EMAIL": "turnout@turnout.invalid",
+    "GIT_COMMITTER_NAME": "Turnout",
+    "GIT_COMMITTER_EMAIL": "turnout@turnout.invalid",
+}
+_CONFIG = {"core.hooksPath": os.devnull, "http.followRedirects": "false", "maintenance.auto": "false"}
+# Outranks every .gitattributes, so that a file on disk has the bytes that were committed.
+_VERBATIM = "* -text !eol !filter !ident !working-tree-encoding diff=turnout\n"
+# The receiving end of a local push reads that repository's configuration, and not ours.
+_LOCAL_RECEIVER = (
+    f"git -c core.hooksPath={os.devnull} -c core.fsmonitor=false -c receive.autogc=false"
+    " -c receive.denyCurrentBranch=refuse -c receive.denyDeleteCurrent=refuse receive-pack"
+)
+
+_HTTP_STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([345]\d\d)")
+_LASTING = re.compile(r"not our ref|SSL certificate|certificate verif|\(.*declined.*\)")
+_PASSING = re.compile(
+    r"unable to access|RPC failed|hung up|early EOF|unexpected disconnect|Internal Server Error"
+    r"|\.lock': File exists|No space left"
+)
+
+
+class Remote:
+    """An http(s) URL, or a path to a local repository. Its working tree, index and HEAD are left alone."""
+
+    def __init__(self, url: str, *, token: str | None = None, timeout: float = 300) -> None:
+        self._local = not url.lower().startswith(("http://", "https://"))
+        if not self._local and "@" in urlsplit(url).netloc:
+            raise Invalid("A repository's URL must not hold credentials. Give the token apart from it.")
+        self.url = str(Path(url).absolute()) if self._local else url
+        self._timeout = timeout
+        self._config = dict(_CONFIG)
+        self._secrets: list[str] = []
+        if token and not self._local:
+            credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+            self._config[f"http.{url}.extraHeader"] = f"Authorization: Basic {credentials}"
+            self._secrets = [token, credentials]
+
+    async def default_branch(self) -> str:
+        """The branch that HEAD is on, or "HEAD" if it is detached."""
+        listing = await self._git("ls-remote", "--symref", "--", self.url, "HEAD")
+        heads = [line.removesuffix("\tHEAD") for line in _lines(listing) if line.endswith("\tHEAD")]
+        if not heads:
+            raise Refused(f"The repository {self.url} has no commits on its default branch. Make one first.")
+        return heads[0].removeprefix(f"ref: {_HEADS}") if heads[0].startswith("ref: ") else "HEAD"
+
+    async def head_of(self, branch: str) -> str | None:
+        if branch == "HEAD":
+            return (await self._references("--", self.url, "HEAD")).get("HEAD")
+        return (await self.branches(branch)).get(branch)
+
+    async def branches(self, prefix: str) -> dict[str, str]:
+        references = await self._references("--heads", "--", self.url)
+        return {
+            name.removeprefix(_HEADS): commit
+            for name, commit in references.items()
+            if name.startswith(_HEADS + prefix)
+        }
+
+    @asynccontextmanager
+    async def checkout(self, commit: str) -> AsyncIterator["Checkout"]:
+        """A temporary, shallow copy of one commit."""
+        async with self._empty_repository(like=commit) as path:
+            await self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--", self.url, commit, inside=path)
+            await self._git("checkout", "--quiet", "--detach", commit, inside=path)
+            yield Checkout(self, path, commit)
+
+    async def delete_branch(self, branch: str, *, expected: str) -> bool:
+        """True if it is gone, now or before. False if it stays: it has moved, or is checked out."""
+        async with self._empty_repository(like=expected) as path:
+            return await self._move(branch, old=expected, new=None, inside=path)
+
+    async def _move(self, branch: str, *, old: str | None, new: str | None, inside: Path) -> bool:
+        """Compare and swap, where None is no branch. False if the branch is at neither `old` nor `new`."""
+        if _BAD_BRANCH.search(branch) or branch == "HEAD":
+            raise Invalid(f"{branch!r} is not a name that git allows for a branch.")
+        reference = _HEADS + branch
+        options = [f"--force-with-lease={reference}:{old or ''}"]
+        if self._local:
+            options.append(f"--receive-pack={_LOCAL_RECEIVER}")
+        try:
+            await self._git("push", *options, "--", self.url, f"{new or ''}:{reference}", inside=inside)
+        except Refused as refusal:
+            if new is None and "(branch is currently checked out)" in str(refusal):
+                return False
+            head = await self.head_of(branch)
+            if head == old:
+                raise
+            return head == new
+        return True
+
+    async def _references(self, *arguments: str) -> dict[str, str]:
+        listing = await self._git("ls-remote", *arguments)
+        return {name: commit for commit, name in (line.split("\t") for line in _lines(listing))}
+
+    @asynccontextmanager
+    async def _empty_repository(self, *, like: str) -> AsyncIterator[Path]:
+        """A temporary repository that uses the same hash function as the commit id `like`."""
+        if not _COMMIT_ID.fullmatch(like):
+            raise Invalid(f"{like!r} is not a full commit id.")
+        hash_function = "sha1" if len(like) == 40 else "sha256"
+        folder = tempfile.TemporaryDirectory(prefix="turnout-", ignore_cleanup_errors=True)
+        try:
+            path = Path(folder.name).resolve()
+            await self._git("init", "--quiet", "--template=", f"--object-format={hash_function}", inside=path)
+            (path / ".git/info").mkdir()
+            (path / ".git/info/attributes").write_text(_VERBATIM)
+            yield path
+        finally:
+            await asyncio.shield(asyncio.to_thread(folder.cleanup))
+
+    async def _git(
+        self,
+        *arguments: str,
+        inside: Path | None = None,
+        stdin: bytes = b"",
+        config: dict[str, str] | None = None,
+        variables: dict[str, str] | None = None,
+    ) -> bytes:
+        environment = _environment(self._config | (config or {})) | (variables or {})
+        # Naming the repository, or none, keeps git from finding one around the current folder.
+        environment["GIT_DIR"] = str(inside / ".git") if inside else os.devnull
+        try:
+            async with asyncio.timeout(self._timeout):
+                status, output, errors = await _run_git(arguments, inside, environment, stdin)
+        except TimeoutError:
+            raise Unavailable(f"git {arguments[0]} took over {self._timeout:g} s for {self.url}.") from None
+        if status < 0:
+            raise Unavailable(f"git {arguments[0]} was ended by signal {-status}.")
+        if status:
+            raise self._failure(arguments[0], errors.decode(errors="replace"))
+        return output
+
+    def _failure(self, command: str, errors: str) -> TurnoutError:
+        for secret in self._secrets:
+            errors = errors.replace(secret, "[redacted]")
+        if "could not read Username" in errors or "Authentication failed" in errors:
+            return Refused(f"{self.url} did not accept the token. It may have expired or been revoked.")
+        if "does not appear to be a git repository" in errors:
+            return Refused(f"{self.url} is not the top folder of a git repository.")
+        if "dubious ownership" in errors:
+            return Refused(f"The repository {self.url} belongs to another user. Run Turnout as its owner.")
+        lines = [" ".join(line.split()) for line in errors.splitlines()]
+        useful = [line for line in lines if re.match(r"(fatal|error|remote): \S|! ", line)] or lines
+        useful.sort(key=lambda line: not line.startswith("! "))  # a push's verdict comes last, and says most
+        message = f"git {command} failed for {self.url}: {'; '.join(useful[:3])[:600]}"
+        if status := _HTTP_STATUS.search(errors):
+            passing = status[1] in ("408", "429") or status[1].startswith("5")
+        else:
+            passing = bool(_PASSING.search(errors)) and not _LASTING.search(errors)
+        return Unavailable(message) if passing else Refused(message)
+
+
+class Checkout:
+    """The files of a base commit under `path`, to be read, changed, committed and pushed."""
+
+    def __init__(self, remote: Remote, path: Path, base: str) -> None:
+        self.path = path
+        self._remote = remote
+        self._git = remote._git
+        self._base = self._head = base
+
+    async def diff(self, *paths: str) -> str:
+        """The changes, or those to `paths`. A change that is not UTF-8 text comes as a binary patch."""
+        await self._stage()
+        chosen = [f":(literal){path}" for path in paths]
+        command = ("diff", "--cached", "--binary", "--no-renames", self._base, "--", *chosen)
+        patch = await self._git(*command, inside=self.path)
+        if _is_text(patch):
+            return patch.decode()
+        as_binary = await self._git(*command, inside=self.path, config={"diff.turnout.binary": "true"})
+        both_ways = zip(_by_file(patch), _by_file(as_binary), strict=True)
+        return b"".join(text if _is_text(text) else binary for text, binary in both_ways).decode()
+
+    async def reset(self) -> None:
+        await self._git("reset", "--quiet", "--hard", self._base, inside=self.path)
+        await self._git("clean", "--quiet", "-ffdx", inside=self.path)
+        self._head = self._base
+
+    async def apply(self, patch: str) -> None:
+        if patch:
+            await self._git("apply", "--whitespace=nowarn", "-", inside=self.path, stdin=patch.encode())
+
+    async def commit(self, message: str, *, at: datetime) -> str:
+        """One commit on the base, whose id depends only on the files, `message` and `at` (UTC if naive)."""
+        await self._stage()
+        tree = await self._git("write-tree", inside=self.path)
+        date = f"@{int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())} +0000"
+        commit = await self._git(
+            *("commit-tree", "-p", self._base, tree.decode().strip()),
+            inside=self.path,
+            stdin=f"{message.strip()}\n".encode(),
+            variables={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
+        )
+        self._head = commit.decode().strip()
+        return self._head
+
+    async def push(self, branch: str) -> None:
+        """Create the branch at the last commit. Safe to repeat; never overwrites."""
+        if not await self._remote._move(branch, old=None, new=self._head, inside=self.path):
+            raise Conflict(f"The branch {branch} already exists in {self._remote.url} and holds other work.")
+
+    async def _stage(self) -> None:
+        await self._git("add", "--all", "--force", inside=self.path)
+
+
+def _environment(config: dict[str, str]) -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    for index, (key, value) in enumerate(config.items()):
+        environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return environment | _ENVIRONMENT | {"GIT_CONFIG_COUNT": str(len(config))}
+
+
+async def _run_git(
+    arguments: tuple[str, ...], folder: Path | None, environment: dict[str, str], stdin: bytes
+) -> tuple[int, bytes, bytes]:
+    try:
+        process = await asyncio.create_subprocess_exec(
+            "git",
+            *arguments,
+            cwd=folder,
+            env=environment,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,  # so that its transport helpers can be killed with it
+        )
+    except FileNotFoundError as error:
+        raise NotConfigured("The git program was not found. Install it and put it on PATH.") from error
+    try:
+        output, errors = await process.communicate(stdin)
+    except BaseException:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.communicate()
+        raise
+    return await process.wait(), output, errors
+
+
+def _lines(output: bytes) -> list[str]:
+    return [line.decode(errors="replace") for line in output.splitlines()]
+
+
+def _by_file(patch: bytes) -> list[bytes]:
+    return re.split(rb"(?m)^(?=diff --git )", patch)
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False

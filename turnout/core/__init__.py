@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, settings, the database base, requests and the roles."""

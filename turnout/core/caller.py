@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from turnout.core.errors import Forbidden
+
+Role = Literal["admin", "member"]
+
+
+class RequestUser(BaseModel):
+    id: str
+    email: str | None = None
+    name: str | None = None
+    auth_type: Literal["api_key", "jwt", "webhook", "operator"]
+    clerk_user_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Caller:
+    workspace_id: UUID
+    role: Role
+    user: RequestUser
+
+    @classmethod
+    def operator(cls, workspace_id: UUID) -> "Caller":
+        """Whoever runs the command line holds the database already, and needs no key."""
+        return cls(workspace_id, "admin", RequestUser(id="operator", auth_type="operator"))
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
+
+    @property
+    def can_confirm(self) -> bool:
+        """Nobody stands behind a webhook."""
+        return self.user.auth_type != "webhook"
+
+    def require_admin(self) -> None:
+        if not self.is_admin:
+            raise Forbidden("This needs the admin role.")

@@ -1,0 +1,142 @@
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any
+
+import structlog
+from sqlalchemy import Engine, event, exc, insert, make_url, text
+from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
+
+from turnout.core.db.base import Table
+from turnout.core.errors import NotConfigured, Unavailable
+
+TRUSTED_IDLE_SECONDS = 0.5
+
+_DRIVERS = {
+    "sqlite": "sqlite+aiosqlite",
+    "postgresql": "postgresql+asyncpg",
+    "postgres": "postgresql+asyncpg",
+}
+
+_Step = Callable[[AsyncSession], Awaitable[None]]
+_FIRST_STEPS: ContextVar[list[_Step] | None] = ContextVar("first_steps", default=None)
+
+log = structlog.get_logger(__name__)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            given = make_url(url)
+            address = given.set(drivername=_DRIVERS[given.get_backend_name()])
+        except (exc.ArgumentError, KeyError, ValueError):
+            raise NotConfigured(
+                "TURNOUT_DATABASE_URL must look like postgresql://user:password@host:5432/name."
+            ) from None
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self._writer_queue: AbstractAsyncContextManager[None] = nullcontext()
+        if self.is_sqlite:
+            self.engine = create_async_engine(address, hide_parameters=True, connect_args={"timeout": 5})
+            event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
+            # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
+            self._writer_queue = asyncio.Lock()
+            self._transactional = self.engine
+        else:
+            options = {"timeout": 5, "command_timeout": 60, "ssl": address.query.get("sslmode")}
+            self.engine = create_async_engine(
+                address.difference_update_query(["sslmode"]),
+                hide_parameters=True,
+                pool_size=20,
+                max_overflow=0,  # a connection past the pool is opened anew for each use
+                pool_use_lifo=True,  # the connection that was just used needs no ping
+                isolation_level="AUTOCOMMIT",  # a read sees the same, without BEGIN and ROLLBACK
+                connect_args=options,
+            )
+            _ping_after_a_pause(self.engine.sync_engine)
+            self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")
+
+    def read(self) -> AbstractAsyncContextManager[AsyncSession]:
+        return _session(self.engine)
+
+    def scan(self) -> AbstractAsyncContextManager[AsyncSession]:
+        """A read that can `stream`, for which PostgreSQL needs a transaction."""
+        return _session(self._transactional)
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncSession]:
+        """One transaction. Keep it short: on SQLite every other writer waits for it."""
+        async with self._writer_queue, _session(self._transactional) as session, session.begin():
+            if self.is_sqlite:
+                await session.execute(text("BEGIN IMMEDIATE"))
+            for step in _FIRST_STEPS.get() or ():
+                await step(session)
+            yield session
+
+    async def insert(self, row: Table) -> None:
+        """Commits one row by one statement, at half the cost of `write`. The row learns no defaults."""
+        values = {name: value for name, value in vars(row).items() if name in row.__table__.c}
+        with _outage_as_unavailable():
+            async with self._writer_queue, self.engine.connect() as connection:
+                await connection.execute(insert(type(row)), values)
+
+    @contextmanager
+    def with_every_write(self, step: _Step) -> Iterator[None]:
+        """Each transaction begun in this block starts with `step`, and so commits it with its own changes."""
+        token = _FIRST_STEPS.set(steps := [step])
+        try:
+            yield
+        finally:
+            steps.clear()  # a task that the block started keeps the list
+            _FIRST_STEPS.reset(token)
+
+    async def ping(self) -> None:
+        async with self.read() as session:
+            await session.execute(text("SELECT 1"))
+
+    async def aclose(self) -> None:
+        await self.engine.dispose()
+
+
+@asynccontextmanager
+async def _session(engine: AsyncEngine) -> AsyncIterator[AsyncSession]:
+    with _outage_as_unavailable():
+        async with AsyncSession(engine, expire_on_commit=False) as session:
+            yield session
+
+
+def _ping_after_a_pause(engine: Engine) -> None:
+    """An idle connection may have been cut. To ping a busy one too would double the round trips."""
+
+    @event.listens_for(engine, "checkin")
+    def note_time(connection: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["idle_since"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        if time.monotonic() - entry.info.get("idle_since", math.inf) > TRUSTED_IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except Exception as error:
+                raise exc.InvalidatePoolError from error  # the pool then connects anew
+
+
+def _set_up_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+@contextmanager
+def _outage_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (exc.IntegrityError, exc.ProgrammingError):
+        raise
+    except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
+        # The cause may name the host or the user, and the message reaches callers and tickets.
+        log.error("The database is unavailable", cause=str(getattr(error, "orig", error)) or repr(error))
+        raise Unavailable("The database is unavailable. Turnout's log has the cause.") from error

@@ -1,0 +1,38 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, Field
+
+from turnout.core.caller import RequestUser
+from turnout.core.db.base import now
+
+
+class ChannelSource(StrEnum):
+    CHATBOT = "chatbot"
+    JIRA_TRIGGER = "jira_trigger"
+    SLACK = "slack"
+    WHATSAPP = "whatsapp"
+    API = "api"
+    WORKFLOW = "workflow"
+
+
+class RequestEnvelope(BaseModel):
+    """A request from any channel, with its secrets redacted."""
+
+    id: UUID = Field(default_factory=uuid4)
+    source: ChannelSource
+    content: str
+    raw_payload: dict[str, Any] = Field(default_factory=dict)
+    user: RequestUser
+    workspace_id: UUID
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    override_agent_id: int | None = None
+    override_workflow_id: int | None = None
+    conversation_id: UUID | None = None
+    previous_agent_id: int | None = Field(
+        None, description="The agent that answered last in the conversation."
+    )
+    is_follow_up: bool = False
+    timestamp: datetime = Field(default_factory=now)

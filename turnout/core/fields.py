@@ -1,0 +1,101 @@
+"""Building blocks for what users send in."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    SecretStr,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+from turnout.core.errors import Invalid
+
+MAX_ID = 2**31 - 1
+MAX_FIELDS = 100
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_URL = TypeAdapter(HttpUrl)
+
+
+def _base_url(text: str) -> str:
+    url = _URL.validate_python(text)
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("give the address alone, with no user, password, query or fragment")
+    return str(url).rstrip("/")
+
+
+def _one_word(secret: SecretStr) -> SecretStr:
+    word = secret.get_secret_value().strip()
+    if not (word and word.isascii() and word.isprintable()):
+        raise ValueError("must be one line of plain characters")
+    return SecretStr(word)
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Id = Annotated[int, Field(ge=1, le=MAX_ID), BeforeValidator(_not_a_flag)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"),
+]
+Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=32_000)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Token = Annotated[SecretStr, Field(max_length=4000), AfterValidator(_one_word)]
+ProjectKey = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}$")
+]
+
+
+class Input(BaseModel):
+    """A misspelt field is an error, not a silently dropped wish."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: object) -> object:
+        """Each unknown field would get an error of its own, of over a kilobyte."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"An object may have {MAX_FIELDS} fields at most")
+        return given
+
+
+class View(BaseModel):
+    """What a service shows of a row."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+def checked(shape: type[Shape], /, **fields: object) -> Shape:
+    try:
+        return shape.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid(describe_errors(error.errors())) from None
+
+
+def describe_errors(errors: Iterable[Mapping[str, Any]], *, rename: Callable[[str], str] = str) -> str:
+    """Pydantic's errors in one line, without the values, which may be secrets."""
+    described = []
+    for error in errors:
+        place = ".".join(str(part) for part in error["loc"] if part != "body")
+        message = error["msg"].removeprefix("Value error, ")
+        described.append(
+            f"{rename(place)}: {message}"
+            if place
+            else message.replace("Field required", "The body is missing")
+        )
+    return "; ".join(described[:10])

@@ -1,0 +1,149 @@
+import asyncio
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+import structlog
+from pydantic import BaseModel, Field, computed_field
+from sqlalchemy import Select, Uuid, bindparam, exists, func, select
+from sqlalchemy.exc import IntegrityError
+
+from turnout.core import metrics
+from turnout.core.caller import RequestUser
+from turnout.core.db.base import StorableText
+from turnout.core.db.database import Database
+from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.errors import RateLimited
+from turnout.core.redaction import redact, redact_payload
+from turnout.core.settings import Settings
+from turnout.intake.ingestor import Event, Reporter
+from turnout.intake.tables import ExpiredTicket, Request, RequestStatus
+
+RUSH_PER_SECOND = 40  # more than one process can route
+EXPIRED = "This ticket arrived before, and its request is past the retention period."
+
+log = structlog.get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    workspace_id: UUID
+    connection_id: int
+    jira_connection_id: int | None = None
+    site: str | None = None
+
+
+class Receipt(BaseModel):
+    request_id: UUID | None = None
+    status: RequestStatus
+    reason: str | None = None
+    duplicate: bool = Field(False, description="This event or ticket had arrived before.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def decision_url(self) -> str | None:
+        return f"/api/requests/{self.request_id}" if self.request_id else None
+
+
+class Inbox:
+    """Once `store` returns, the event cannot be lost: the relay takes it from here."""
+
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self.arrived = asyncio.Event()
+        self._max_backlog = settings.max_backlog
+        self._db = db
+        self._latest: deque[float] = deque(maxlen=RUSH_PER_SECOND // 4)
+
+    @property
+    def is_rushed(self) -> bool:
+        """Judged by the last quarter of a second."""
+        return len(self._latest) == self._latest.maxlen and time.monotonic() - self._latest[0] < 0.25
+
+    async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
+        self._latest.append(time.monotonic())
+        site = origin.site or f"connection:{origin.connection_id}"
+        keys = {
+            "delivery_key": f"{origin.connection_id}:{event.key}",
+            "ticket_key": f"{site.lower()}#{event.ticket.issue_id}" if event.ticket else None,
+        }
+        if duplicate := await self._check(origin.workspace_id, keys):
+            return duplicate
+        request = Request.holding(
+            _envelope(origin, event, payload),
+            status="pending" if event.ticket else "ignored",
+            reason=event.ignored_because and redact(event.ignored_because),
+            **keys,
+        )
+        try:
+            await self._db.insert(request)
+        except IntegrityError:
+            if duplicate := await self._check(origin.workspace_id, keys):
+                return duplicate
+            raise
+        self.arrived.set()
+        metrics.EVENTS.labels("stored").inc()
+        log.info("An event arrived", request_id=request.id, name=event.name)
+        return Receipt(request_id=request.id, status=request.status, reason=request.reason)
+
+    async def _check(self, workspace_id: UUID, keys: dict[str, str | None]) -> Receipt | None:
+        """The receipt, if this came before. A new ticket needs room in the backlog."""
+        async with self._db.read() as session:
+            known = (await session.execute(_KNOWN, {"workspace_id": workspace_id, **keys})).first()
+        assert known, "the count gives a row"
+        if known.id or known.expired:
+            metrics.EVENTS.labels("duplicate").inc()
+            status, reason = (known.status, known.reason) if known.id else ("ignored", EXPIRED)
+            return Receipt(request_id=known.id, status=status, reason=reason, duplicate=True)
+        if keys["ticket_key"] and known.waiting >= self._max_backlog:
+            metrics.EVENTS.labels("refused").inc()
+            raise RateLimited(
+                f"{self._max_backlog:,} events are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
+            )
+        return None
+
+
+def _known() -> Select[*tuple[Any, ...]]:
+    """One statement, for speed, and so that a ticket which retention is removing shows either way."""
+    workspace, ticket = bindparam("workspace_id", type_=Uuid()), bindparam("ticket_key", type_=StorableText())
+    ours = Request.workspace_id == workspace
+    backlog = select(func.count().label("waiting")).where(ours, Request.status == "pending").subquery()
+    expired = exists().where(ExpiredTicket.workspace_id == workspace, ExpiredTicket.ticket_key == ticket)
+    # The workspace is repeated so that each side of the OR can use its own unique index.
+    same = (ours & (Request.delivery_key == bindparam("delivery_key"))) | (
+        ours & (Request.ticket_key == ticket)
+    )
+    found = select(backlog.c.waiting, expired.label("expired"), Request.id, Request.status, Request.reason)
+    return found.select_from(backlog).outerjoin(Request, same)
+
+
+_KNOWN = _known()
+
+
+def _envelope(origin: Origin, event: Event, payload: dict[str, Any]) -> RequestEnvelope:
+    ticket = event.ticket
+    metadata = {
+        "event": event.name,
+        "connection_id": origin.connection_id,
+        "jira_connection_id": origin.jira_connection_id,
+        "trigger_id": event.trigger_id,
+        **(ticket.model_dump() if ticket else {}),
+    }
+    reporter = (ticket and ticket.reporter) or Reporter(id=None, name=None, email=None)
+    return RequestEnvelope(
+        source=ChannelSource.JIRA_TRIGGER,
+        content=redact(
+            f"[{ticket.issue_key}] {ticket.summary}\n\n{ticket.description}" if ticket else event.name
+        ),
+        raw_payload=redact_payload(payload),
+        # The prefix keeps a payload from naming one of our own users.
+        user=RequestUser(
+            id=f"jira:{reporter.id or reporter.name}" if reporter.id or reporter.name else "system",
+            name=reporter.name,
+            email=reporter.email,
+            auth_type="webhook",
+        ),
+        workspace_id=origin.workspace_id,
+        metadata=redact_payload(metadata),
+    )

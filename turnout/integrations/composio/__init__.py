@@ -1,0 +1,1 @@
+"""Composio, which delivers triggers and outside tools."""

@@ -1,0 +1,359 @@
+"""GitHub and GitHub Enterprise Server, by token or as an App."""
+
+import asyncio
+import json
+import math
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Literal, TypeVar
+from urllib.parse import urlsplit
+
+import jwt
+import requests
+from github import Auth, Github, GithubException, RateLimitExceededException
+from github.PullRequest import PullRequest as ApiPullRequest
+from github.Repository import Repository as ApiRepository
+from pydantic import BaseModel
+
+from turnout.code import git
+from turnout.core import markdown
+from turnout.core.addresses import require_public
+from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+
+MAX_TITLE = 256
+MAX_BODY = 65_536
+
+_FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+_APP_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
+_NOT_AN_API = "The base URL does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
+_TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
+_TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
+
+T = TypeVar("T")
+
+
+class DraftsUnavailable(Refused):
+    """The repository's plan has no draft pull requests."""
+
+
+class GitHubRepository(BaseModel):
+    full_name: str
+    default_branch: str
+    html_url: str
+    can_push: bool
+
+
+class PullRequest(BaseModel):
+    number: int
+    url: str
+    branch: str
+    head_commit: str
+    draft: bool
+    state: Literal["open", "closed"]
+    merged: bool
+    body: str
+
+
+class GitHubClient:
+    def __init__(
+        self,
+        *,
+        base_url: str,
+        token: str | None,
+        app_id: int | None,
+        private_key: str | None,
+        installation_id: int | None,
+        timeout: float,
+        allow_private: bool,
+    ) -> None:
+        self._api_url, self._git_url = _addresses(base_url)
+        self._token = (token or "").strip()
+        self._auth = _credentials(self._token, app_id, private_key)
+        self._installation_id = installation_id
+        self._timeout = timeout
+        self._allow_private = allow_private
+        self._minted: dict[str, tuple[str, float]] = {}
+        self._repositories: dict[str, GitHubRepository] = {}
+
+    async def whoami(self) -> str:
+        """The token's login, or the App's name."""
+
+        def ask() -> str:
+            with self._session(self._auth) as github:
+                path, field = ("/user", "login") if self._token else ("/app", "name")
+                return str(github.requester.requestJsonAndCheck("GET", path)[1][field])
+
+        return await self._call("say who is calling", ask, missing=_NOT_AN_API)
+
+    async def repository(self, full_name: str) -> GitHubRepository:
+        """The repository, under its present name if it was renamed."""
+        if not _FULL_NAME.fullmatch(full_name):
+            raise Invalid(f"{full_name!r} is not a repository's name. Write it as owner/name.")
+
+        def read() -> GitHubRepository:
+            # An installation that was found through the repository proves that the repository is there.
+            with self._session_for(full_name, must_exist=not self._installation_id) as github:
+                found = github.get_repo(full_name).raw_data
+            # An App's `permissions` are all false. It may push, or its token would not have been minted.
+            may_push = not self._token or found.get("permissions", {}).get("push", False)
+            return GitHubRepository.model_validate(found | {"can_push": may_push and not found["archived"]})
+
+        missing = f"The GitHub repository {full_name} does not exist, or {self._caller} has no access to it."
+        self._repositories[full_name] = await self._call(f"read {full_name}", read, missing=missing)
+        return self._repositories[full_name]
+
+    async def remote(self, full_name: str) -> git.Remote:
+        def locate(_: ApiRepository, name: str) -> git.Remote:
+            if not self._allow_private:
+                require_public(self._git_url)
+            # Never the answer's clone_url: the token goes only to the host that it was entered for.
+            return git.Remote(f"{self._git_url}/{name}.git", token=self._token_for(full_name))
+
+        return await self._call_on(full_name, "give access to the code", locate)
+
+    async def pulls_from(self, full_name: str, branch: str) -> list[PullRequest]:
+        """The branch's last 100 pull requests in any state, newest first."""
+
+        def find(repository: ApiRepository, name: str) -> list[PullRequest]:
+            return [_pull_request(pull) for pull in _pulls_from(repository, name, branch)]
+
+        return await self._call_on(full_name, "list the pull requests", find)
+
+    async def pull(self, full_name: str, number: int) -> PullRequest:
+        def read(repository: ApiRepository, _: str) -> PullRequest:
+            return _pull_request(repository.get_pull(number))
+
+        return await self._call_on(full_name, f"read pull request {number}", read)
+
+    async def open_pull(
+        self, full_name: str, *, branch: str, base: str, title: str, body: str, draft: bool
+    ) -> PullRequest:
+        """Open a pull request, or adopt the one that is open already. Overlong text is cut."""
+        title = title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 1]}…"
+        body = markdown.cut(body, MAX_BODY)
+
+        def create(repository: ApiRepository, name: str) -> PullRequest:
+            try:
+                pull = repository.create_pull(base, branch, title=title, body=body, draft=draft)
+            except GithubException as error:
+                if error.status != 422 or _TOO_QUICK in _reason(error):
+                    raise
+                if "A pull request already exists for" not in _reason(error):
+                    raise _why_no_pull(_reason(error), name, branch, base) from None
+                for pull in _pulls_from(repository, name, branch):
+                    if pull.state == "open" and pull.base.ref == base:
+                        return _pull_request(pull)
+                raise Unavailable(
+                    f"GitHub has a pull request for {branch}, but does not list it yet."
+                ) from None
+            return _pull_request(pull)
+
+        return await self._call_on(full_name, "open a pull request", create)
+
+    async def close_pull(self, full_name: str, number: int) -> None:
+        def close(repository: ApiRepository, _: str) -> None:
+            repository.get_pull(number).edit(state="closed")
+
+        await self._call_on(full_name, f"close pull request {number}", close)
+
+    async def _call_on(self, full_name: str, action: str, work: Callable[[ApiRepository, str], T]) -> T:
+        """`work` gets the repository's present name too, since writes and git follow no redirect."""
+        name = (self._repositories.get(full_name) or await self.repository(full_name)).full_name
+
+        def in_session() -> T:
+            with self._session_for(full_name) as github:
+                return work(github.get_repo(name), name)
+
+        missing = f"GitHub could not {action} in {name}: it does not exist, or {self._caller} has no access."
+        return await self._call(f"{action} in {name}", in_session, missing=missing)
+
+    async def _call(self, action: str, work: Callable[[], T], *, missing: str) -> T:
+        # No cause is chained: the libraries' errors hold headers and whole answers.
+        try:
+            return await asyncio.to_thread(work)
+        except GithubException as error:
+            raise self._failure(error, action, missing) from None
+        except jwt.PyJWTError:
+            raise Invalid("The GitHub App's private key is not the PEM file that GitHub issued.") from None
+        except requests.Timeout:
+            raise Unavailable(
+                f"GitHub did not answer within {self._timeout:g} s, asked to {action}."
+            ) from None
+        except (requests.RequestException, json.JSONDecodeError) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                remedy = "Name its authority in REQUESTS_CA_BUNDLE and GIT_SSL_CAINFO."
+                raise Refused(f"GitHub's certificate is not trusted. {remedy}") from None
+            raise Unavailable(f"The connection to GitHub failed while trying to {action}.") from None
+        except (AssertionError, LookupError, RuntimeError, TypeError, ValueError):
+            # What PyGithub and our models make of a web page, or of a redirect to another host.
+            raise Refused(_NOT_AN_API) from None
+
+    def _failure(self, error: GithubException, action: str, missing: str) -> TurnoutError:
+        headers = error.headers or {}
+        limited = "retry-after" in headers or headers.get("x-ratelimit-remaining") == "0"
+        if (
+            error.status == 429
+            or isinstance(error, RateLimitExceededException)
+            or (error.status == 403 and limited)
+            or _TOO_QUICK in _reason(error)
+        ):
+            wait = _seconds_to_wait(headers)
+            return Unavailable(
+                f"GitHub's rate limit was reached. It lifts in {wait:.0f} s.", retry_after=wait
+            )
+        if error.status == 408 or error.status >= 500:
+            return Unavailable(f"GitHub answered {error.status}, asked to {action}.")
+        if error.status == 401 and self._token:
+            return Refused(
+                "GitHub did not accept the token. It may have expired: give the connection a new one."
+            )
+        if error.status == 401:
+            return Refused(
+                "GitHub did not accept the App's credentials. Check its id and private key, "
+                f"and this server's clock. GitHub said: {_reason(error)}"
+            )
+        if error.status == 404:
+            return Refused(missing)
+        reason = _reason(error).replace(self._token, "[redacted]") if self._token else _reason(error)
+        return Refused(f"GitHub refused to {action} ({error.status}): {reason}")
+
+    @property
+    def _caller(self) -> str:
+        return "the token" if self._token else "the App's installation"
+
+    def _session(self, auth: Auth.Auth) -> Github:
+        """A new one for each call, since PyGithub's connection cannot be shared between threads."""
+        if not self._allow_private:
+            require_public(self._api_url)
+        return Github(
+            base_url=self._api_url,
+            auth=auth,
+            timeout=math.ceil(self._timeout),
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+            lazy=True,
+        )
+
+    @contextmanager
+    def _session_for(self, full_name: str, *, must_exist: bool = False) -> Iterator[Github]:
+        with self._session(Auth.Token(self._token_for(full_name))) as github:
+            try:
+                yield github
+            except GithubException as error:
+                # An App's token can take some seconds to reach all of GitHub's servers.
+                if not self._token and (error.status == 401 or (error.status == 404 and must_exist)):
+                    raise Unavailable("GitHub does not yet know the token that it just issued.") from None
+                raise
+
+    def _token_for(self, full_name: str) -> str:
+        if self._token:
+            return self._token
+        token, expiry = self._minted.get(full_name, ("", 0))
+        if expiry - time.time() < _TOKEN_MARGIN:
+            token, _ = self._minted[full_name] = self._mint(full_name)
+        return token
+
+    def _mint(self, full_name: str) -> tuple[str, float]:
+        # Plain requests, because PyGithub's own call cannot narrow a token to a repository.
+        with self._session(self._auth) as github:
+            ask = github.requester.requestJsonAndCheck
+            installation = self._installation_id or ask("GET", f"/repos/{full_name}/installation")[1]["id"]
+            scope = {"repositories": [full_name.partition("/")[2]], "permissions": _APP_PERMISSIONS}
+            try:
+                _, minted = ask("POST", f"/app/installations/{installation}/access_tokens", input=scope)
+            except GithubException as error:
+                if error.status == 404:
+                    raise Refused(f"The GitHub App has no installation {installation}.") from None
+                if error.status != 422:
+                    raise
+                raise Refused(
+                    f"The GitHub App must be installed on {full_name}, with write access to contents and "
+                    f"pull requests. GitHub said: {_reason(error)}"
+                ) from None
+        return minted["token"], datetime.fromisoformat(minted["expires_at"]).timestamp()
+
+
+def _addresses(base_url: str) -> tuple[str, str]:
+    """The API's URL, and that of the git host which belongs to it."""
+    url = urlsplit(base_url.strip().rstrip("/"))
+    if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
+        raise Invalid("GitHub's base URL must be like https://api.github.com or https://HOST/api/v3.")
+    if url.hostname in ("github.com", "www.github.com", "api.github.com"):
+        return "https://api.github.com", "https://github.com"
+    git_host = url.netloc.removeprefix("api.") if url.hostname.endswith(".ghe.com") else url.netloc
+    return (
+        f"{url.scheme}://{url.netloc}{url.path}",
+        f"{url.scheme}://{git_host}{url.path.removesuffix('/api/v3')}",
+    )
+
+
+def _credentials(token: str, app_id: int | None, private_key: str | None) -> Auth.Auth:
+    if token:
+        if not re.fullmatch(r"[!-~]+", token):
+            raise Invalid(
+                "The GitHub token holds spaces or other characters that no token has. Copy it again."
+            )
+        return Auth.Token(token)
+    if app_id and private_key:
+        # A key kept in a one-line setting has its line breaks written out.
+        return Auth.AppAuth(app_id, private_key.replace("\\n", "\n"))
+    raise NotConfigured("A GitHub connection needs a token, or an App's id and private key.")
+
+
+def _pulls_from(repository: ApiRepository, full_name: str, branch: str) -> list[ApiPullRequest]:
+    # PyGithub's own list follows links without end, and to subdomains, with no timeout or address check.
+    head = f"{full_name.partition('/')[0]}:{branch}"
+    query = {"state": "all", "head": head, "sort": "created", "direction": "desc", "per_page": 100}
+    headers, page = repository.requester.requestJsonAndCheck("GET", f"{repository.url}/pulls", query)
+    pulls = [ApiPullRequest(repository.requester, headers, each, completed=True) for each in page]
+    return [pull for pull in pulls if pull.head.ref == branch]
+
+
+def _pull_request(pull: ApiPullRequest) -> PullRequest:
+    return PullRequest(
+        number=pull.number,
+        url=pull.html_url,
+        branch=pull.head.ref,
+        head_commit=pull.head.sha,
+        draft=bool(pull.draft),
+        state="open" if pull.state == "open" else "closed",
+        merged=pull.merged_at is not None,  # lists leave `merged` out
+        body=pull.body or "",
+    )
+
+
+def _reason(error: GithubException) -> str:
+    answer = error.data if isinstance(error.data, dict) else {}
+    details = [
+        detail.get("message") or f"{detail.get('field')} is {detail.get('code')}"
+        if isinstance(detail, dict)
+        else str(detail)
+        for detail in answer.get("errors") or []
+    ]
+    return ("; ".join(details) or str(answer.get("message", "no reason was given")))[:500]
+
+
+def _why_no_pull(reason: str, full_name: str, branch: str, base: str) -> Refused:
+    if reason.startswith("Draft pull requests are not supported"):
+        return DraftsUnavailable(f"GitHub does not offer draft pull requests in {full_name}.")
+    if "No commits between" in reason:
+        return Refused(f"There is nothing to merge: {branch} has no commits that {base} lacks.")
+    if "head is invalid" in reason:
+        return Refused(f"GitHub has no branch {branch} in {full_name}. It was not pushed, or was deleted.")
+    if "base is invalid" in reason:
+        return Refused(f"GitHub has no branch {base} in {full_name} to merge into. Check the base branch.")
+    if "body is too long" in reason.lower():
+        return Refused("The pull request's description is longer than GitHub allows.")
+    return Refused(f"GitHub refused to open a pull request in {full_name} (422): {reason}")
+
+
+def _seconds_to_wait(headers: dict[str, str]) -> float:
+    if headers.get("retry-after", "").isdecimal():
+        return float(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdecimal():
+        return max(1, float(headers["x-ratelimit-reset"]) - time.time())
+    return 60

@@ -1,0 +1,56 @@
+"""Jira's own webhooks (Cloud and Data Center) and Jira Automation's web requests."""
+
+import hashlib
+import hmac
+from collections.abc import Mapping
+from typing import Any
+
+from turnout.core.errors import Unauthenticated
+from turnout.intake.ingestor import Event, NoTicket, event_key, header_bytes, ticket_from_fields
+from turnout.integrations.jira.payloads import as_name, as_object
+
+ISSUE_CREATED = "jira:issue_created"
+AUTOMATION = "jira:automation"  # our name for it: these requests name no event
+
+
+class JiraIngestor:
+    def verify(self, headers: Mapping[str, str], body: bytes, secret: str) -> None:
+        if not secret:
+            raise Unauthenticated(
+                "This Jira connection has no webhook secret. Set the same one here and in Jira."
+            )
+        scheme, _, token = header_bytes(headers, "authorization").partition(b" ")
+        if signature := header_bytes(headers, "x-hub-signature"):
+            expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+            if not hmac.compare_digest(signature.lower(), expected.encode()):
+                raise Unauthenticated(
+                    "X-Hub-Signature does not match the body. "
+                    "Check that the webhook in Jira has this connection's webhook secret."
+                )
+        elif scheme.lower() == b"bearer":
+            # Digests, so that the time taken does not tell the secret's length either.
+            given, wanted = (hashlib.sha256(text).digest() for text in (token.strip(), secret.encode()))
+            if not hmac.compare_digest(given, wanted):
+                raise Unauthenticated("The bearer token is not this connection's webhook secret.")
+        else:
+            raise Unauthenticated(
+                "The request has no X-Hub-Signature header. Give the webhook a secret in Jira, "
+                "or have Jira Automation send the secret as a bearer token in the Authorization header."
+            )
+
+    def read(self, headers: Mapping[str, str], payload: dict[str, Any]) -> Event:
+        named = payload.get("webhookEvent")
+        name = AUTOMATION if named is None else as_name(named) or "unknown"
+        issue = as_object(payload.get("issue")) or payload  # Automation's own format is the bare issue
+        delivery = headers.get("x-atlassian-webhook-identifier") or payload
+        # Identifiers are unique only within a site, which the issue's URL names.
+        key = event_key("jira", delivery, name, issue.get("self"), issue.get("key"))
+        if name not in (ISSUE_CREATED, AUTOMATION):
+            return Event(key=key, name=name, ignored_because=f"The event {name} is not a new ticket.")
+        try:
+            ticket = ticket_from_fields(
+                issue.get("id"), issue.get("key"), as_object(issue.get("fields")) or issue
+            )
+        except NoTicket as reason:
+            return Event(key=key, name=name, ignored_because=str(reason))
+        return Event(key=key, name=name, ticket=ticket)

@@ -1,0 +1,1 @@
+"""Language models and encoders: calling them, and what that costs."""

@@ -1,0 +1,1 @@
+"""Figures that read across features."""

@@ -1,0 +1,85 @@
+"""OpenID Connect's authorization code flow with PKCE, by which a browser gets an ID token."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx2
+import jwt
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.httpx_client import AsyncOAuth2Client
+from pydantic import BaseModel, Field, HttpUrl
+
+from turnout.core.errors import Unauthenticated, Unavailable
+from turnout.workspaces.oidc import SignIn
+
+
+def _random() -> str:
+    return secrets.token_urlsafe(48)
+
+
+class Attempt(BaseModel):
+    """What the browser keeps while it is away at the issuer."""
+
+    redirect_uri: str
+    state: str = Field(default_factory=_random)
+    nonce: str = Field(default_factory=_random)
+    verifier: str = Field(default_factory=_random)
+
+
+class _Endpoints(BaseModel):
+    authorization_endpoint: HttpUrl
+    token_endpoint: HttpUrl
+
+
+class CodeFlow:
+    def __init__(self, sign_in: SignIn, client_secret: str | None, *, timeout: float) -> None:
+        self._sign_in = sign_in
+        self._secret = client_secret
+        self._timeout = timeout
+
+    async def authorization_url(self, attempt: Attempt) -> str:
+        async with self._client(attempt) as (client, endpoints):
+            url, _ = client.create_authorization_url(
+                str(endpoints.authorization_endpoint), attempt.state, attempt.verifier, nonce=attempt.nonce
+            )
+        return str(url)
+
+    async def id_token(self, attempt: Attempt, code: str) -> str:
+        """It answers this attempt. Its signature is still to be checked, by `TokenVerifier`."""
+        async with self._client(attempt) as (client, endpoints):
+            tokens = await client.fetch_token(
+                str(endpoints.token_endpoint), code=code, code_verifier=attempt.verifier
+            )
+        try:
+            claims = jwt.decode(tokens.get("id_token", ""), options={"verify_signature": False})
+        except jwt.InvalidTokenError:
+            raise Unauthenticated("The issuer gave no ID token. The scopes must include openid.") from None
+        if claims.get("nonce") != attempt.nonce:
+            raise Unauthenticated("The ID token belongs to another sign-in. Try again.")
+        return str(tokens["id_token"])
+
+    @asynccontextmanager
+    async def _client(self, attempt: Attempt) -> AsyncIterator[tuple[AsyncOAuth2Client, _Endpoints]]:
+        issuer = self._sign_in.issuer.rstrip("/")
+        try:
+            async with AsyncOAuth2Client(
+                self._sign_in.client_id,
+                self._secret,
+                scope=self._sign_in.scopes,
+                redirect_uri=attempt.redirect_uri,
+                code_challenge_method="S256",
+                timeout=self._timeout,
+            ) as client:
+                found = await client.request(
+                    "GET", f"{issuer}/.well-known/openid-configuration", withhold_token=True
+                )
+                yield client, _Endpoints.model_validate_json(found.content)
+        except AuthlibBaseError as error:
+            raise Unauthenticated(
+                f"{issuer} refused the sign-in: {error.description or error.error}"
+            ) from None
+        except httpx2.HTTPError:
+            raise Unavailable(f"{issuer} could not be reached.") from None
+        except ValueError:
+            raise Unavailable(f"{issuer} does not answer as an OpenID Connect issuer does.") from None

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from turnout.core.redaction import MASK, find_secret, redact, redact_payload
+from turnout.core.redaction import MASK, find_secret, redact, redact_code, redact_data, redact_payload
 
 NOISE = "q7Zr2LmX9vKd4TnB8sWc1YhF6gPj3NaE5uRo0iVt" * 4
 JWT = f"eyJ{NOISE[:17]}.eyJ{NOISE[:40]}.{NOISE[:20]}-{NOISE[:22]}"
@@ -108,6 +108,8 @@ ORDINARY = [
 @pytest.mark.parametrize("sentence", ["{}", "It failed with {}.", r'"first\n{}"', "https://{}@host/"])
 def test_a_credential_is_known_by_its_shape(kind, credential, sentence):
     assert redact(sentence.format(credential)) == sentence.format(MASK)
+    assert redact_code(sentence.format(credential)) == sentence.format(MASK)
+    assert redact_data([sentence.format(credential)]) == [sentence.format(MASK)]
     assert find_secret(sentence.format(credential)) == kind
 
 
@@ -177,6 +179,42 @@ def test_fields_that_only_sound_secret_stay():
         "token": None,
     }
     assert redact_payload(payload) == payload
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'client.login(username="mara", password="testpass123")',
+        'assert parse("https://user:pass@example.com").password == "pass"',
+        'headers = {"Authorization": "Bearer test-token", "Cookie": "sid=abc"}',
+    ],
+)
+def test_code_keeps_its_made_up_secrets(code):
+    assert (redact_code(code), redact_data({"text": code})) == (code, {"text": code})
+
+
+def test_a_secret_that_turnout_holds_needs_no_shape():
+    held = ["plain-words-only", "none"]
+    assert redact_code("none is plain-words-only", held) == f"none is {MASK}"
+    assert find_secret("x = 'plain-words-only'", held) == "credential that Turnout holds"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        [["auth", 5], ["password", "reset"], ["token", "expired"]],
+        {"auth": 5, "pass": 12, "cookies": "chocolate", "signature": "def total(cart)", "password": 3},
+        {"auth": {"incidents": 5}},
+        [{"name": "auth", "value": "degraded"}],
+    ],
+)
+def test_data_beside_a_suspicious_word_stays(data):
+    assert redact_data(data) == data
+
+
+def test_a_real_secret_in_data_goes():
+    data = {"access_token": "opaque", "token": NOISE[:12], "log": f"DB_PASSWORD={NOISE[:20]}"}
+    assert redact_data(data) == {"access_token": MASK, "token": MASK, "log": f"DB_PASSWORD={MASK}"}
 
 
 def test_nesting_is_not_limited_by_the_stack():

@@ -1,69 +1,114 @@
 """Keeps credentials out of stored payloads, prompts, comments and patches.
 
-Source code passes through here on its way to a model, so a secret-like name alone proves nothing: the value
-must be a literal, not a variable, call, type or placeholder.
-
-Time is linear: each pattern either gives up within a bounded distance or consumes what it has scanned.
+What people and services send in is masked on suspicion. Code and data are what the work is done on, so in
+them only a real secret is masked.
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
-MASK = "[REDACTED]"
+from turnout.core.secret_patterns import MASK, bare_name, looks_generated, mixes_letters_and_digits, rules_for
 
+__all__ = ["MASK", "find_secret", "redact", "redact_code", "redact_data", "redact_payload"]
 
-def redact(text: str) -> str:
-    """Masks secrets and keeps every line break."""
-    for rule in _rules_for(text):
-        text = rule.pattern.sub(rule.mask, text)
-    return text
-
-
-def find_secret(text: str) -> str | None:
-    """The kind of the first sure credential, such as "GitHub token". A test's made-up password is none."""
-    for rule in _rules_for(text):
-        for match in rule.pattern.finditer(text):
-            if rule.accepts(match) and (rule.sure or _looks_generated(match["secret"])):
-                return rule.kind
-    return None
-
-
-def redact_payload(value: Any) -> Any:
-    """A copy of a JSON value with the secrets in its fields, header pairs and strings masked."""
-    root = [value]
-    pending: list[tuple[Any, Any]] = [(root, 0)]
-    while pending:
-        parent, place = pending.pop()
-        item = parent[place]
-        if isinstance(item, str):
-            parent[place] = redact(item)
-        elif isinstance(item, dict):
-            parent[place] = fields = _mask_fields(item)
-            pending.extend((fields, name) for name in fields)
-        elif isinstance(item, list | tuple):
-            parent[place] = entries = [_mask_pair(entry) for entry in item]
-            pending.extend((entries, index) for index in range(len(entries)))
-    return root[0]
-
-
-# Fields of JSON
+SHORTEST_HELD = 8  # a shorter one, such as a local server's "none", is also an ordinary word
 
 _SECRET_FIELD = re.compile(
     r"(?:pass(?:word|wd|phrase|code)|pwd|secret|token|credential|authorization|cookie|signature(?:256)?|jwt"
     r"|(?:api|access|secret|private|signing|encryption|license|account|subscription|admin|auth|master)key"
     r"|^(?:db|smtp|user)?pass|^(?:basic)?auth|^bearer|sessionid|connectionstring)(?:s|value|hash|base)?$"
 )
+_EVERYDAY_WORD = re.compile(r"(?:auth|authorization|pass|bearer|token|cookie|signature|secret|credential)s?")
 _LONGEST_WORD = 40  # only the end of a name can match
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+
+
+def redact(text: str) -> str:
+    """Masks whatever may be a secret, and keeps every line break."""
+    for rule in rules_for(text):
+        text = rule.pattern.sub(rule.mask, text)
+    return text
+
+
+def redact_code(text: str, held: Collection[str] = ()) -> str:
+    """Masks only the secrets that Turnout holds, and those of a sure shape."""
+    for secret in _among(held, text):
+        text = text.replace(secret, MASK)
+    for rule in rules_for(text):
+        if rule.sure:
+            text = rule.pattern.sub(rule.mask, text)
+    return text
+
+
+def find_secret(text: str, held: Collection[str] = (), *, sure_only: bool = False) -> str | None:
+    """The kind of the first credential, such as "GitHub token". A test's made-up password is none."""
+    if _among(held, text):
+        return "credential that Turnout holds"
+    for rule in rules_for(text):
+        for match in rule.pattern.finditer(text):
+            if rule.accepts(match) and (rule.sure or (not sure_only and looks_generated(match["secret"]))):
+                return rule.kind
+    return None
+
+
+def redact_payload(value: Any) -> Any:
+    """A copy of a delivery or log entry, with the secrets in its fields, header pairs and strings masked."""
+    return _copy(value, redact, _mask_fields, _mask_pair)
+
+
+def redact_data(value: Any) -> Any:
+    """A copy of a tool's arguments or result, in which `["auth", 5]` is a row and no header."""
+    return _copy(value, _redact_datum, _mask_data_fields, lambda entry: entry)
+
+
+def _among(held: Collection[str], text: str) -> list[str]:
+    return [secret for secret in held if len(secret) >= SHORTEST_HELD and secret in text]
+
+
+def _copy(
+    value: Any,
+    mask_text: Callable[[str], str],
+    mask_fields: Callable[[dict[str, Any]], dict[str, Any]],
+    mask_entry: Callable[[Any], Any],
+) -> Any:
+    root = [value]
+    pending: list[tuple[Any, Any]] = [(root, 0)]
+    while pending:
+        parent, place = pending.pop()
+        item = parent[place]
+        if isinstance(item, str):
+            parent[place] = mask_text(item)
+        elif isinstance(item, dict):
+            parent[place] = fields = {mask_text(name): each for name, each in mask_fields(item).items()}
+            pending.extend((fields, name) for name in fields)
+        elif isinstance(item, list | tuple):
+            parent[place] = entries = [mask_entry(entry) for entry in item]
+            pending.extend((entries, index) for index in range(len(entries)))
+    return root[0]
+
+
+def _redact_datum(text: str) -> str:
+    return redact(text) if find_secret(text) else text
+
+
+def _mask_data_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    def is_secret(name: str, value: str) -> bool:
+        word = bare_name(name)[-_LONGEST_WORD:]
+        if _EVERYDAY_WORD.fullmatch(word):
+            return len(value) >= SHORTEST_HELD and mixes_letters_and_digits(value)
+        return bool(value and _secret_word(word))
+
+    return {
+        name: MASK if isinstance(value, str) and is_secret(name, value) else value
+        for name, value in fields.items()
+    }
 
 
 def _mask_fields(fields: dict[str, Any]) -> dict[str, Any]:
     labels = [label for name, label in fields.items() if name.lower() in ("name", "key", "header")]
     return {
-        redact(name): _masked(value, *(labels if name.lower() in ("value", "values") else [name]))
+        name: _masked(value, *(labels if name.lower() in ("value", "values") else [name]))
         for name, value in fields.items()
     }
 
@@ -77,7 +122,7 @@ def _masked(value: Any, *names: Any) -> Any:
     if value is None or value == "" or isinstance(value, bool):
         return value
     for name in names:
-        if isinstance(name, str) and (word := _secret_word(_bare_name(name)[-_LONGEST_WORD:])):
+        if isinstance(name, str) and (word := _secret_word(bare_name(name)[-_LONGEST_WORD:])):
             is_count = word == "tokens" and isinstance(value, int)
             return value if is_count else MASK
     return value
@@ -88,224 +133,3 @@ def _secret_word(name: str) -> str | None:
     """Every delivery repeats the same few names."""
     match = _SECRET_FIELD.search(name)
     return match[0] if match else None
-
-
-def _bare_name(name: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", name).lower()
-
-
-# What a value looks like
-
-_PLACEHOLDER = re.compile(
-    r"^(?:\$[A-Za-z_({]|%[s(]|%\w+%$|<.*>$|\[.*\]$|[\W_]*$)|\{[^{}]{0,80}\}|\{\{|" + re.escape(MASK)
-)
-_LONG_RUN = re.compile(r"[A-Za-z0-9+/]{16,}")
-_DIGIT = re.compile(r"[0-9]")
-_REFERENCE = re.compile(r"[@*&!:+-]{0,2}[A-Za-z_]\w*(?:(?:[?!]?\.|->|::|\|\|?)\w+)*(?:[?!:]|\+\+)?")
-_VARIABLE = re.compile(r"(?i).*(?:[_.>:|].*|(?:pass(?:word)?|pwd?|token|secret|key|arg|val(?:ue)?)\d?)")
-_CLASS_NAME = re.compile(r"(?:[A-Z][a-z]+\d*)+[A-Z][a-z]+")
-_TYPE_OR_KEYWORD = re.compile(
-    r"(?i)none|null|nil|true|false|undefined|str(?:ing)?|text|bytes|bool(?:ean)?|number|object|unknown|any"
-    r"|u?int\d*(?:array)?|[iu]\d+|(?:base|sha|md|utf|uuid)\d+|await|new|lambda:?"
-    r"|required|optional|missing|invalid|expired"
-)
-_ENDS_AN_ARGUMENT = re.compile(r"\s{0,80}[,)}]| (?:or|and|if) ")
-_ENDS_THE_LINE = re.compile(r"[ \t]{0,80}(?:[\r\n#]|\Z)")
-_LABEL = re.compile(r"X-[A-Za-z-]+|[A-Z]+(?:_[A-Z]+)+")  # the name of a header or a variable
-
-
-def _mixes_letters_and_digits(value: str) -> bool:
-    return bool(_DIGIT.search(value)) and value.lower() != value.upper()
-
-
-def _looks_generated(value: str) -> bool:
-    return any(_mixes_letters_and_digits(run) for run in _LONG_RUN.findall(value))
-
-
-def _is_literal(match: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.search(match["secret"])
-
-
-def _is_assigned_literal(match: re.Match[str]) -> bool:
-    value = match["secret"]
-    if not _is_literal(match) or _TYPE_OR_KEYWORD.fullmatch(value):
-        return False
-    # Lexers and parsers have tokens too, so under such a name the value has to speak for itself.
-    if match["vague"] and not (len(value) >= 6 and _mixes_letters_and_digits(value) and " " not in value):
-        return False
-    if match["quote"]:
-        name, words = _bare_name(match["name"]), _bare_name(value)
-        return not (name == words or (" " in value and name in words) or _LABEL.fullmatch(value))
-    return not _reads_as_code(match)
-
-
-def _reads_as_code(match: re.Match[str]) -> bool:
-    """Whether an unquoted value is more likely an expression than the secret itself."""
-    value, operator = match["secret"], match["operator"]
-    if not _REFERENCE.fullmatch(value):
-        return len(value) < (6 if value.isdigit() and operator != "=" else 4) or value[0] in "([{<|"
-    if operator != "=" and _CLASS_NAME.fullmatch(value):
-        return True
-    if _looks_generated(value):
-        return False
-    is_argument = _ENDS_AN_ARGUMENT.match(match.string, match.end())
-    if operator == "=" and not is_argument:  # a log line, an environment file or a connection string
-        return "." in value and not _DIGIT.search(value)
-    if len(value) < 6 or _VARIABLE.fullmatch(value):
-        return True
-    is_yaml = operator == ": " and not is_argument and _ENDS_THE_LINE.match(match.string, match.end())
-    return not (_DIGIT.search(value) or (is_yaml and value.islower()))
-
-
-def _is_key_material(match: re.Match[str]) -> bool:
-    """Code that parses keys has the same markers, with code between them."""
-    body = match["secret"].replace("\\n", "\n").replace("\\r", "")
-    return bool(re.search(r"[A-Za-z0-9+/]{40}|\A\s*[A-Za-z0-9+/]{4}[\sA-Za-z0-9+/=.]*\Z", body))
-
-
-# The rules
-
-_LINE_CONTENT = re.compile("[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
-
-
-@dataclass(frozen=True)
-class _Rule:
-    kind: str
-    clues: tuple[str, ...]  # in lower case; looking for these is far quicker than running the pattern
-    pattern: re.Pattern[str]
-    accepts: Callable[[re.Match[str]], bool]
-    sure: bool
-
-    def mask(self, match: re.Match[str]) -> str:
-        if not self.accepts(match):
-            return match[0]
-        start, end = match.span("secret")
-        before, after = match.string[match.start() : start], match.string[end : match.end()]
-        return before + _LINE_CONTENT.sub(MASK, match["secret"]) + after
-
-
-def _by_shape(kind: str, clues: str, pattern: str) -> _Rule:
-    compiled = re.compile(f"(?P<secret>{pattern})", re.ASCII)
-    return _Rule(kind, tuple(clues.split()), compiled, lambda _: True, sure=True)
-
-
-def _by_context(
-    kind: str,
-    clues: str,
-    pattern: str,
-    accepts: Callable[[re.Match[str]], bool] = _is_literal,
-    *,
-    sure: bool = False,
-) -> _Rule:
-    return _Rule(kind, tuple(clues.split()), re.compile(pattern, re.I | re.X), accepts, sure)
-
-
-_START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"  # of a word, also just after an escape
-_PEM_HEADER = r"-----BEGIN[ A-Z0-9]{1,20}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----"
-_AFTER_HEADER_NAME = r"""(?:\\?["'])?\]?[ \t]{0,8}(?:=>|[:=,])[ \t]{0,8}\[?(?:\\?["'])?"""
-_SECRET_NAME = r"""
-    pass(?:word|wd|phrase) | pwd(?!=/) | _pass | secret(?:[_-]?key(?:_base)?)?
-    | (?:api|access|private|signing|encryption|account)[_-]?key
-    | (?:access|api|auth|refresh|session|private|bearer|bot)[_-]?token"""
-_ASSIGNMENT = rf"""
-    (?P<name>{_SECRET_NAME} | (?P<vague>token|authorization|credentials?|_auth|session_?id))
-    (?:\\?["']\]?)?
-    (?::[ ]?[\w&]{{1,20}}(?=[ ]=[ ]))?                      # a type annotation
-    (?P<operator>[ \t]{{0,40}}(?:=>|:=|=(?![=~])|:(?!:))[ \t]{{0,40}}+)
-    (?:
-        b?(?P<quote>\\?["'`])(?![\s"'`+,.;)\]}}])           # not the end of a string, as in "Password: "
-      | (?![\w.$:>?!*&@-]{{0,80}}+(?:[(\[<{{]|(?<=\b[fru])["']))  # not a call, an index or an f-string
-    )
-    (?P<secret>(?(quote)
-        (?:(?!(?P=quote))(?:\\.|[^\r\n]))+
-      | (?:[^\s"'`\\,;&)\]}}] | [,;&)\]}}](?=[\w!@\#$%^*])(?![\w.-]{{1,40}}[=:]))+
-    ))"""
-
-_RULES = (
-    _by_context(
-        "private key",
-        "-----begin",
-        rf"{_PEM_HEADER} (?P<secret>(?:(?!-----)[\s\S])+) (?=-----END)",
-        _is_key_material,
-        sure=True,
-    ),
-    _by_context(  # one that was cut short
-        "private key",
-        "-----begin",
-        rf"{_PEM_HEADER} (?P<secret>(?:(?:[\s+>]|\\[nr]){{1,40}}+[a-z0-9+/=]{{20,}})+)",
-        sure=True,
-    ),
-    _by_shape("GitHub token", "ghs_", r"ghs_[0-9]{1,20}_[\w.-]{30,}(?<!\.)"),
-    _by_shape(
-        "GitHub token",
-        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
-        r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9]{20}\w*",
-    ),
-    _by_shape("Atlassian token", "atatt atctt atbb", r"AT[AC]TT3[\w=-]{20,}|\bATBB[A-Za-z0-9]{28,}"),
-    _by_shape("Anthropic key", "sk-ant-", rf"{_START}sk-ant-[\w-]{{20,}}"),
-    _by_shape(
-        "OpenAI key",
-        "sk-",
-        rf"{_START}sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{{20,}}|[A-Za-z0-9]{{20}}[\w-]*)",
-    ),
-    _by_shape("AWS access key", "akia asia", rf"{_START}A[KS]IA[A-Z0-9]{{16}}\b"),
-    _by_shape("Slack token", "xox xapp-", r"(?:xox[abcdeprs]|xapp)-[0-9][\w-]{10,}"),
-    _by_shape("Slack webhook", "hooks.slack.com", r"(?<=hooks\.slack\.com/)[a-z]{1,12}/[\w/]{20,}"),
-    _by_shape("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/=]{16,}"),
-    _by_shape(
-        "Google key", "aiza gocspx- ya29.", rf"{_START}(?:AIza[\w-]{{35,}}|(?:GOCSPX-|ya29\.)[\w-]{{20,}})"
-    ),
-    _by_shape("Turnout API key", "turnout_", r"turnout_(?=[\w-]{43}(?![\w-]))(?![a-z]+_[a-z_]+\b)[\w-]{43}"),
-    _by_shape("JWT", "eyj", rf"{_START}eyJ[\w-]{{8,}}+\.[\w-]{{2,}}+(?:\.[\w-]+)+"),
-    _by_context(
-        "password in a URL",
-        "@",
-        r"""://[^\s:/@"']{0,256}:(?!\d{1,5}[?\#])(?P<secret>[^\s/"'<>]{1,512})@""",
-    ),
-    _by_context(
-        "secret in a URL",
-        "=",
-        rf"""[?&;](?:[\w.-]{{0,40}}(?:{_SECRET_NAME}|token|signature)|sig|jwt|(?:key|code)(?==[\w%-]{{20}}))
-        (?<!;token)=(?P<secret>[^\s&\#;,"'`\\<>()\[\]|]+)""",
-    ),
-    _by_context(
-        "Authorization header",
-        "authorization",
-        rf"""authorization{_AFTER_HEADER_NAME}(?:bearer|basic|token|bot|api-?key|negotiate|ntlm)[ ]{{1,8}}
-        (?!(?:token|auth|authentication|header)(?![\w.~+/=-]))(?P<secret>\w[\w.~+/=:-]*)""",
-    ),
-    _by_context(
-        "Authorization header",
-        "authorization",
-        rf"""authorization{_AFTER_HEADER_NAME}(?:digest|oauth|aws4-hmac-sha256)[ ]
-        (?P<secret>\w{{1,40}}=[^\r\n]+)""",
-    ),
-    _by_context("bearer token", "bearer", r"bearer[ ](?=[\w.~+/-]{0,40}\d)(?P<secret>[\w.~+/=-]{16,})"),
-    _by_context(
-        "cookie",
-        "cookie",
-        rf"""cookie(?![ \t]{{0,8}}[=,][ \t]{{0,8}}\w){_AFTER_HEADER_NAME}
-        (?P<secret>[\w.-]{{1,80}}=(?!None\b|=)(?:[^\r\n"'\\]|(?<==)"[\w./+=-]{{1,4096}}")+)""",
-    ),
-    _by_context("password", "</", rf"(?:{_SECRET_NAME})>(?P<secret>[^\s<>]+)(?=</)"),
-    _by_context(
-        "password",
-        "--",
-        rf"""(?<![\w-])--[a-z-]{{0,20}}(?:{_SECRET_NAME}|token)[ ]
-        (?=\S{{0,40}}\d)(?P<secret>\w[^\s"'`]{{5,}})""",
-    ),
-    _by_context(
-        "password or key",
-        "pass pwd secret key token auth credential session",
-        _ASSIGNMENT,
-        _is_assigned_literal,
-    ),
-)
-_ANY_CLUE = re.compile("|".join(re.escape(clue) for rule in _RULES for clue in rule.clues))
-
-
-def _rules_for(text: str) -> list[_Rule]:
-    lowered = text.lower()
-    if not _ANY_CLUE.search(lowered):
-        return []
-    return [rule for rule in _RULES if any(clue in lowered for clue in rule.clues)]

@@ -11,7 +11,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.errors import Invalid, NotConfigured, NotFound, Refused
 from turnout.core.fields import Input, Name
-from turnout.core.redaction import redact, redact_payload
+from turnout.core.redaction import redact, redact_data
 from turnout.core.settings import Settings
 from turnout.knowledge.ranking import Query
 from turnout.knowledge.sql.connect import database_source
@@ -163,7 +163,7 @@ def _written(reply: str) -> WrittenSql:
 def _without_secret(column: str, cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
-    (masked,) = redact_payload({column: cell}).values()
+    (masked,) = redact_data({column: cell}).values()
     return str(masked)
 
 

@@ -25,7 +25,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.errors import Forbidden, Invalid, NotFound, TurnoutError, Unavailable
 from turnout.core.fields import checked
-from turnout.core.redaction import redact, redact_payload
+from turnout.core.redaction import redact, redact_data
 from turnout.llm.ledger import Account
 from turnout.workspaces.cipher import Cipher
 
@@ -56,7 +56,7 @@ class Executor:
         """The row of a call as it was asked for, right or wrong."""
         shown = {}
         with suppress(Invalid):
-            shown = redact_payload(arguments.parse(written))
+            shown = redact_data(arguments.parse(written))
         name = redact(name)[:MAX_NAME_CHARS]
         return Call(
             workspace_id=caller.workspace_id,
@@ -154,7 +154,7 @@ class Executor:
         if isinstance(tool, Action) and tool.target:
             return redact(await tool.target(self._app, caller, arguments.for_action(tool, resolved.given)))
         what = tool.name.replace("_", " ").capitalize() if isinstance(tool, Action) else f"Run {tool.name}"
-        details = arguments.in_words(redact_payload(resolved.given), each=120)
+        details = arguments.in_words(redact_data(resolved.given), each=120)
         return f"{what}: {details}"[:1000] if details else what
 
     async def _run(self, call: Call, resolved: _Resolved, assigned: Collection[str]) -> object:
@@ -230,7 +230,7 @@ def _asked_for(call: Call) -> tuple[str, object]:
 
 
 def _storable(result: object) -> Any:
-    plain = redact_payload(to_jsonable_python(result, inf_nan_mode="strings"))
+    plain = redact_data(to_jsonable_python(result, inf_nan_mode="strings"))
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     if len(text) > MAX_RESULT_CHARS:
         return f"{text[:MAX_RESULT_CHARS]}\n[Cut here: the result has {len(text):,} characters.]"

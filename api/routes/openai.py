@@ -20,7 +20,7 @@ from turnout.core.errors import Invalid, NotFound
 from turnout.core.fields import checked
 from turnout.core.redaction import redact
 from turnout.intake.requests import NewRequest
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.properties import HALF_AN_EMOJI, assert_storable, quick, sentences, soup, words
 from turnout.agents.tools import arguments
 from turnout.core.errors import Invalid
-from turnout.llm.client import ToolCall
+from turnout.llm.messages import ToolCall
 from turnout.llm.text_calls import TAG, Sieve, as_text, defused, split
 
 END = "</tool_call>"

@@ -11,8 +11,9 @@ from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
 from turnout.core.errors import Forbidden, Invalid, Refused, Unavailable
-from turnout.llm.client import Completion, Message, ModelClient, ToolSpec
+from turnout.llm.client import ModelClient
 from turnout.llm.json_replies import parse_reply
+from turnout.llm.messages import Completion, Message, ToolSpec
 
 CHAT = "/v1/chat/completions"
 QUESTION = [Message(role="system", content="Be brief."), Message(role="user", content="Which way?")]

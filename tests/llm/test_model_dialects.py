@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply
 from turnout.core.errors import Unavailable
-from turnout.llm.client import Completion, Message, ModelClient, ToolCall, ToolSpec
+from turnout.llm.client import ModelClient
+from turnout.llm.messages import Completion, Message, ToolCall, ToolSpec
 
 CHAT = "/v1/chat/completions"
 QUESTION = [Message(role="user", content="Which way?")]

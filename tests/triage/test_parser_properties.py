@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.properties import any_json, assert_storable, quick, sentences, soup
 from turnout.code.reply import ReplyReader
 from turnout.core.errors import Invalid
-from turnout.llm.client import Completion, ToolCall
+from turnout.llm.messages import Completion, ToolCall
 from turnout.triage.commands import command_in
 from turnout.triage.fixing.actions import COMMANDS, MAX_ACTIONS, REQUIRED, edit_text, turn_of
 from turnout.triage.fixing.progress import Action

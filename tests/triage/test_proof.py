@@ -12,7 +12,7 @@ from tests.commands import turnout
 from tests.deployment import own_comments
 from tests.sandboxes import commit
 from tests.triage.checks import assert_undone, configure, heard, replying
-from turnout.llm.client import Completion, ToolCall
+from turnout.llm.messages import Completion, ToolCall
 from turnout.triage.conventions import fill_template
 from turnout.triage.fixing.actions import COMMANDS, turn_of
 

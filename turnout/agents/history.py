@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.intake.tables import Request
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 
 MAX_TURNS = 50
 

@@ -10,7 +10,7 @@ from turnout.agents.tools.tables import Call
 from turnout.agents.tools.tool import Tool
 from turnout.core.db.base import now
 from turnout.llm import text_calls
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 
 RESULT_CHARS = 12_000
 OLD_RESULT_CHARS = 400

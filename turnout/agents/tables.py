@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.agents.tools.tool import EVERYTHING
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
-from turnout.llm.client import ToolCall
+from turnout.llm.messages import ToolCall
 
 BUG_TRIAGE = "bug-triage"
 

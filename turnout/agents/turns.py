@@ -25,8 +25,8 @@ from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.intake.tables import Request
 from turnout.llm import text_calls
-from turnout.llm.client import Completion, Message, ToolCall
 from turnout.llm.ledger import Account
+from turnout.llm.messages import Completion, Message, ToolCall
 from turnout.llm.models import Models
 
 MAX_TOOLS = 15

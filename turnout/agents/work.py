@@ -15,8 +15,8 @@ from turnout.core.jobs import RequestJob
 from turnout.core.redaction import redact
 from turnout.core.streams import END, Streams
 from turnout.intake.tables import Request, WorkStatus
-from turnout.llm.client import Completion, Message
 from turnout.llm.ledger import Account
+from turnout.llm.messages import Completion, Message
 from turnout.llm.models import Models
 
 

@@ -15,9 +15,9 @@ from turnout.core.fields import MAX_ID
 from turnout.core.jobs import RequestJob
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
-from turnout.llm.client import Message
 from turnout.llm.json_replies import parse_reply
 from turnout.llm.ledger import Account
+from turnout.llm.messages import Message
 from turnout.llm.models import Models
 from turnout.routing.model_tier import agent_list
 from turnout.routing.router import Preview, Router

@@ -20,7 +20,7 @@ from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.intake.requests import NewRequest, Requests, RequestView
 from turnout.intake.tables import Request
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.tables import Decision
 from turnout.workspaces.rates import RateLimiter

@@ -95,6 +95,8 @@ class Settings(BaseSettings):
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
     max_prompt_chars: Annotated[int, Field(ge=4000)] = 48_000
     max_reply_tokens: PositiveInt = 8000
+    context_tokens: Annotated[int, Field(ge=2000)] | None = None
+    model_sees_images: bool | None = None
     prices_file: FilePath | None = None
     max_run_cost_usd: PositiveFloat = 2
     max_run_tokens: PositiveInt = 500_000

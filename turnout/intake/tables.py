@@ -11,7 +11,7 @@ from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table, now
 from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import NotFound
 from turnout.core.jobs import RequestJob, Timing
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 
 RequestStatus = Literal["pending", "routed", "unrouted", "ignored"]
 WorkStatus = Literal["running", "succeeded", "failed", "cancelled"]

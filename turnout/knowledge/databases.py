@@ -16,8 +16,8 @@ from turnout.core.settings import Settings
 from turnout.knowledge.ranking import Query
 from turnout.knowledge.sql.connect import database_source
 from turnout.knowledge.sql.source import Catalogue, Cell, Source, TooSlow
-from turnout.llm.client import Message
 from turnout.llm.ledger import Account
+from turnout.llm.messages import Message
 from turnout.llm.models import Models
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import DatabaseCredentials

@@ -10,11 +10,13 @@ from typing import Any, Literal
 
 import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from turnout.core.addresses import require_public
 from turnout.core.errors import Invalid, Refused, TurnoutError, Unavailable
 from turnout.core.reply_size import SizeLimit
+from turnout.llm.errors import PromptTooLong
+from turnout.llm.messages import Completion, Message, ToolCall, ToolSpec
 from turnout.llm.pieces import CallPiece, Piece, Usage
 
 CHARACTERS_PER_TOKEN = 4
@@ -31,36 +33,6 @@ _NO_TOOLS = re.compile(
     re.IGNORECASE,
 )
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input token count")
-
-
-class ToolSpec(BaseModel):
-    name: str
-    description: str
-    parameters: dict[str, Any]
-
-
-class ToolCall(BaseModel):
-    id: str
-    name: str
-    arguments: str = Field(description="As the model wrote them: JSON, with luck.")
-    extra_content: Any = None  # Gemini wants its own back
-
-
-class Message(BaseModel):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str
-    tool_calls: list[ToolCall] = []
-    tool_call_id: str | None = None
-
-
-class Completion(BaseModel):
-    """A reasoning model that spent the whole cap on thinking gives no text, `truncated`, and a bill."""
-
-    text: str
-    input_tokens: int
-    output_tokens: int
-    truncated: bool
-    tool_calls: list[ToolCall] = []
 
 
 class _BadRequest(Refused):
@@ -279,7 +251,7 @@ class ModelClient:
         if _UNKNOWN_MODEL.search(clues) or (status == 404 and model.lower() in clues):
             return Refused(f"The model server has no model {model!r}, or this key may not use it.")
         if status == 413 or _TOO_LONG.search(clues):
-            return Refused(f"The prompt is too long for the context window of {model!r}: {detail}")
+            return PromptTooLong(f"The prompt is too long for the context window of {model!r}: {detail}")
         if status == 200:
             return Unavailable(f"The model server failed while it answered: {detail}")
         if status < 400:

@@ -11,8 +11,9 @@ from turnout.core import metrics
 from turnout.core.db.database import Database
 from turnout.core.errors import NotConfigured, OverBudget
 from turnout.core.settings import OPENAI_URL, Settings
-from turnout.llm.client import Completion, Message, ModelClient, ToolSpec
+from turnout.llm.client import ModelClient
 from turnout.llm.ledger import Account, Purpose, usage_of
+from turnout.llm.messages import Abilities, Completion, Message, ToolSpec
 from turnout.llm.prices import Prices
 from turnout.llm.tables import ModelCall
 from turnout.workspaces.connections import Connections
@@ -69,6 +70,15 @@ class Models:
             )
         name = {"routing": source.routing_model, "chat": source.chat_model, "fix": source.fix_model}[purpose]
         return Model(self._clients[key], name or source.model)
+
+    async def abilities(self, workspace_id: UUID, purpose: Purpose) -> Abilities:
+        await self.choose(workspace_id, purpose)
+        settings = self._settings
+        return Abilities(
+            context_tokens=settings.context_tokens or 32_000,
+            reply_tokens=settings.max_reply_tokens,
+            sees_images=settings.model_sees_images is not False,
+        )
 
     async def complete(
         self,

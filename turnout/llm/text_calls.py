@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pydantic import AliasChoices, BaseModel, Field, JsonValue, ValidationError
 
-from turnout.llm.client import ToolCall
+from turnout.llm.messages import ToolCall
 
 TAG = "<tool_call>"
 HOW = f'{TAG}{{"name": "the tool", "arguments": {{}}}}</tool_call>'

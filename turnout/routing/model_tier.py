@@ -11,9 +11,9 @@ from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import Invalid, Refused, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
-from turnout.llm.client import Message
 from turnout.llm.json_replies import parse_reply
 from turnout.llm.ledger import Account
+from turnout.llm.messages import Message
 from turnout.llm.models import Models
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision

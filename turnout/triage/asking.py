@@ -4,7 +4,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from turnout.core.errors import Invalid, Refused
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 from turnout.triage.attempt import Attempt
 
 MAX_TRIES = 4

@@ -1,6 +1,6 @@
 from turnout.core import markdown
 from turnout.core.settings import Settings
-from turnout.llm.client import Message
+from turnout.llm.messages import Message
 from turnout.triage.attempt import stored
 from turnout.triage.records import Ticket
 from turnout.triage.tables import Run

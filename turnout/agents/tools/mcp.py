@@ -17,7 +17,7 @@ from turnout.core.addresses import require_public
 from turnout.core.errors import Refused, TooLarge, TurnoutError, Unavailable
 from turnout.core.redaction import MASK, redact
 from turnout.core.reply_size import SizeLimit
-from turnout.llm.client import ToolSpec
+from turnout.llm.messages import ToolSpec
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -26,8 +26,8 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Forbidden, NotFound, TurnoutError
 from turnout.core.fields import Id, Input, View
 from turnout.core.settings import Settings
-from turnout.llm.client import ToolSpec
 from turnout.llm.embeddings import Embeddings
+from turnout.llm.messages import ToolSpec
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.clients import composio_client
 from turnout.workspaces.connections import Connections

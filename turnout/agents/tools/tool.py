@@ -10,7 +10,7 @@ from pydantic import Field
 from turnout.agents.tools.ranking import Card
 from turnout.core.caller import Caller
 from turnout.core.fields import View
-from turnout.llm.client import ToolSpec
+from turnout.llm.messages import ToolSpec
 
 PLATFORM = "platform"
 EVERYTHING = "*"

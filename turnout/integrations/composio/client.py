@@ -7,7 +7,7 @@ import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from turnout.core.errors import Invalid, Refused, TooLarge, Unavailable
-from turnout.llm.client import ToolSpec
+from turnout.llm.messages import ToolSpec
 
 T = TypeVar("T", bound=BaseModel)
 

@@ -7,7 +7,7 @@ from typing import Any
 from turnout.core import markdown
 from turnout.core.redaction import redact
 from turnout.core.storable import storable
-from turnout.llm.client import Completion, ToolCall, ToolSpec
+from turnout.llm.messages import Completion, ToolCall, ToolSpec
 from turnout.triage.fixing.progress import Action, Turn
 
 MAX_ACTIONS = 8

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from turnout.code.edits import EDIT_FORMAT
 from turnout.core import markdown
 from turnout.core.redaction import redact
-from turnout.llm.client import Message, ToolCall
+from turnout.llm.messages import Message, ToolCall
 from turnout.testbed import Project, related_tests
 from turnout.testbed.files import read_text, source_files
 from turnout.testbed.related import TEST_NAME

@@ -8,12 +8,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pydantic import Field
-from pydantic.json_schema import GenerateJsonSchema
 
 from turnout.agents.tools.tool import Permission, Tool
 from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.fields import Id, Input
+from turnout.core.schemas import schema_of
 from turnout.llm.ledger import Account
 
 if TYPE_CHECKING:
@@ -55,18 +55,6 @@ class Action(Tool):
     arguments: type[Input]
     run: Handler[Any, object]
     target: Handler[Any, str] | None
-
-
-class _Untitled(GenerateJsonSchema):
-    """Titles only repeat the names, and every token of a schema is paid for at each step."""
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
-
-
-def schema_of(arguments: type[Input]) -> dict[str, Any]:
-    schema = arguments.model_json_schema(schema_generator=_Untitled)
-    return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
 
 def action(

@@ -13,7 +13,7 @@ import structlog
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from turnout.actions.registry import Action, schema_of
+from turnout.actions.registry import Action
 from turnout.agents.tools.ranking import Embedded, Index, best_first, embed
 from turnout.agents.tools.servers import OutsideTool
 from turnout.agents.tools.tables import OutsideToolRow, ToolServer
@@ -23,6 +23,7 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import MAX_PAGE, Page, Paging
 from turnout.core.errors import Invalid, TurnoutError
 from turnout.core.fields import Input, Prose
+from turnout.core.schemas import schema_of
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.encoder import Encoder
 

@@ -36,6 +36,7 @@ class Bench:
 
     sandbox: Sandbox
     root: Path
+    base: str
     projects: Sequence[Project]
     limits: Limits
     _installs: Sequence[Path | None]
@@ -74,7 +75,8 @@ class Bench:
                     installs.append(await stack.enter_async_context(entry))
                 else:
                     installs.append(None)
-            yield cls(sandbox, root, projects, limits, installs, await stack.enter_async_context(_scratch()))
+            build_cache = await stack.enter_async_context(_scratch())
+            yield cls(sandbox, root, await installer.commit(), projects, limits, installs, build_cache)
 
     async def run(self, files: Sequence[str] | None = None) -> TestRun:
         """Run test files, named from the repository's root, as they are now. None runs all; [] runs none."""

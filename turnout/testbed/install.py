@@ -72,6 +72,11 @@ class Installer:
     token: RegistryToken | None
     limits: Limits
 
+    async def commit(self) -> str:
+        return (
+            await self._git("rev-parse", "--verify", "--end-of-options", f"{self.base}^{{commit}}")
+        ).strip()
+
     async def key(self, project: Project) -> str:
         """Changes with the command, the toolchains and every manifest or script that the install may read."""
         listing = await self._git("ls-tree", "-rz", "--end-of-options", self.base)

@@ -67,6 +67,10 @@ def weakened_tests(patch: str) -> list[str]:
     return list(dict.fromkeys(finding for change in _changes(patch) for finding in _findings(change)))
 
 
+def changed_paths(patch: str) -> list[str]:
+    return sorted({path for change in _changes(patch) for path in (change.old, change.new) if path})
+
+
 def _findings(change: FileChange) -> Iterator[str]:
     path = change.new or change.old
     name = PurePosixPath(path).name

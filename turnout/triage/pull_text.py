@@ -4,9 +4,11 @@ from textwrap import shorten
 
 from turnout.core import markdown
 from turnout.llm.ledger import Usage
+from turnout.testbed import proof_text
+from turnout.testbed.proof import Proof
 from turnout.triage.attempt import stored
 from turnout.triage.conventions import fill_template
-from turnout.triage.records import Plan, Proof, Ticket
+from turnout.triage.records import Plan, Ticket
 from turnout.triage.tables import Run
 
 
@@ -30,32 +32,9 @@ def explanation(ticket: Ticket, plan: Plan, proof: Proof | None, template: str =
     unread = f"Attachments that could not be read: {'; '.join(ticket.unread)}" if ticket.unread else ""
     sections = {"Cause": markdown.text(plan.cause), "Change": markdown.text(plan.change)}
     parts = [
-        _warnings(proof) if proof else "",
+        proof_text.warnings(proof) if proof else "",
         f"Ticket {name}: {markdown.text(ticket.summary)}",
         markdown.text(unread),
-        fill_template(template, sections | ({"Tests": _evidence(proof)} if proof else {})),
+        fill_template(template, sections | ({"Tests": proof_text.evidence(proof)} if proof else {})),
     ]
     return "\n\n".join(filter(None, parts))
-
-
-def _warnings(proof: Proof) -> str:
-    lines = [] if proof.status == "proven" else [markdown.one_line(proof.summary)]
-    if proof.weakened:
-        found = [f"- {markdown.one_line(each)}" for each in proof.weakened]
-        lines = ["**This patch deletes, skips or weakens existing tests.**", *found, "", *lines]
-    return "\n".join(f"> {line}" for line in ["[!WARNING]", *lines]) if lines else ""
-
-
-def _evidence(proof: Proof) -> str:
-    lists = {
-        "Fail without the change, pass with it": proof.fixed,
-        "Fail with the change": proof.broken,
-        "Failed already": proof.already_failing,
-    }
-    outputs = {"Before the fix": proof.before, "After the fix": proof.after}
-    parts = [
-        markdown.one_line(proof.summary),
-        *(f"{title}:\n\n" + markdown.block("\n".join(names)) for title, names in lists.items() if names),
-        *(f"**{title}**\n\n{markdown.block(output)}" for title, output in outputs.items() if output),
-    ]
-    return "\n\n".join(parts)

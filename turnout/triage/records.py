@@ -115,28 +115,6 @@ class Approval(BaseModel):
     decided_at: datetime | None = None
 
 
-class Proof(BaseModel):
-    """What the tests showed. Turnout ran them, and no word of it is the model's claim."""
-
-    status: Literal["proven", "unproven", "not_tested"]
-    reason: str = Field("", description="Why it is not proven.")
-    fixed: list[str] = Field([], description="New tests that fail without the change and pass with it.")
-    broken: list[str] = []
-    already_failing: list[str] = []
-    weakened: list[str] = Field([], description="Where the patch deletes, skips or weakens existing tests.")
-    before: str = Field("", description="Test output with the new tests, and without the fix.")
-    after: str = ""
-
-    @property
-    def summary(self) -> str:
-        if self.status == "proven":
-            return "Proven: a new test fails without this change and passes with it."
-        what = (
-            "is not tested: it was only checked for syntax" if self.status == "not_tested" else "has no proof"
-        )
-        return f"Unproven: this change {what}. {self.reason}"
-
-
 class Pull(BaseModel):
     number: int
     url: str

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
 from turnout.core.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.testbed.proof import Proof
 from turnout.triage.fixing.progress import Progress
 from turnout.triage.records import (
     Approval,
@@ -17,7 +18,6 @@ from turnout.triage.records import (
     Excerpt,
     Mode,
     Plan,
-    Proof,
     Pull,
     PullState,
     RunStatus,

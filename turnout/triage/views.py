@@ -7,6 +7,7 @@ from pydantic import Field
 from turnout.core.fields import View
 from turnout.core.settings import Settings
 from turnout.llm.ledger import Usage
+from turnout.testbed.proof import Proof
 from turnout.triage.records import (
     Approval,
     Cleanup,
@@ -14,7 +15,6 @@ from turnout.triage.records import (
     Ending,
     Mode,
     Plan,
-    Proof,
     Pull,
     PullState,
     RunStatus,

@@ -6,6 +6,7 @@ from turnout.code.reply import ReplyReader
 from turnout.core.errors import Invalid, OverBudget
 from turnout.core.redaction import redact
 from turnout.testbed import Bench, is_test_file
+from turnout.testbed.proof import Proof
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined
 from turnout.triage.fixing.actions import REQUIRED, TOOLS, edit_text, turn_of
@@ -21,7 +22,6 @@ from turnout.triage.fixing.progress import Action, Turn
 from turnout.triage.fixing.proof import Prover, weakenings
 from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.prompts import prompt_about, without_middle
-from turnout.triage.records import Proof
 from turnout.triage.testbeds import Untestable
 
 TEST_TRIES = 3

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact
 from turnout.testbed import Bench, TestRun, compare, related_tests, weakened_tests
+from turnout.testbed.proof import Proof
 from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.prompts import without_middle
-from turnout.triage.records import Proof
 
 KEPT_OUTPUT_CHARS = 6000
 MAX_NAMES = 50

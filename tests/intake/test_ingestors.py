@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.shared_data import DATA, needs_data
 from turnout.core.errors import Unauthenticated
+from turnout.core.loose_json import parse_json
 from turnout.intake.ingestor import ISSUE_KEY, NewTicket, Reporter
 from turnout.integrations.composio.ingestor import ComposioIngestor
 from turnout.integrations.jira.ingestor import JiraIngestor
-from turnout.integrations.jira.payloads import parse_json
 
 NOW = 1767225600
 SECRET = "example-secret"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from turnout.core.errors import Malformed, TooLarge
-from turnout.integrations.jira.payloads import parse_json
+from turnout.core.loose_json import parse_json
 
 
 def test_an_object_is_read_with_or_without_a_byte_order_mark():

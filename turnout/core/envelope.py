@@ -12,10 +12,14 @@ from turnout.core.db.base import now
 class ChannelSource(StrEnum):
     CHATBOT = "chatbot"
     JIRA_TRIGGER = "jira_trigger"
+    ISSUE_TRIGGER = "issue_trigger"  # a ticket from any other tracker
     SLACK = "slack"
     WHATSAPP = "whatsapp"
     API = "api"
     WORKFLOW = "workflow"
+
+
+TICKET_SOURCES = (ChannelSource.JIRA_TRIGGER, ChannelSource.ISSUE_TRIGGER)
 
 
 class RequestEnvelope(BaseModel):

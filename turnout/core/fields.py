@@ -1,5 +1,6 @@
 """Building blocks for what users send in."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -25,6 +26,7 @@ MAX_FIELDS = 100
 Shape = TypeVar("Shape", bound=BaseModel)
 
 _URL = TypeAdapter(HttpUrl)
+_PROJECT_KEY = re.compile(r"[A-Za-z]\w{0,99}|\w[\w.-]*(/\.*[\w-][\w.-]*)+", re.ASCII)
 
 
 def _base_url(text: str) -> str:
@@ -41,6 +43,17 @@ def _one_word(secret: SecretStr) -> SecretStr:
     return SecretStr(word)
 
 
+def project_key(text: str) -> str:
+    """Trackers ignore letter case, so one spelling is kept: PILOT, and acme/shop."""
+    return text.lower() if "/" in text else text.upper()
+
+
+def _project_key(text: str) -> str:
+    if len(text) > 200 or not _PROJECT_KEY.fullmatch(text):
+        raise ValueError("give a project's key, such as PILOT, or a repository as owner/name")
+    return project_key(text)
+
+
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -55,9 +68,7 @@ Name = Annotated[
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=32_000)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Token = Annotated[SecretStr, Field(max_length=4000), AfterValidator(_one_word)]
-ProjectKey = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}$")
-]
+ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_project_key)]
 
 
 class Input(BaseModel):

@@ -7,8 +7,8 @@ from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from turnout.core.loose_json import as_list, as_name, as_object
 from turnout.integrations.jira.adf import rich_text
-from turnout.integrations.jira.payloads import as_list, as_name, as_object
 
 ISSUE_KEY = re.compile(r"[A-Z][A-Z0-9_]{0,49}-[0-9]{1,18}")
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from turnout.core.errors import Invalid, Malformed
-from turnout.integrations.jira.payloads import as_text
+from turnout.core.loose_json import as_text
 from turnout.sprint.models import fold
 
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}

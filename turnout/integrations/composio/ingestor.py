@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from turnout.core.errors import Unauthenticated
+from turnout.core.loose_json import as_name, as_object
 from turnout.intake.ingestor import Event, NewTicket, NoTicket, event_key, header_bytes, ticket_from_fields
 from turnout.integrations.composio.client import NEW_ISSUE_TRIGGER
-from turnout.integrations.jira.payloads import as_name, as_object
 
 TOLERANCE_SECONDS = 300
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from turnout.integrations.jira.payloads import as_list, as_object, as_text
+from turnout.core.loose_json import as_list, as_object, as_text
 
 _LISTS = {"bulletList", "orderedList", "taskList", "decisionList"}
 _LINES = {"paragraph", "heading", "taskItem", "decisionItem", "blockCard", "embedCard", "mediaSingle"}

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from turnout.core.errors import Unauthenticated
+from turnout.core.loose_json import as_name, as_object
 from turnout.intake.ingestor import Event, NoTicket, event_key, header_bytes, ticket_from_fields
-from turnout.integrations.jira.payloads import as_name, as_object
 
 ISSUE_CREATED = "jira:issue_created"
 AUTOMATION = "jira:automation"  # our name for it: these requests name no event

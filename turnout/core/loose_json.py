@@ -58,5 +58,5 @@ def as_text(value: Any) -> str:
 
 
 def as_name(value: Any) -> str | None:
-    """An id or a name: one line, no longer than Jira allows."""
+    """An id or a name: one line, of at most 255 characters."""
     return " ".join(as_text(value)[:255].split()) or None

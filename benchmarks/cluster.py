@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from cli.demo import script
 from cli.demo.world import World, post, stand_ins
@@ -50,9 +50,9 @@ class Node(Server):
 
     async def is_ready(self) -> bool:
         try:
-            async with httpx.AsyncClient(trust_env=False, verify=False, timeout=30) as client:
+            async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=30) as client:
                 return (await client.get(f"{self.url}/readyz")).is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             await asyncio.sleep(0.2)
             return False
 
@@ -64,7 +64,7 @@ class Cluster:
     servers: dict[str, Server]
     variables: dict[str, str]
     world: World
-    api: httpx.AsyncClient
+    api: httpx2.AsyncClient
     jira: dict[str, Any]
     agent_id: int
 
@@ -125,14 +125,14 @@ async def cluster(folder: Path, *, size: int, variables: Mapping[str, str]) -> A
             for node in apis + workers:
                 starts.create_task(stack.enter_async_context(node))
         api = await stack.enter_async_context(
-            httpx.AsyncClient(base_url=apis[0].url, headers={"X-API-Key": key}, timeout=120, trust_env=False)
+            httpx2.AsyncClient(base_url=apis[0].url, headers={"X-API-Key": key}, timeout=120, trust_env=False)
         )
         jira, agent_id = await _set_up(api, world)
         servers = {"temporal": temporal, "redis": redis, "postgres": postgres}
         yield Cluster(apis, workers, servers, variables, world, api, jira, agent_id)
 
 
-async def _set_up(api: httpx.AsyncClient, world: World) -> tuple[dict[str, Any], int]:
+async def _set_up(api: httpx2.AsyncClient, world: World) -> tuple[dict[str, Any], int]:
     jira = await world.connect(api)
     (await api.patch("/api/routing/learning", json={"learning": False})).raise_for_status()
     agent = await post(api, "/api/agents", name="Support", description="Answers customers' questions.")

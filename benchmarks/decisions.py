@@ -18,7 +18,7 @@ from contextlib import aclosing
 from datetime import timedelta
 from pathlib import Path
 
-import httpx
+import httpx2
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import Worker
@@ -68,19 +68,19 @@ async def timed(times: Times, name: str, work: Callable[[], Awaitable[object]]) 
     times[name].append((time.perf_counter() - start) * 1000)
 
 
-async def decide(api: httpx.AsyncClient, times: Times, content: str, prefix: str = "") -> None:
+async def decide(api: httpx2.AsyncClient, times: Times, content: str, prefix: str = "") -> None:
     start = time.perf_counter()
     sent = await post(api, "/api/requests", content=content)
     times[prefix + sent["decision"]["tier"]].append((time.perf_counter() - start) * 1000)
     await asyncio.sleep(0.25)  # the agent's answer would compete with the next measurement
 
 
-async def is_trained(api: httpx.AsyncClient) -> bool:
+async def is_trained(api: httpx2.AsyncClient) -> bool:
     state = (await api.get("/api/routing/learning")).json()
     return bool(state["version"] and not state["edits"])
 
 
-async def prepare(api: httpx.AsyncClient, model: ModelStandIn) -> None:
+async def prepare(api: httpx2.AsyncClient, model: ModelStandIn) -> None:
     await post(
         api, "/api/connections", kind="model", model="m", base_url=model.base_url, api_key=model.api_key
     )
@@ -119,7 +119,7 @@ async def tiers_alone(folder: Path, times: Times) -> None:
             await timed(times, f"{RULES} rules alone", rules)
 
 
-async def measure(folder: Path, api: httpx.AsyncClient) -> Times:
+async def measure(folder: Path, api: httpx2.AsyncClient) -> Times:
     times: Times = defaultdict(list)
     client = await Client.connect(addresses(folder)["temporal_address"])
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from cli.runtime.ports import LOOPBACK, ReservedPort
 
@@ -16,7 +16,7 @@ KEY = "the-benchmark-key"
 
 
 @asynccontextmanager
-async def dev_stack(folder: Path, **settings: str) -> AsyncIterator[httpx.AsyncClient]:
+async def dev_stack(folder: Path, **settings: str) -> AsyncIterator[httpx2.AsyncClient]:
     """A client with the admin key, once /readyz answers."""
     port = ReservedPort()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
@@ -32,11 +32,11 @@ async def dev_stack(folder: Path, **settings: str) -> AsyncIterator[httpx.AsyncC
     )
     try:
         url = f"http://{LOOPBACK}:{port.number}"
-        async with httpx.AsyncClient(
+        async with httpx2.AsyncClient(
             base_url=url, headers={"X-API-Key": KEY}, timeout=120, trust_env=False
         ) as api:
             while process.returncode is None:
-                with suppress(httpx.TransportError):
+                with suppress(httpx2.TransportError):
                     if (await api.get("/readyz")).is_success:
                         break
                 await asyncio.sleep(0.02)

@@ -14,7 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 from uuid import UUID
 
-import httpx
+import httpx2
 from sqlalchemy import insert
 
 from api.app import create_app
@@ -77,15 +77,15 @@ async def add_decisions(db: Database, workspace_id: UUID, count: int, *, days: i
         await session.execute(insert(ModelCall), calls)
 
 
-async def site_with(size: int, folder: Path) -> tuple[Services, httpx.AsyncClient]:
+async def site_with(size: int, folder: Path) -> tuple[Services, httpx2.AsyncClient]:
     settings = Settings(database_url=f"sqlite:///{folder}/{size}.db", encryption_keys=generate_key())
     services = Services(settings, Temporal(settings))
     await upgrade(services.db)
     caller = await services.workspaces.operator_of(None)
     await add_decisions(services.db, caller.workspace_id, size, days=84)
     key = await services.keys.create(caller, NewKey(name="benchmark", role="admin"))
-    transport = httpx.ASGITransport(create_app(services))
-    return services, httpx.AsyncClient(
+    transport = httpx2.ASGITransport(create_app(services))
+    return services, httpx2.AsyncClient(
         transport=transport, base_url="http://app", headers={"X-API-Key": key.key}
     )
 
@@ -96,7 +96,7 @@ async def main(folder: Path) -> bool:
     print(f"{'Median CPU ms':42}{SIZES[0]:>9,}{SIZES[1]:>9,}    ratio")
     async with aclosing(few), aclosing(many):
         for path in LISTS + SCANS:
-            times: dict[httpx.AsyncClient, list[float]] = {small: [], large: []}
+            times: dict[httpx2.AsyncClient, list[float]] = {small: [], large: []}
             for client in (small, large) * ROUNDS:
                 start = time.process_time()
                 (await client.get(path)).raise_for_status()

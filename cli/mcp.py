@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import typer
 
 from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
@@ -51,8 +51,8 @@ async def _serve(url: str, key: str) -> None:
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     try:
-        api = httpx.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=TIMEOUT_SECONDS)
-    except httpx.InvalidURL:
+        api = httpx2.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=TIMEOUT_SECONDS)
+    except httpx2.InvalidURL:
         raise Invalid("--url must look like http://127.0.0.1:8000.") from None
     async with api:
         await _tools(api)  # a wrong key or address is better heard of now than at the first call
@@ -63,7 +63,7 @@ async def _serve(url: str, key: str) -> None:
             await server.run(reading, writing, server.create_initialization_options())
 
 
-async def _tools(api: httpx.AsyncClient) -> list[types.Tool]:
+async def _tools(api: httpx2.AsyncClient) -> list[types.Tool]:
     from mcp import types
 
     return [
@@ -80,11 +80,11 @@ async def _tools(api: httpx.AsyncClient) -> list[types.Tool]:
     ]
 
 
-async def _ask(api: httpx.AsyncClient, method: str, path: str, body: object = None) -> Any:
+async def _ask(api: httpx2.AsyncClient, method: str, path: str, body: object = None) -> Any:
     try:
         response = await api.request(method, path, json=body)
         answer = response.json()
-    except (httpx.RequestError, ValueError):
+    except (httpx2.RequestError, ValueError):
         raise Unavailable(
             f"Turnout does not answer at {api.base_url}. Start it with `turnout dev`, or give --url."
         ) from None

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 from pydantic import SecretStr
 
 TURNOUT = Path(sys.executable).with_name("turnout")
@@ -67,7 +67,7 @@ async def dev_stack(folder, env=None, **options):
     ) as process:
         banner = (await process.stdout.readuntil(b"Next")).decode()
         url = re.search(r"API +(\S+)", banner)[1]
-        async with httpx.AsyncClient(
+        async with httpx2.AsyncClient(
             base_url=url, headers={"X-API-Key": key}, timeout=90, trust_env=False
         ) as api:
             yield process, api

@@ -7,7 +7,7 @@ import uuid
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-import httpx
+import httpx2
 
 from api.server import listen, serving
 from cli.demo import project
@@ -62,7 +62,7 @@ class Deployment:
 
     def client(self, key=None):
         headers = {"X-API-Key": key} if key else {}
-        return httpx.AsyncClient(base_url=self.url, headers=headers, timeout=90, trust_env=False)
+        return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=90, trust_env=False)
 
     @asynccontextmanager
     async def team(self, folder, *, connect=True):

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from benchmarks.chaos.checks import Sent, violations
 from benchmarks.chaos.faults import TIMEOUT_SECONDS, misbehave
@@ -36,7 +36,7 @@ TIMERS = {
 
 
 class Storm:
-    def __init__(self, cluster: Cluster, sender: httpx.AsyncClient, seed: int) -> None:
+    def __init__(self, cluster: Cluster, sender: httpx2.AsyncClient, seed: int) -> None:
         self._cluster = cluster
         self._sender = sender
         self._chance = random.Random(seed)
@@ -87,7 +87,7 @@ class Storm:
                 reply = await self._sender.post(
                     apis[number % len(apis)].url + path, content=body, headers=headers
                 )
-            except httpx.TransportError:
+            except httpx2.TransportError:
                 self.sent.answers["no answer"] += 1
             else:
                 self.sent.answers[str(reply.status_code)] += 1
@@ -106,7 +106,7 @@ async def _kill(victim: Server, after: float, down: float) -> None:
 async def _settle(cluster: Cluster) -> None:
     while True:
         await asyncio.sleep(3)
-        with suppress(httpx.HTTPError):
+        with suppress(httpx2.HTTPError):
             runs = await cluster.everything("/api/runs")
             if all(run["ended_at"] for run in runs):
                 owed = "turnout_owed_comments 0.0" not in (await cluster.api.get("/metrics")).text
@@ -120,7 +120,7 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
     )
     async with (
         cluster(folder, size=2, variables=TIMERS | patched) as site,
-        httpx.AsyncClient(timeout=30, trust_env=False) as sender,
+        httpx2.AsyncClient(timeout=30, trust_env=False) as sender,
     ):
         began, storm = time.monotonic(), Storm(site, sender, options.seed)
         bugs, deliveries = storm.tickets(options.events)

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
-import httpx
+import httpx2
 import typer
 
 from api.server import listen
@@ -90,7 +90,7 @@ class _Show:
             services = await stack.enter_async_context(embedded(DataFolder(folder), settings, listener, key))
             services.embeddings.if_ready()  # it loads while the ticket is triaged
             api = await stack.enter_async_context(
-                httpx.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
+                httpx2.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
             )
             issue, run = await self._triage(services, api, world, composio)
             facts = world.read_back(issue)
@@ -111,7 +111,7 @@ class _Show:
         return run.status == "succeeded"
 
     async def _triage(
-        self, services: Services, api: httpx.AsyncClient, world: World, composio: ComposioStandIn
+        self, services: Services, api: httpx2.AsyncClient, world: World, composio: ComposioStandIn
     ) -> tuple[Issue, RunView]:
         screen, caller = self._screen, await services.workspaces.operator_of(None)
         jira = await world.connect(api, scripted=self._scripted)

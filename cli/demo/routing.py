@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-import httpx
+import httpx2
 
 from cli.demo.world import post
 from cli.terminal import Screen
@@ -32,7 +32,7 @@ def scripted_choice(messages: list[dict[str, Any]]) -> str | None:
     return json.dumps({"agent_id": ids.get(name), "confidence": 0.9, "reasoning": "The script says so."})
 
 
-async def show_routing(screen: Screen, services: Services, api: httpx.AsyncClient) -> None:
+async def show_routing(screen: Screen, services: Services, api: httpx2.AsyncClient) -> None:
     screen.heading(f"Routing between three agents: {', '.join(AGENTS)}")
 
     async def send(content: str) -> dict[str, Any]:
@@ -70,7 +70,7 @@ async def show_routing(screen: Screen, services: Services, api: httpx.AsyncClien
     await send(_PAYROLL)
 
 
-async def _has_learned(services: Services, api: httpx.AsyncClient) -> bool:
+async def _has_learned(services: Services, api: httpx2.AsyncClient) -> bool:
     try:
         async with asyncio.timeout(TRAINING_WAIT_SECONDS):
             if not await services.embeddings.encoder():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from cli.demo import project, script
 from cli.standins.github import GitHubStandIn
@@ -28,7 +28,7 @@ class World:
     repository: Path
 
     async def connect(
-        self, api: httpx.AsyncClient, *, scripted: bool = True, **options: object
+        self, api: httpx2.AsyncClient, *, scripted: bool = True, **options: object
     ) -> dict[str, Any]:
         """Make the calls that `turnout setup` stands for. Gives the Jira connection."""
         site = {"base_url": self.jira.url, "email": self.jira.email, "api_token": self.jira.token}
@@ -86,7 +86,7 @@ def stand_ins(folder: Path) -> Iterator[World]:
         yield World(jira, github, model, github.add_repository(project.NAME, project.FILES))
 
 
-async def subscribe_triage(api: httpx.AsyncClient, connection_id: int) -> dict[str, Any]:
+async def subscribe_triage(api: httpx2.AsyncClient, connection_id: int) -> dict[str, Any]:
     workflows = (await api.get("/api/workflows")).json()["items"]
     triage = next(each["id"] for each in workflows if each["slug"] == "bug-triage")
     return await post(
@@ -94,7 +94,7 @@ async def subscribe_triage(api: httpx.AsyncClient, connection_id: int) -> dict[s
     )
 
 
-async def post(api: httpx.AsyncClient, path: str, /, **body: object) -> dict[str, Any]:
+async def post(api: httpx2.AsyncClient, path: str, /, **body: object) -> dict[str, Any]:
     response = await api.post(path, json=body)
     if response.is_error:
         raise Refused(f"POST {path} answered {response.status_code}: {response.json()['detail']}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import asyncpg
-import httpx
+import httpx2
 import pytest
 from redis.asyncio import Redis
 from redis.exceptions import AuthenticationError, RedisError
@@ -117,7 +117,7 @@ async def test_temporal_keeps_its_address_and_workflows_over_an_outage(tmp_path)
 
         client = await Client.connect(temporal.address)
         assert (await client.get_workflow_handle("kept").describe()).run_id == started.result_run_id
-        async with httpx.AsyncClient(trust_env=False) as browser:
+        async with httpx2.AsyncClient(trust_env=False) as browser:
             page = f"{temporal.ui_url}/api/v1/namespaces/default/workflows/kept"
             while (shown := await browser.get(page)).status_code == 503:  # the UI redials once a second
                 await asyncio.sleep(0.1)

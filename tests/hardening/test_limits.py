@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from pypdf import PdfWriter
 
@@ -35,7 +35,7 @@ def cap_memory():
 
 @dataclass
 class Server:
-    api: httpx.AsyncClient
+    api: httpx2.AsyncClient
     database: Path
 
     async def post(self, path, **call):
@@ -165,7 +165,7 @@ async def test_a_call_past_a_limit_is_refused_by_name(server, name, size):
     ],
 )
 async def test_a_body_that_never_ends_is_refused(server, path, limit):
-    """By hand, since httpx reads no answer until it has sent everything."""
+    """By hand, since httpx2 reads no answer until it has sent everything."""
     url, key = server.api.base_url, server.api.headers["X-API-Key"]
     kind = "multipart/form-data; boundary=b" if path == UPLOAD else "application/json"
     reader, writer = await asyncio.open_connection(url.host, url.port)
@@ -184,7 +184,7 @@ async def test_a_body_that_never_ends_is_refused(server, path, limit):
     writer.transport.abort()
     status, rest = answer.result().decode().split(maxsplit=2)[1:]
 
-    await server.assert_refused(httpx.Response(int(status), text=rest), 413, limit)
+    await server.assert_refused(httpx2.Response(int(status), text=rest), 413, limit)
 
 
 async def test_headers_that_never_end_are_refused(server):
@@ -193,7 +193,7 @@ async def test_headers_that_never_end_are_refused(server):
     status, rest = (await asyncio.wait_for(reader.read(), SECONDS)).decode().split(maxsplit=2)[1:]
     writer.close()
 
-    await server.assert_refused(httpx.Response(int(status), text=rest), 400, "1 MiB")
+    await server.assert_refused(httpx2.Response(int(status), text=rest), 400, "1 MiB")
 
 
 @pytest.mark.parametrize(

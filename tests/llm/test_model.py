@@ -2,7 +2,7 @@ import json
 import threading
 import traceback
 
-import httpx
+import httpx2
 import pytest
 from pydantic import BaseModel
 
@@ -83,7 +83,7 @@ async def test_requests_and_replies_fit_openais_description(server, connect):
     await ask(connect(max_tokens_field="max_tokens"), max_tokens=1)
     server.response_formats = ["json_object"]
     await stream(client, schema=Choice)
-    httpx.get(f"{server.base_url}/models", headers={"Authorization": f"Bearer {server.api_key}"})
+    httpx2.get(f"{server.base_url}/models", headers={"Authorization": f"Bearer {server.api_key}"})
     assert [reply.status for _, reply in server.exchanges] == [200, 200, 400, 200, 200]
     assert_fits(
         "openai.json",

@@ -3,7 +3,7 @@ import json
 import logging
 from contextlib import aclosing
 
-import httpx
+import httpx2
 import pytest
 import structlog
 from prometheus_client.parser import text_string_to_metric_families
@@ -33,8 +33,8 @@ async def scrape(client, **options):
 
 
 def door(services, caller=LOOPBACK):
-    transport = httpx.ASGITransport(create_app(services), client=(caller, 1))
-    return httpx.AsyncClient(transport=transport, base_url="http://turnout")
+    transport = httpx2.ASGITransport(create_app(services), client=(caller, 1))
+    return httpx2.AsyncClient(transport=transport, base_url="http://turnout")
 
 
 @pytest.fixture
@@ -164,7 +164,9 @@ async def test_a_worker_serves_metrics_logs_ids_and_finishes_its_step_at_sigterm
             await eventually(reached.is_set)
             worker.terminate()
             await asyncio.sleep(0.5)
-            async with httpx.AsyncClient(base_url=f"http://{LOOPBACK}:{closed_port}", trust_env=False) as own:
+            async with httpx2.AsyncClient(
+                base_url=f"http://{LOOPBACK}:{closed_port}", trust_env=False
+            ) as own:
                 assert (await scrape(own))("turnout_step_seconds_count", step="fix") == 1
             release.set()
             _, log = await worker.communicate()

@@ -162,6 +162,6 @@ def test_the_command_imports_none_of_the_servers_libraries():
         "openai",
         "jira",
         "requests",
-        "httpx",
+        "httpx2",
         "numpy",
     }

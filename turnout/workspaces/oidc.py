@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx
+import httpx2
 import jwt
 from pydantic import BaseModel, ValidationError
 
@@ -133,20 +133,20 @@ class TokenVerifier:
 
 async def _fetch_keys(issuer: str, timeout: float) -> list[dict[str, Any]]:
     try:
-        async with asyncio.timeout(timeout), httpx.AsyncClient(timeout=None) as http:
+        async with asyncio.timeout(timeout), httpx2.AsyncClient(timeout=None) as http:
             response = await http.get(await _keys_url(http, issuer))
             return _KeySet.model_validate_json(response.raise_for_status().content).keys
     except TimeoutError:
         raise Unavailable(f"it did not answer within {timeout:g} s") from None
-    except httpx.HTTPStatusError as error:
+    except httpx2.HTTPStatusError as error:
         raise Unavailable(f"it answered HTTP {error.response.status_code}") from None
-    except (httpx.RequestError, httpx.InvalidURL):
+    except (httpx2.RequestError, httpx2.InvalidURL):
         raise Unavailable("it could not be reached") from None
     except ValidationError:
         raise Unavailable("its answer is not a JSON Web Key Set") from None
 
 
-async def _keys_url(http: httpx.AsyncClient, issuer: str) -> str:
+async def _keys_url(http: httpx2.AsyncClient, issuer: str) -> str:
     response = await http.get(f"{issuer}/.well-known/openid-configuration")
     if response.is_server_error:
         response.raise_for_status()

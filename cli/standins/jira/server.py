@@ -7,7 +7,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Mapping
 
-import httpx
+import httpx2
 
 from cli.standins.jira.jql import BadQuery, Query
 from cli.standins.jira.records import PERMISSIONS, Attachment, Comment, Issue, Link, Project, Sprint
@@ -103,7 +103,7 @@ class JiraStandIn(StandIn):
         with self._lock:
             return self._hooks.sign(self._hooks.created(issue), secret)
 
-    def announce(self, issue: Issue) -> list[httpx.Response]:
+    def announce(self, issue: Issue) -> list[httpx2.Response]:
         """Deliver the issue's creation to each webhook that subscribes, and give their answers."""
         with self._lock:
             event = self._hooks.created(issue)

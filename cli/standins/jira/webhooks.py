@@ -8,7 +8,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import httpx
+import httpx2
 
 from cli.standins.jira.records import STATUS_IDS, Issue, Webhook
 from cli.standins.jira.shapes import Json, Shapes
@@ -76,9 +76,9 @@ class Webhooks:
             )
         return body, headers
 
-    def deliver(self, event: Json, webhook: Webhook) -> httpx.Response:
+    def deliver(self, event: Json, webhook: Webhook) -> httpx2.Response:
         body, headers = self.sign(event, webhook.secret)
-        return httpx.post(webhook.url, content=body, headers=headers, timeout=30, trust_env=False)
+        return httpx2.post(webhook.url, content=body, headers=headers, timeout=30, trust_env=False)
 
     def subscribers(self, event: Json) -> list[Webhook]:
         return [webhook for webhook in self.registered if event["webhookEvent"] in webhook.events]

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-import httpx
+import httpx2
 import pytest
 
 from cli.standins.server import Reply, lose_reply
@@ -104,7 +104,7 @@ async def test_an_expired_token_is_not_an_empty_result(jira, client, backlog):
 
 @cloud_only
 def test_cloud_has_its_awkward_habits(jira, backlog):
-    with httpx.Client(base_url=jira.url + "/rest/api/2", auth=(jira.email, jira.token)) as http:
+    with httpx2.Client(base_url=jira.url + "/rest/api/2", auth=(jira.email, jira.token)) as http:
         assert http.get("/search", params={"jql": "project = OPS"}).status_code == 410
         assert http.get("/search/jql", params={"jql": "order by key"}).status_code == 400
         assert http.get("/search/jql", params={"jql": "project = OPS"}).json()["issues"] == [{"id": "10004"}]

@@ -3,7 +3,7 @@
 import re
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from turnout.core.errors import Invalid, Refused, TooLarge, Unavailable
@@ -124,18 +124,20 @@ class ComposioClient:
         response = await self._send("GET", "/webhook_subscriptions", params={"limit": 1})
         return next(iter(self._read(response, _Subscriptions).items), None)
 
-    async def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+    async def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
         try:
-            async with httpx.AsyncClient(headers={"x-api-key": self._api_key}, timeout=self._timeout) as http:
+            async with httpx2.AsyncClient(
+                headers={"x-api-key": self._api_key}, timeout=self._timeout
+            ) as http:
                 return await http.request(method, self._api + path, **options)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
             raise Invalid("Composio's base URL must look like https://backend.composio.dev.") from None
-        except httpx.TimeoutException:
+        except httpx2.TimeoutException:
             raise Unavailable(f"Composio did not answer within {self._timeout:g} s.") from None
-        except httpx.RequestError:
+        except httpx2.RequestError:
             raise Unavailable("Composio could not be reached, or dropped the connection.") from None
 
-    def _read(self, response: httpx.Response, shape: type[T]) -> T:
+    def _read(self, response: httpx2.Response, shape: type[T]) -> T:
         self._require_success(response)
         try:
             return shape.model_validate_json(response.content)
@@ -144,7 +146,7 @@ class ComposioClient:
                 "Composio's answer was not what its API promises. Check its base URL."
             ) from None
 
-    def _require_success(self, response: httpx.Response) -> None:
+    def _require_success(self, response: httpx2.Response) -> None:
         status = response.status_code
         if status in (408, 429) or status >= 500:
             wait = response.headers.get("Retry-After", "")
@@ -157,7 +159,7 @@ class ComposioClient:
         if not response.is_success:
             raise Refused(f"Composio refused the request (HTTP {status}): {self._reason(response)}")
 
-    def _reason(self, response: httpx.Response) -> str:
+    def _reason(self, response: httpx2.Response) -> str:
         try:
             reason = str(response.json()["error"]["message"])
         except (ValueError, LookupError, TypeError):

@@ -1,30 +1,16 @@
-from pydantic import BaseModel
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
-from activities.routing import RequestFailure
-from turnout.agents.steps import Planned
-from turnout.agents.turns import Asked
 from turnout.core.jobs import RequestJob
-from turnout.services import Services
+from turnout.core.payloads import Asked, CallJob, Planned, RequestFailure, StepJob, TurnJob
 
-
-class TurnJob(BaseModel):
-    job: RequestJob
-    agent_id: int
-
-
-class StepJob(BaseModel):
-    job: RequestJob
-    number: int
-
-
-class CallJob(BaseModel):
-    job: RequestJob
-    call_id: int
+if TYPE_CHECKING:
+    from turnout.services import Services
 
 
 class AgentActivities:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: "Services") -> None:
         self._services = services
 
     @activity.defn(name="answer")

@@ -1,10 +1,13 @@
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
-from turnout.triage.polling import Poller
+if TYPE_CHECKING:
+    from turnout.triage.polling import Poller
 
 
 class PollingActivities:
-    def __init__(self, poller: Poller) -> None:
+    def __init__(self, poller: "Poller") -> None:
         self._poller = poller
 
     @activity.defn(name="poll")

@@ -1,10 +1,15 @@
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
-from turnout.operation.retention import Removed, Retention
+from turnout.core.payloads import Removed
+
+if TYPE_CHECKING:
+    from turnout.operation.retention import Retention
 
 
 class RetentionActivities:
-    def __init__(self, retention: Retention) -> None:
+    def __init__(self, retention: "Retention") -> None:
         self._retention = retention
 
     @activity.defn(name="remove_old_data")

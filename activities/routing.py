@@ -1,23 +1,16 @@
-from pydantic import BaseModel
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
 from turnout.core.jobs import RequestJob, TrainingJob, TriageJob
-from turnout.routing.router import Route
-from turnout.services import Services
+from turnout.core.payloads import ModelQuestion, RequestFailure, Route
 
-
-class RequestFailure(BaseModel):
-    job: RequestJob
-    reason: str
-
-
-class ModelQuestion(BaseModel):
-    job: RequestJob
-    audited_agent_id: int | None
+if TYPE_CHECKING:
+    from turnout.services import Services
 
 
 class RoutingActivities:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: "Services") -> None:
         self._services = services
 
     @activity.defn(name="decide_route")

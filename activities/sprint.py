@@ -1,17 +1,16 @@
-from pydantic import BaseModel
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
 from turnout.core.jobs import SprintJob
-from turnout.sprint.service import Sprints
+from turnout.core.payloads import SprintFailure
 
-
-class SprintFailure(BaseModel):
-    job: SprintJob
-    reason: str
+if TYPE_CHECKING:
+    from turnout.sprint.service import Sprints
 
 
 class SprintActivities:
-    def __init__(self, sprints: Sprints) -> None:
+    def __init__(self, sprints: "Sprints") -> None:
         self._sprints = sprints
 
     @activity.defn(name="route_sprint")

@@ -1,51 +1,42 @@
-from pydantic import BaseModel
+from typing import TYPE_CHECKING
+
 from temporalio import activity
 
 from turnout.core.errors import TurnoutError, Unavailable
 from turnout.core.jobs import TriageJob
-from turnout.triage.pipeline import Pipeline, StepResult
-from turnout.triage.records import Ending, Step
-from turnout.triage.steps.analyze import analyze
-from turnout.triage.steps.fix import push_fix
-from turnout.triage.steps.plan import make_plan
-from turnout.triage.steps.pull import open_draft
-from turnout.triage.steps.read import read_ticket
-from turnout.triage.steps.update import update_jira
+from turnout.core.payloads import Step, StepResult, TriageFailure
 
-
-class TriageFailure(BaseModel):
-    job: TriageJob
-    ending: Ending
-    undo_error: str | None = None
+if TYPE_CHECKING:
+    from turnout.triage.pipeline import Pipeline
 
 
 class TriageActivities:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: "Pipeline") -> None:
         self._pipeline = pipeline
 
     @activity.defn(name="read_ticket")
     async def read_ticket(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.READ, read_ticket)
+        return await self._pipeline.run_step(job, Step.READ)
 
     @activity.defn(name="analyze")
     async def analyze(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.ANALYZE, analyze)
+        return await self._pipeline.run_step(job, Step.ANALYZE)
 
     @activity.defn(name="plan")
     async def plan(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.PLAN, make_plan)
+        return await self._pipeline.run_step(job, Step.PLAN)
 
     @activity.defn(name="fix")
     async def fix(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.FIX, push_fix)
+        return await self._pipeline.run_step(job, Step.FIX)
 
     @activity.defn(name="open_draft_pr")
     async def open_draft_pr(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.PR, open_draft)
+        return await self._pipeline.run_step(job, Step.PR)
 
     @activity.defn(name="update_jira")
     async def update_jira(self, job: TriageJob) -> StepResult:
-        return await self._pipeline.run_step(job, Step.UPDATE, update_jira)
+        return await self._pipeline.run_step(job, Step.UPDATE)
 
     @activity.defn(name="finish_run")
     async def finish(self, job: TriageJob) -> bool:

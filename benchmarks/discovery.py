@@ -25,11 +25,11 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.settings import Settings
 from turnout.llm.encoder import Encoder
+from turnout.operation.workspaces import NewWorkspace
 from turnout.routing import datasets
 from turnout.routing.intents import intent_of
 from turnout.routing.labelled import Labelled
 from turnout.services import Services
-from turnout.workspaces.service import NewWorkspace
 from worker.temporal import Temporal
 
 FOR_TUNING, HELD_OUT = "action_requests.toml", "action_requests_held_out.toml"

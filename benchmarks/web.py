@@ -23,8 +23,8 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.requests import Request
 from turnout.core.settings import Settings
-from turnout.intake.tables import Request
 from turnout.llm.tables import ModelCall
 from turnout.routing.tables import Decision
 from turnout.services import Services

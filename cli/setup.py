@@ -15,7 +15,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused
 from turnout.core.fields import checked
-from turnout.intake.triggers import NewTrigger, WebhookWish
+from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.services import Services
 from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import webhook_path
@@ -206,9 +206,9 @@ class _Wizard:
                     ("! ", "yellow"), "Polling is off, so tickets need a webhook: give --public-url."
                 )
             return
-        wish = checked(WebhookWish, public_url=public_url, replace=replace)
+        options = checked(WebhookOptions, public_url=public_url, replace=replace)
         try:
-            webhook = await self.services.triggers.register_webhook(self.caller, connection_id, wish)
+            webhook = await self.services.triggers.register_webhook(self.caller, connection_id, options)
         except Conflict as error:
             if not (self.asks and typer.confirm(printable(f"{error} Replace it?"))):
                 raise Conflict(f"{error} To take it over, add --replace-webhook.") from None
@@ -217,7 +217,7 @@ class _Wizard:
             if not isinstance(source, JiraCredentials):
                 raise
             self.screen.say(("! ", "yellow"), f"{error} Have a Jira admin add this webhook:")
-            url = f"{wish.public_url}{webhook_path('jira', connection_id)}"
+            url = f"{options.public_url}{webhook_path('jira', connection_id)}"
             self.screen.facts(
                 {"URL": url, "Secret": source.webhook_secret.get_secret_value(), "Event": "Issue created"}
             )

@@ -9,8 +9,8 @@ from cli.terminal import AsJson, Screen, print_json
 from turnout.core.caller import Caller, Role
 from turnout.core.errors import Invalid
 from turnout.core.fields import checked
+from turnout.operation.workspaces import NewWorkspace, WorkspaceView
 from turnout.workspaces.keys import CreatedKey, NewKey
-from turnout.workspaces.service import NewWorkspace, WorkspaceView
 
 app = typer.Typer(no_args_is_help=True, help="Make and list workspaces, and their API keys.")
 

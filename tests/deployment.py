@@ -21,10 +21,10 @@ from cli.standins.composio import ComposioStandIn
 from turnout.core.caller import Caller
 from turnout.core.jobs import WORKER_QUEUES
 from turnout.core.settings import Settings
+from turnout.operation.workspaces import NewWorkspace
 from turnout.routing.lessons import LearningChanges
 from turnout.services import Services
 from turnout.workspaces.keys import NewKey
-from turnout.workspaces.service import NewWorkspace
 from worker.workers import in_background, work
 
 QUICK = {

@@ -2,7 +2,6 @@ from turnout.actions import registry
 from turnout.actions.platform import ACTIONS
 from turnout.agents.recipes import Workflows
 from turnout.agents.service import Agents
-from turnout.agents.steps import Steps
 from turnout.agents.tools.calls import Calls
 from turnout.agents.tools.discovery import Discovery
 from turnout.agents.tools.executor import Executor
@@ -12,6 +11,7 @@ from turnout.agents.work import Work
 from turnout.chat.events import Events
 from turnout.chat.orchestration import Orchestration
 from turnout.chat.service import Chat
+from turnout.chat.steps import Steps
 from turnout.core.db.database import Database
 from turnout.core.errors import NotConfigured
 from turnout.core.jobs import Runner, Timing
@@ -35,6 +35,7 @@ from turnout.llm.models import Models
 from turnout.operation.health import Health
 from turnout.operation.monitor import Monitor
 from turnout.operation.retention import Retention
+from turnout.operation.workspaces import Workspaces
 from turnout.reports.history import History
 from turnout.reports.overview import Overview
 from turnout.reports.usage import Reports
@@ -62,7 +63,6 @@ from turnout.workspaces.credentials import reveal
 from turnout.workspaces.keys import ApiKeys
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories
-from turnout.workspaces.service import Workspaces
 from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 

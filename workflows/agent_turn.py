@@ -5,10 +5,9 @@ from typing import Any
 
 from temporalio import workflow
 
-from activities.agents import AgentActivities, CallJob, StepJob, TurnJob
-from turnout.agents.tools.calls import answer_signal
-from turnout.agents.turns import Asked
+from activities.agents import AgentActivities
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Asked, CallJob, StepJob, TurnJob, answer_signal
 from workflows.policies import awaited, recording_failure
 
 

@@ -7,10 +7,8 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
 from activities.triage import TriageActivities as Triage
-from activities.triage import TriageFailure
 from turnout.core.jobs import TriageJob
-from turnout.triage.pipeline import StepResult
-from turnout.triage.records import Ending, Step, StepRecord
+from turnout.core.payloads import Ending, Step, StepRecord, StepResult, TriageFailure
 from workflows import search
 from workflows.policies import bookkeeping, despite_cancellation, outside, owed, reason_of, type_of
 

@@ -3,9 +3,8 @@ import asyncio
 from temporalio import workflow
 
 from activities.agents import AgentActivities as Agents
-from activities.agents import StepJob
-from turnout.agents.steps import Planned
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Planned, StepJob
 from workflows.agent_turn import until_answered
 from workflows.policies import awaited, recording_failure
 

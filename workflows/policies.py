@@ -11,8 +11,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, is_cancelled_exception
 
 from activities.agents import AgentActivities
-from activities.routing import RequestFailure
 from turnout.core.jobs import RequestJob, Timing
+from turnout.core.payloads import RequestFailure
 
 Result = TypeVar("Result")
 

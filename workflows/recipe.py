@@ -1,8 +1,8 @@
 from temporalio import workflow
 
 from activities.agents import AgentActivities as Agents
-from activities.agents import StepJob
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import StepJob
 from workflows.agent_turn import until_answered
 from workflows.policies import quick, recording_failure
 

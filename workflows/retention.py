@@ -2,7 +2,7 @@ from temporalio import workflow
 
 from activities.retention import RetentionActivities
 from turnout.core.jobs import Timing
-from turnout.operation.retention import Removed
+from turnout.core.payloads import Removed
 from workflows.policies import outside
 
 

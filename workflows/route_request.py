@@ -3,11 +3,9 @@ from typing import Any
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
-from activities.agents import TurnJob
-from activities.routing import ModelQuestion, RequestFailure
 from activities.routing import RoutingActivities as Routing
 from turnout.core.jobs import AGENT_QUEUE, RequestJob
-from turnout.routing.router import Route
+from turnout.core.payloads import ModelQuestion, RequestFailure, Route, TurnJob
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
 from workflows.orchestrate import Orchestrate

@@ -4,8 +4,8 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from activities.sprint import SprintActivities as Sprint
-from activities.sprint import SprintFailure
 from turnout.core.jobs import SprintJob
+from turnout.core.payloads import SprintFailure
 from workflows.policies import bookkeeping, despite_cancellation, outside, reason_of
 
 

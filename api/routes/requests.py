@@ -7,8 +7,8 @@ from api.dependencies import App, Paged, Who
 from turnout.agents.targets import OptionalTarget
 from turnout.core.db.paging import Page
 from turnout.core.envelope import ChannelSource
+from turnout.core.requests import RequestStatus
 from turnout.intake.requests import Decided, EventView, NewRequest, RequestView
-from turnout.intake.tables import RequestStatus
 
 router = APIRouter(prefix="/api", tags=["Requests"])
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.core.errors import Unavailable
-from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookWish
+from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookOptions
 from turnout.operation.health import Check
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
 from turnout.workspaces.credentials import Credentials
@@ -61,15 +61,19 @@ async def test_connection(app: App, caller: Who, id: PathId) -> Check:
 
 
 @router.post("/connections/{id}/webhook")
-async def register_webhook(app: App, caller: Who, id: PathId, wish: WebhookWish | None = None) -> Webhook:
+async def register_webhook(
+    app: App, caller: Who, id: PathId, options: WebhookOptions | None = None
+) -> Webhook:
     """Has Jira or Composio deliver to Turnout. 409 if Composio delivers elsewhere, unless `replace`."""
-    return await app.triggers.register_webhook(caller, id, wish or WebhookWish())
+    return await app.triggers.register_webhook(caller, id, options or WebhookOptions())
 
 
 @router.post("/connections/{id}/webhook-secret")
-async def rotate_webhook_secret(app: App, caller: Who, id: PathId, wish: Rotation | None = None) -> Rotated:
+async def rotate_webhook_secret(
+    app: App, caller: Who, id: PathId, options: Rotation | None = None
+) -> Rotated:
     """Replaces the secret, and accepts the old one for a while. Then give the sender the new one."""
-    return await app.webhook_secrets.rotate(caller, id, wish or Rotation())
+    return await app.webhook_secrets.rotate(caller, id, options or Rotation())
 
 
 @router.post("/repositories", status_code=201)

@@ -7,7 +7,7 @@ from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, require_admin
 from turnout.core.envelope import ChannelSource
 from turnout.core.fields import checked
-from turnout.routing.decision import Tier
+from turnout.core.payloads import Tier
 from turnout.routing.reports import DecisionFilter
 from turnout.routing.router import Preview
 from turnout.routing.rules import NewRule

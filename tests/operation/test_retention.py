@@ -5,7 +5,7 @@ from sqlalchemy import func, select, update
 from tests.deployment import deployed, eventually, own_comments
 from turnout.chat.tables import Conversation
 from turnout.core.db.base import Table, UtcTime, now
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.operation import retention
 from turnout.operation.retention import Retention, dependents
 from turnout.triage.tables import Run

@@ -5,7 +5,7 @@ import pytest
 from turnout.core.caller import RequestUser
 from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import Unavailable
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.llm.tables import ModelCall
 from turnout.reports.periods import Period
 from turnout.triage.tables import Run

@@ -21,10 +21,10 @@ from tests.upgrades import formats, interface
 from turnout.core.caller import Caller
 from turnout.core.db.base import Table, now
 from turnout.core.logs import configure_logging
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.operation.retention import Retention
+from turnout.operation.workspaces import NewWorkspace
 from turnout.workspaces.oidc import SignIn
-from turnout.workspaces.service import NewWorkspace
 from worker.schedules import keep_schedules, schedules
 
 LISTS = """keys connections repositories triggers agents workflows tool-servers tool-calls documents memories

@@ -6,8 +6,8 @@ import pytest
 from api.web import chat, routing, runs, setup, sprints
 from tests.issuer import Issuer
 from tests.web.browser import Tab
+from turnout.operation.workspaces import NewWorkspace
 from turnout.workspaces.oidc import SignIn
-from turnout.workspaces.service import NewWorkspace
 
 OWN_PAGE = {"X-Requested-With": "Turnout"}
 AGENT = {"name": "Billing", "description": "Invoices"}

@@ -5,9 +5,9 @@ from pydantic import SecretStr
 
 from tests.issuer import Issuer
 from turnout.core.errors import NotConfigured
+from turnout.operation.workspaces import NewWorkspace
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.oidc import SignIn
-from turnout.workspaces.service import NewWorkspace
 
 
 async def test_no_workspace_sees_anothers_data(team, tmp_path):

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.llm.messages import Message
 
 MAX_TURNS = 50
@@ -12,7 +12,7 @@ MAX_TURNS = 50
 async def history_of(session: AsyncSession, request: Request) -> list[Message]:
     """What was said before this request, whichever agents answered."""
     if not (request.conversation_id and request.turn):
-        return request.history or []
+        return [Message.model_validate(each) for each in request.history or []]
     earlier = select(Request).where(
         Request.conversation_id == request.conversation_id, Request.turn < request.turn
     )

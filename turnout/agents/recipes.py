@@ -14,7 +14,7 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict
 from turnout.core.fields import Id, Input, Name, Prose, View
-from turnout.routing.tables import count
+from turnout.workspaces.routing_state import count
 
 MAX_STEPS = 20
 PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")

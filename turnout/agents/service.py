@@ -13,7 +13,7 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, NotFound, TooLarge
 from turnout.core.fields import Input, Name, Prose, View
-from turnout.routing.tables import count
+from turnout.workspaces.routing_state import count
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 AUTO = "auto"

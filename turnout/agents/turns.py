@@ -5,7 +5,6 @@ import re
 import secrets
 from collections.abc import Sequence
 
-from pydantic import BaseModel
 from sqlalchemy import select
 
 from turnout.agents import prompt
@@ -21,9 +20,10 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import OverBudget
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Asked
 from turnout.core.redaction import redact
+from turnout.core.requests import Request
 from turnout.core.settings import Settings
-from turnout.intake.tables import Request
 from turnout.llm import text_calls
 from turnout.llm.ledger import Account
 from turnout.llm.messages import Completion, Message, ToolCall
@@ -34,13 +34,6 @@ MAX_REPLIES = 16
 MAX_CALLS_IN_REPLY = 20
 CUT_OFF = "\n\n[The reply was cut off at its length limit.]"
 _FROM_CONTEXT = 5
-
-
-class Asked(BaseModel):
-    """A call, as much of it as a workflow's history may hold."""
-
-    id: int
-    name: str
 
 
 class Turns:

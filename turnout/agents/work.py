@@ -13,8 +13,8 @@ from turnout.core.db.database import Database
 from turnout.core.errors import Conflict
 from turnout.core.jobs import RequestJob
 from turnout.core.redaction import redact
+from turnout.core.requests import Request, WorkStatus
 from turnout.core.streams import END, Streams
-from turnout.intake.tables import Request, WorkStatus
 from turnout.llm.ledger import Account
 from turnout.llm.messages import Completion, Message
 from turnout.llm.models import Models

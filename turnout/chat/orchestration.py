@@ -3,9 +3,9 @@
 from pydantic import BaseModel, Field
 
 from turnout.agents.history import history_of, latest_that_fit
-from turnout.agents.steps import Planned, planned, results_of, steps_of
 from turnout.agents.tables import WorkStep
 from turnout.agents.work import Work
+from turnout.chat.steps import planned, results_of, steps_of
 from turnout.core import markdown
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
@@ -13,6 +13,7 @@ from turnout.core.envelope import ChannelSource
 from turnout.core.errors import Invalid, OverBudget
 from turnout.core.fields import MAX_ID
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Planned
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.llm.json_replies import parse_reply

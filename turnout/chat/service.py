@@ -17,9 +17,9 @@ from turnout.core.envelope import ChannelSource
 from turnout.core.errors import Conflict, NotFound, Unavailable
 from turnout.core.fields import View
 from turnout.core.redaction import redact
+from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.intake.requests import NewRequest, Requests, RequestView
-from turnout.intake.tables import Request
 from turnout.llm.messages import Message
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.tables import Decision
@@ -79,7 +79,7 @@ class Chat:
         instructions = [each for each in history if each.role == "system"]
         dialogue = latest_that_fit([each for each in history if each.role != "system"], room)
         request.history = [
-            Message(role=each.role, content=redact(each.content[:room]))
+            {"role": each.role, "content": redact(each.content[:room])}
             for each in instructions[:10] + dialogue
         ]
         async with self._db.write() as session:
@@ -87,7 +87,7 @@ class Chat:
             if dialogue and dialogue[-1].role == "assistant":
                 mine = Request.of(caller.workspace_id).filter_by(user_id=caller.user.id)
                 recent = await session.scalars(mine.order_by(Request.number.desc()).limit(RECENT_REPLIES))
-                said = request.history[-1].content.strip()
+                said = request.history[-1]["content"].strip()
                 await _link(
                     session,
                     request,

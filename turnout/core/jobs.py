@@ -1,12 +1,13 @@
 """What the library hands to Temporal. Histories keep these, so they hold ids and names only,
 and a new field needs a default."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 from uuid import UUID
 
 from pydantic import BaseModel
 
-from turnout.core.settings import Settings
+if TYPE_CHECKING:
+    from turnout.core.settings import Settings
 
 ROUTING_QUEUE = "turnout-routing"
 AGENT_QUEUE = "turnout-agents"
@@ -25,7 +26,7 @@ class Timing(BaseModel):
     owed_seconds: float
 
     @classmethod
-    def of(cls, settings: Settings) -> "Timing":
+    def of(cls, settings: "Settings") -> "Timing":
         return cls.model_validate(settings, from_attributes=True)
 
 

@@ -17,9 +17,9 @@ from turnout.core.db.database import Database
 from turnout.core.envelope import ChannelSource, RequestEnvelope
 from turnout.core.errors import RateLimited
 from turnout.core.redaction import redact, redact_payload
+from turnout.core.requests import ExpiredTicket, Request, RequestStatus
 from turnout.core.settings import Settings
 from turnout.intake.ingestor import Event, Reporter
-from turnout.intake.tables import ExpiredTicket, Request, RequestStatus
 
 RUSH_PER_SECOND = 40  # more than one process can route
 EXPIRED = "This ticket arrived before, and its request is past the retention period."

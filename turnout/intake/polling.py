@@ -10,8 +10,8 @@ from turnout.core.db.database import Database
 from turnout.core.settings import Settings
 from turnout.intake.inbox import Inbox, Origin
 from turnout.intake.ingestor import Event, NoTicket, event_key, ticket_from_fields
-from turnout.intake.tables import Trigger, type_is_among
 from turnout.integrations.jira import search
+from turnout.routing.tables import Trigger, type_is_among
 from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import JiraCredentials

@@ -12,10 +12,10 @@ from turnout.core.db.database import Database
 from turnout.core.errors import RateLimited, Unavailable
 from turnout.core.jobs import Runner, Timing
 from turnout.core.redaction import redact
+from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.core.streams import Streams
 from turnout.intake.inbox import Inbox
-from turnout.intake.tables import Request
 from turnout.workspaces.rates import RateLimiter
 
 IDLE_SECONDS = 0.5

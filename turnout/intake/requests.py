@@ -23,9 +23,9 @@ from turnout.core.errors import Conflict, Unavailable
 from turnout.core.fields import Prose, View
 from turnout.core.jobs import Runner, Timing
 from turnout.core.redaction import redact
+from turnout.core.requests import Request, RequestStatus, WorkStatus
 from turnout.core.settings import Settings
 from turnout.core.streams import Streams
-from turnout.intake.tables import Request, RequestStatus, WorkStatus
 from turnout.llm.ledger import Usage, usage_of
 from turnout.llm.tables import ModelCall
 from turnout.routing.decision import RoutingDecision

@@ -11,7 +11,7 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
 from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View
 from turnout.core.settings import Settings
-from turnout.intake.tables import Trigger, type_is_among
+from turnout.routing.tables import Trigger, type_is_among
 from turnout.workspaces.clients import composio_client, jira_client
 from turnout.workspaces.connections import Connections, webhook_path
 from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials
@@ -39,7 +39,7 @@ class TriggerView(View):
     polled_at: datetime | None = Field(description="When Jira last answered a poll for new tickets.")
 
 
-class WebhookWish(Input):
+class WebhookOptions(Input):
     public_url: BaseUrl | None = Field(
         None, description="Where Turnout is reached. Default: TURNOUT_PUBLIC_URL."
     )
@@ -107,11 +107,11 @@ class Triggers:
         async with self._db.write() as session:
             await session.delete(await Trigger.find(session, caller.workspace_id, id))
 
-    async def register_webhook(self, caller: Caller, connection_id: int, wish: WebhookWish) -> Webhook:
+    async def register_webhook(self, caller: Caller, connection_id: int, options: WebhookOptions) -> Webhook:
         """Have the connection's service deliver to Turnout. Safe to repeat."""
         caller.require_admin()
         source = await self._connections.credentials(caller.workspace_id, connection_id)
-        public_url = wish.public_url or self._settings.public_url
+        public_url = options.public_url or self._settings.public_url
         if not public_url:
             raise NotConfigured(
                 "Give public_url, or set TURNOUT_PUBLIC_URL, so that deliveries find Turnout."
@@ -123,7 +123,7 @@ class Triggers:
         elif isinstance(source, ComposioCredentials):
             composio = composio_client(self._settings, source)
             current = await composio.webhook_url()
-            if current not in (None, url) and not wish.replace:
+            if current not in (None, url) and not options.replace:
                 raise Conflict(f"This Composio project delivers to {current}, and can have only one address.")
             secret = await composio.set_webhook_url(url)
             await self._connections.update(caller, connection_id, {"webhook_secret": secret})

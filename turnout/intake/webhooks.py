@@ -11,9 +11,9 @@ from turnout.core.errors import Invalid, Unauthenticated
 from turnout.core.loose_json import parse_json
 from turnout.intake.inbox import Inbox, Origin, Receipt
 from turnout.intake.ingestor import Event, Ingestor
-from turnout.intake.tables import Trigger
 from turnout.integrations.composio.ingestor import ComposioIngestor
 from turnout.integrations.jira.ingestor import JiraIngestor
+from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials
 from turnout.workspaces.tables import Connection

@@ -12,7 +12,7 @@ from turnout.core.db.database import Database
 from turnout.core.errors import TurnoutError
 from turnout.core.jobs import Runner
 from turnout.core.redis import OptionalRedis
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.triage.records import UNFINISHED
 from turnout.triage.tables import Run
 

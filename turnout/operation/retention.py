@@ -3,13 +3,13 @@
 from datetime import datetime, timedelta
 
 import sqlalchemy
-from pydantic import BaseModel
 from sqlalchemy import JSON, ColumnElement, delete, exists, insert, null, or_, select, tuple_, update
 
 from turnout.chat.tables import Conversation
 from turnout.core.db.base import Document, StorableText, Table, now
 from turnout.core.db.database import Database
-from turnout.intake.tables import ExpiredTicket, Request
+from turnout.core.payloads import Removed
+from turnout.core.requests import ExpiredTicket, Request
 from turnout.sprint.tables import SprintRun
 from turnout.triage.tables import Run
 
@@ -17,13 +17,6 @@ BATCH = 500
 
 # A run's row stays: it numbers the attempts and stops a second triage. Every optional text but these goes.
 RUN_KEEPS = {"repository", "base_branch", "base_commit", "branch", "head_commit", "pull_request", "ending"}
-
-
-class Removed(BaseModel):
-    requests: int = 0
-    conversations: int = 0
-    sprints: int = 0
-    runs_emptied: int = 0
 
 
 def dependents() -> list[sqlalchemy.Table]:

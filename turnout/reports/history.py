@@ -9,7 +9,7 @@ from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.fields import Id, Input
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.routing.tables import Decision
 from turnout.triage.tables import Run
 

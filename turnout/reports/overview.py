@@ -16,7 +16,7 @@ from turnout.core.db.database import Database
 from turnout.core.errors import Unavailable
 from turnout.core.jobs import Runner
 from turnout.core.redis import OptionalRedis
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.knowledge.tables import StoredDocument
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.models import Models

@@ -9,7 +9,7 @@ from turnout.agents.tables import Agent
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.llm.ledger import USAGE_COLUMNS, Usage, usage_of
 from turnout.llm.tables import ModelCall
 from turnout.reports.periods import Days, Period

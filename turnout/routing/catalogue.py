@@ -6,7 +6,8 @@ from sqlalchemy.orm import defer
 
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.routing.rules import Matcher, RuleView
-from turnout.routing.tables import RoutingState, Rule
+from turnout.routing.tables import Rule
+from turnout.workspaces.routing_state import RoutingState
 
 
 @dataclass(frozen=True)

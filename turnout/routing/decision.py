@@ -3,8 +3,8 @@ from typing import Literal
 from pydantic import Field
 
 from turnout.core.fields import View
+from turnout.core.payloads import Tier
 
-Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
 RouteType = Literal["agent", "workflow", "orchestrate"]
 
 

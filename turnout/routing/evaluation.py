@@ -59,9 +59,9 @@ def held_out(
     names = {route: route for route in descriptions}
     outcomes = []
     for message, vector in zip(messages, vectors[len(lessons) :], strict=True):
-        verdict = learned.decide(classifier, message.text, vector, routes=names, audit_share=0)
-        answered = verdict.action == Action.ANSWER
-        outcomes.append(Outcome(message.text, message.route, verdict.route, answered, verdict.confidence))
+        advice = learned.decide(classifier, message.text, vector, routes=names, audit_share=0)
+        answered = advice.action == Action.ANSWER
+        outcomes.append(Outcome(message.text, message.route, advice.route, answered, advice.confidence))
         progress("Routing", len(outcomes), len(messages))
     return outcomes
 
@@ -120,17 +120,17 @@ class SimulatedWorkspace:
         self._retrain_if_due(edits=len(descriptions))
 
     def route(self, message: Labelled, vector: Vectors) -> Outcome:
-        verdict = learned.decide(
+        advice = learned.decide(
             self._classifier, message.text, vector, routes=self._names, chance=self._chance
         )
-        if verdict.action == Action.ANSWER:
-            return Outcome(message.text, message.route, verdict.route, True, verdict.confidence)
+        if advice.action == Action.ANSWER:
+            return Outcome(message.text, message.route, advice.route, True, advice.confidence)
         answer = self._teach(message.route)
         self._examples.append(Example(message.text, answer, Source.MODEL, at=len(self._examples)))
         self._vectors.append(vector)
         self._new_answers += 1
         self._retrain_if_due()
-        return Outcome(message.text, message.route, answer, False, verdict.confidence)
+        return Outcome(message.text, message.route, answer, False, advice.confidence)
 
     def _teach(self, right: str | None) -> str | None:
         if self._chance.random() < self._teacher_accuracy:

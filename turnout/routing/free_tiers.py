@@ -13,12 +13,12 @@ from turnout.routing.learned import Action
 from turnout.routing.learned_tier import LearnedTier
 from turnout.routing.lessons import corrected_agent
 from turnout.routing.rules import Wording
-from turnout.routing.subscriptions import taker, triggers_for
-from turnout.routing.tables import RoutingState
+from turnout.routing.subscriptions import matching_trigger, triggers_for
+from turnout.workspaces.routing_state import RoutingState
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TierResult:
     decision: RoutingDecision
     final: bool = True  # if not, the model is asked, and the decision stands only if that fails
     ignored: bool = False
@@ -38,12 +38,12 @@ class FreeTiers:
         envelope: RequestEnvelope,
         *,
         trial: bool = False,
-    ) -> Verdict:
+    ) -> TierResult:
         """A `trial` leaves no trace, and is never audited."""
         if decision := _override(envelope):
-            return Verdict(decision)
-        if verdict := await _subscription(session, envelope):
-            return verdict
+            return TierResult(decision)
+        if result := await _subscription(session, envelope):
+            return result
         decision = await _correction(session, envelope) or _conversation(catalogue, envelope)
         await session.close()  # what follows may wait, and needs no database
         decision = (
@@ -51,25 +51,29 @@ class FreeTiers:
             or await self._cache.get(catalogue, envelope.content, envelope.source, counted=not trial)
             or by_rule(catalogue, envelope)
         )
-        return Verdict(decision) if decision else await self._by_learning(state, catalogue, envelope, trial)
+        return (
+            TierResult(decision) if decision else await self._by_learning(state, catalogue, envelope, trial)
+        )
 
     async def _by_learning(
         self, state: RoutingState, catalogue: Catalogue, envelope: RequestEnvelope, trial: bool
-    ) -> Verdict:
+    ) -> TierResult:
         audit_share = 0 if trial else self._audit_share
         guess = await self._learned.consult(state, catalogue, envelope.content, audit_share=audit_share)
         if guess and guess.route and guess.action in (Action.ANSWER, Action.AUDIT):
             decision = RoutingDecision.to(
                 "learned", guess.reasoning, agent_id=int(guess.route), confidence=guess.confidence
             )
-            return Verdict(decision, final=guess.action == Action.ANSWER)
+            return TierResult(decision, final=guess.action == Action.ANSWER)
         # With only the default agent, a chat message goes to it anyway, and a ticket is never for it.
         if len(catalogue.candidates) == 1 and envelope.source != ChannelSource.API:
-            return Verdict(
+            return TierResult(
                 RoutingDecision.nowhere("No trigger or rule applies, and there are no agents to choose from.")
             )
         doubt = guess.reasoning if guess else ""
-        return Verdict(RoutingDecision.nowhere(f"No trigger or rule applies. {doubt}".strip()), final=False)
+        return TierResult(
+            RoutingDecision.nowhere(f"No trigger or rule applies. {doubt}".strip()), final=False
+        )
 
 
 def _override(envelope: RequestEnvelope) -> RoutingDecision | None:
@@ -81,18 +85,18 @@ def _override(envelope: RequestEnvelope) -> RoutingDecision | None:
     )
 
 
-async def _subscription(session: AsyncSession, envelope: RequestEnvelope) -> Verdict | None:
+async def _subscription(session: AsyncSession, envelope: RequestEnvelope) -> TierResult | None:
     if not (triggers := await triggers_for(session, envelope)):
         return None
     issue_type = envelope.metadata["issue_type"]
-    if trigger := taker(triggers, issue_type):
+    if trigger := matching_trigger(triggers, issue_type):
         reasoning = f"Trigger {trigger.id} takes new tickets of project {trigger.project_key}."
-        return Verdict(
+        return TierResult(
             RoutingDecision.to("rule", reasoning, agent_id=trigger.agent_id, workflow_id=trigger.workflow_id)
         )
     wanted = ", ".join(dict.fromkeys(name for each in triggers for name in each.issue_types))
     reasoning = f"The ticket's type is {issue_type}, and its project's triggers take only: {wanted}."
-    return Verdict(RoutingDecision.nowhere(reasoning), ignored=True)
+    return TierResult(RoutingDecision.nowhere(reasoning), ignored=True)
 
 
 async def _correction(session: AsyncSession, envelope: RequestEnvelope) -> RoutingDecision | None:

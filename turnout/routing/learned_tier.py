@@ -11,7 +11,8 @@ from turnout.llm.embeddings import Embeddings
 from turnout.routing import learned
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.learned import Classifier
-from turnout.routing.tables import RoutingState, StoredClassifier
+from turnout.routing.tables import StoredClassifier
+from turnout.workspaces.routing_state import RoutingState
 
 WAIT_SECONDS = 5  # for a first load, or for an embeddings endpoint; then the model is asked
 MAX_EXAMPLES_IN_MEMORY = 50_000
@@ -30,7 +31,7 @@ class LearnedTier:
 
     async def consult(
         self, state: RoutingState, catalogue: Catalogue, text: str, *, audit_share: float
-    ) -> learned.Verdict | None:
+    ) -> learned.Advice | None:
         """None if the tier is off, untrained or without its encoder."""
         if state.learning and state.version:
             with suppress(TimeoutError, TurnoutError):
@@ -40,7 +41,7 @@ class LearnedTier:
 
     async def _consult(
         self, state: RoutingState, catalogue: Catalogue, text: str, audit_share: float
-    ) -> learned.Verdict | None:
+    ) -> learned.Advice | None:
         encoder = await self._embeddings.require()
         classifier = await self._classifier(state)
         if classifier is None or classifier.encoder != encoder.identity:

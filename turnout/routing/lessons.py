@@ -15,12 +15,13 @@ from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, NotFound
 from turnout.core.fields import Id, Input, View
 from turnout.core.redaction import redact
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.routing.alike import digest
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.labelled import parse_labelled
 from turnout.routing.learned import Source
-from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson, RoutingState, count
+from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson
+from turnout.workspaces.routing_state import RoutingState, count
 
 CORRECTIONS_THAT_DECIDE = 2
 

@@ -15,9 +15,10 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.envelope import ChannelSource
 from turnout.core.fields import Id
+from turnout.core.payloads import Tier
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
-from turnout.routing.decision import RoutingDecision, Tier
+from turnout.routing.decision import RoutingDecision
 from turnout.routing.tables import Decision
 
 Share = Annotated[float, Field(ge=0, le=1)]

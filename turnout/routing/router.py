@@ -1,10 +1,8 @@
 """What the routing workflow's activities do: decide, and audit and announce the decision."""
 
-from typing import Literal
 from uuid import UUID
 
 import structlog
-from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -17,19 +15,21 @@ from turnout.core.envelope import ChannelSource, RequestEnvelope
 from turnout.core.errors import NotConfigured
 from turnout.core.fields import Input, Prose
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Route, Tier
 from turnout.core.redaction import redact
+from turnout.core.requests import Request
 from turnout.core.streams import Streams
-from turnout.intake.tables import Request
 from turnout.routing.alike import digest
 from turnout.routing.cache import CacheStats, RoutingCache
 from turnout.routing.catalogue import Catalogue, Catalogues
-from turnout.routing.decision import RoutingDecision, Tier
-from turnout.routing.free_tiers import FreeTiers, Verdict
+from turnout.routing.decision import RoutingDecision
+from turnout.routing.free_tiers import FreeTiers, TierResult
 from turnout.routing.intents import intent_of
 from turnout.routing.learned import Source
 from turnout.routing.lessons import lesson
 from turnout.routing.model_tier import ModelTier
-from turnout.routing.tables import Decision, Lesson, RoutingState, count
+from turnout.routing.tables import Decision, Lesson
+from turnout.workspaces.routing_state import RoutingState, count
 
 EXCERPT_CHARS = 200
 
@@ -40,14 +40,6 @@ _REQUEST_AND_STATE = (
 )
 
 log = structlog.get_logger(__name__)
-
-
-class Route(BaseModel):
-    """What the routing workflow has to do next."""
-
-    next: Literal["ask_model", "agent", "triage", "recipe", "orchestrate"] | None = None
-    tier: Tier = "none"
-    agent_id: int | None = Field(None, description="With ask_model: the learned tier's answer, under audit.")
 
 
 class Preview(Input):
@@ -76,10 +68,10 @@ class Router:
             if not (found := await self._load(session, job)):
                 return Route()
             request, state, catalogue = found
-            verdict = await self._free_tiers.decide(session, state, catalogue, request.envelope)
-        if verdict.final:
-            return await self._record(request, catalogue, verdict)
-        return Route(next="ask_model", agent_id=verdict.decision.agent_id)
+            result = await self._free_tiers.decide(session, state, catalogue, request.envelope)
+        if result.final:
+            return await self._record(request, catalogue, result)
+        return Route(next="ask_model", agent_id=result.decision.agent_id)
 
     async def ask_model(self, job: RequestJob, audited_agent_id: int | None) -> Route:
         async with self._db.read() as session:
@@ -101,7 +93,7 @@ class Router:
             await self._cache.put(catalogue, envelope.content, envelope.source, shared)
         agreed = answer.decision.agent_id == audited_agent_id if audited_agent_id else None
         return await self._record(
-            request, catalogue, Verdict(decision), teaches=answer.lasting and state.learning, agreed=agreed
+            request, catalogue, TierResult(decision), teaches=answer.lasting and state.learning, agreed=agreed
         )
 
     async def give_up(self, job: RequestJob, reason: str) -> Route:
@@ -110,11 +102,11 @@ class Router:
             if not (found := await self._load(session, job)):
                 return Route()
             request, state, catalogue = found
-            verdict = await self._free_tiers.decide(session, state, catalogue, request.envelope, trial=True)
-        if not verdict.final:
-            nothing = RoutingDecision.nowhere(f"{verdict.decision.reasoning} {reason}")
-            verdict = Verdict(_with_fallback(nothing, catalogue, request.envelope, "llm"))
-        return await self._record(request, catalogue, verdict)
+            result = await self._free_tiers.decide(session, state, catalogue, request.envelope, trial=True)
+        if not result.final:
+            nothing = RoutingDecision.nowhere(f"{result.decision.reasoning} {reason}")
+            result = TierResult(_with_fallback(nothing, catalogue, request.envelope, "llm"))
+        return await self._record(request, catalogue, result)
 
     async def park(self, job: RequestJob, reason: str) -> Route:
         """Routing itself failed."""
@@ -123,7 +115,7 @@ class Router:
                 return Route()
         request, _, catalogue = found
         return await self._record(
-            request, catalogue, Verdict(RoutingDecision.nowhere(f"Routing failed: {reason}"))
+            request, catalogue, TierResult(RoutingDecision.nowhere(f"Routing failed: {reason}"))
         )
 
     async def preview(self, caller: Caller, preview: Preview) -> RoutingDecision:
@@ -137,10 +129,10 @@ class Router:
         async with self._db.read() as session:
             state = await session.get_one(RoutingState, caller.workspace_id)
             catalogue = await self._catalogues.of(session, state)
-            verdict = await self._free_tiers.decide(session, state, catalogue, envelope, trial=True)
-        if not verdict.final:
-            verdict.decision.reasoning += " The model would be asked."
-        return _described(verdict.decision, catalogue, envelope)
+            result = await self._free_tiers.decide(session, state, catalogue, envelope, trial=True)
+        if not result.final:
+            result.decision.reasoning += " The model would be asked."
+        return _described(result.decision, catalogue, envelope)
 
     async def catalogue(self, workspace_id: UUID) -> Catalogue:
         async with self._db.read() as session:
@@ -165,7 +157,7 @@ class Router:
         self,
         request: Request,
         catalogue: Catalogue,
-        verdict: Verdict,
+        result: TierResult,
         *,
         teaches: bool = False,
         agreed: bool | None = None,
@@ -173,11 +165,11 @@ class Router:
         """Audit a decision and announce it. When this is repeated, the first decision stands."""
         envelope = request.envelope
         decision = _described(
-            _with_fallback(verdict.decision, catalogue, envelope, "rule"), catalogue, envelope
+            _with_fallback(result.decision, catalogue, envelope, "rule"), catalogue, envelope
         )
         outcome = {"status": "routed", "work_status": "running"}
         if not decision.route_type:
-            outcome = {"status": "ignored" if verdict.ignored else "unrouted", "reason": decision.reasoning}
+            outcome = {"status": "ignored" if result.ignored else "unrouted", "reason": decision.reasoning}
         seconds = (now() - request.dispatched_at).total_seconds()
         audit = {
             "workspace_id": request.workspace_id,

@@ -15,7 +15,8 @@ from turnout.core.errors import TooLarge
 from turnout.core.fields import MAX_ID, Id, Input, Name, View
 from turnout.routing.alike import normalise
 from turnout.routing.intents import Intent
-from turnout.routing.tables import Rule, count
+from turnout.routing.tables import Rule
+from turnout.workspaces.routing_state import count
 
 MAX_RULES = 1000
 MAX_KEYWORDS = 100

@@ -1,7 +1,7 @@
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.envelope import RequestEnvelope
-from turnout.intake.tables import Trigger, type_is_among
+from turnout.routing.tables import Trigger, type_is_among
 
 
 async def triggers_for(session: AsyncSession, envelope: RequestEnvelope) -> list[Trigger]:
@@ -22,7 +22,7 @@ async def triggers_for(session: AsyncSession, envelope: RequestEnvelope) -> list
     return own + [each for each in triggers if site and each.jira_connection_id == site and each not in own]
 
 
-def taker(triggers: list[Trigger], issue_type: str | None) -> Trigger | None:
+def matching_trigger(triggers: list[Trigger], issue_type: str | None) -> Trigger | None:
     return next(
         (each for each in triggers if not issue_type or type_is_among(issue_type, each.issue_types)), None
     )

@@ -1,36 +1,14 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, update
-from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Owned, Table
-from turnout.routing.decision import RouteType, Tier
+from turnout.core.payloads import Tier
+from turnout.routing.decision import RouteType
 
 MAX_LESSON_CHARS = 2000  # the encoder reads less than this
-
-
-class RoutingState(Table):
-    """All that a process reads to know whether its copies of a workspace's routing are current."""
-
-    __tablename__ = "routing_states"
-
-    workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
-    generation: Mapped[int] = mapped_column(default=1)  # raised by any change to agents, recipes or rules
-    learning: Mapped[bool] = mapped_column(default=True)
-    edits: Mapped[int] = mapped_column(default=0)  # by people, since the last training
-    answers: Mapped[int] = mapped_column(default=0)  # by the model tier, since the last training
-    version: Mapped[int] = mapped_column(default=0)  # of the classifier; 0 until there is one
-    encoder: Mapped[str | None]
-    trained_on: Mapped[int] = mapped_column(default=0)
-    trained_at: Mapped[datetime | None]
-
-
-async def count(session: AsyncSession, workspace_id: UUID, **by: int) -> None:
-    """Add to the state's counters, in the transaction that makes the change."""
-    sums = {name: getattr(RoutingState, name) + amount for name, amount in by.items()}
-    await session.execute(update(RoutingState).filter_by(workspace_id=workspace_id).values(sums))
 
 
 class Decision(Owned):
@@ -68,6 +46,27 @@ class Decision(Owned):
     audit_agreed: Mapped[bool | None]  # set if the model was asked although the learned tier was sure
     was_corrected: Mapped[bool] = mapped_column(default=False)
     corrected_agent_id: Mapped[int | None]
+
+
+class Trigger(Owned):
+    __tablename__ = "triggers"
+    __table_args__ = (Index(None, "workspace_id", "project_key"), IDS_NEVER_REUSED)
+    noun = "trigger"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    connection_id: Mapped[int] = mapped_column(ForeignKey("connections.id"))
+    jira_connection_id: Mapped[int | None] = mapped_column(ForeignKey("connections.id"))
+    trigger_id: Mapped[str | None] = mapped_column(unique=True)  # Composio's
+    project_key: Mapped[str]
+    issue_types: Mapped[list[str]] = mapped_column(JSON)
+    agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
+    workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id"))
+    polled_at: Mapped[datetime | None]  # tickets made before this have been fetched
+    comments_polled_at: Mapped[datetime | None]
+
+
+def type_is_among(issue_type: str, wanted: list[str]) -> bool:
+    return "*" in wanted or issue_type.casefold() in map(str.casefold, wanted)
 
 
 class Rule(Owned):

@@ -21,15 +21,9 @@ from turnout.llm.embeddings import Embeddings
 from turnout.llm.encoder import Encoder, Vectors
 from turnout.routing import learned
 from turnout.routing.learned import Example, Source
-from turnout.routing.tables import (
-    MAX_LESSON_CHARS,
-    Lesson,
-    RoutingState,
-    StoredClassifier,
-    StoredVector,
-    count,
-)
+from turnout.routing.tables import MAX_LESSON_CHARS, Lesson, StoredClassifier, StoredVector
 from turnout.routing.training_process import train_apart
+from turnout.workspaces.routing_state import RoutingState, count
 
 WATCH_SECONDS = 0.25
 REST_SECONDS = 60  # before a training that stored nothing is started again

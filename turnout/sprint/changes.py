@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from turnout.sprint.models import Agent, Config, Ticket, fold
-from turnout.sprint.scoring import BOOSTED_TYPES, Scorer, Verdict, rounded, scored_labels
+from turnout.sprint.scoring import BOOSTED_TYPES, Scorecard, Scorer, rounded, scored_labels
 
 _MOST_NAMES_TRIED = 10
 _MOST_EDITS = 4
@@ -19,28 +19,28 @@ class _Edit(NamedTuple):
     value: Any
 
 
-def changes(ticket: Ticket, verdict: Verdict, config: Config, threshold: Decimal) -> list[str]:
+def changes(ticket: Ticket, card: Scorecard, config: Config, threshold: Decimal) -> list[str]:
     scorer = Scorer(config, threshold)
-    if verdict.agent:
-        return [*_ways_to_lose(ticket, verdict, scorer), *_threshold_that_flags(verdict)]
-    most = max(_MOST_EDITS // len(verdict.leaders), 1)
+    if card.agent:
+        return [*_ways_to_lose(ticket, card, scorer), *_threshold_that_flags(card)]
+    most = max(_MOST_EDITS // len(card.leaders), 1)
     ways: list[str] = []
-    for agent in verdict.leaders:
+    for agent in card.leaders:
         ways += _mappings_that_assign(ticket, agent, config, threshold)[:most]
         ways += _edits_that_assign(ticket, agent, config, scorer)[:most]
-    if len(verdict.leaders) == 1:
-        met = math.floor(verdict.top * 100) / 100
-        ways.append(f"Lower the threshold to {met:g}: {_result(verdict.leaders[0], verdict)}")
+    if len(card.leaders) == 1:
+        met = math.floor(card.top * 100) / 100
+        ways.append(f"Lower the threshold to {met:g}: {_result(card.leaders[0], card)}")
     return ways
 
 
-def _result(agent: Agent | None, verdict: Verdict) -> str:
+def _result(agent: Agent | None, card: Scorecard) -> str:
     if agent:
-        return f"goes to {agent} with {rounded(verdict.top):.2f}."
-    return f"flagged{' as a tie' if len(verdict.leaders) > 1 else ''} at {rounded(verdict.top):.2f}."
+        return f"goes to {agent} with {rounded(card.top):.2f}."
+    return f"flagged{' as a tie' if len(card.leaders) > 1 else ''} at {rounded(card.top):.2f}."
 
 
-def _sentence(words: str, after: Verdict) -> str:
+def _sentence(words: str, after: Scorecard) -> str:
     return f"{words[0].upper()}{words[1:]}: {_result(after.agent, after)}"
 
 
@@ -48,8 +48,8 @@ def _edited(ticket: Ticket, *edits: _Edit) -> Ticket:
     return ticket.model_copy(update={edit.field: edit.value for edit in edits})
 
 
-def _ways_to_lose(ticket: Ticket, verdict: Verdict, scorer: Scorer) -> Iterator[str]:
-    score = verdict.scores[verdict.leaders[0]]
+def _ways_to_lose(ticket: Ticket, card: Scorecard, scorer: Scorer) -> Iterator[str]:
+    score = card.scores[card.leaders[0]]
     edits = [
         _Edit(f"remove the {noun} {hit!r}", field, [name for name in getattr(ticket, field) if name != hit])
         for noun, field, hits in [
@@ -63,14 +63,14 @@ def _ways_to_lose(ticket: Ticket, verdict: Verdict, scorer: Scorer) -> Iterator[
         _Edit("take the keywords out of the description", "description", ""),
     ]
     for edit in edits:
-        if (after := scorer.judge(_edited(ticket, edit))).agent != verdict.agent:
+        if (after := scorer.judge(_edited(ticket, edit))).agent != card.agent:
             yield _sentence(edit.words, after)
 
 
-def _threshold_that_flags(verdict: Verdict) -> Iterator[str]:
-    if verdict.top < 1:
-        above = (math.floor(verdict.top * 100) + 1) / 100
-        yield f"Raise the threshold to {above:g}: {_result(None, verdict)}"
+def _threshold_that_flags(card: Scorecard) -> Iterator[str]:
+    if card.top < 1:
+        above = (math.floor(card.top * 100) + 1) / 100
+        yield f"Raise the threshold to {above:g}: {_result(None, card)}"
 
 
 def _edits_that_assign(ticket: Ticket, agent: Agent, config: Config, scorer: Scorer) -> list[str]:

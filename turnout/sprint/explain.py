@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from turnout.sprint.changes import changes
 from turnout.sprint.models import Agent, Detail, Flag, Model, Plan, Ticket, fold
-from turnout.sprint.scoring import Score, Scorer, Verdict, rounded, scored_labels
+from turnout.sprint.scoring import Score, Scorecard, Scorer, rounded, scored_labels
 
 _MOST_NAMED = 5
 
@@ -36,9 +36,9 @@ class Explanation(Model):
 
 def explain(plan: Plan, ticket_id: str) -> Explanation:
     ticket = plan.ticket(ticket_id)
-    verdict = Scorer(plan.config, plan.threshold).judge(ticket)
-    outcome = _outcome(verdict, plan.threshold)
-    agent = plan.settled.get(ticket.id, verdict.agent)
+    card = Scorer(plan.config, plan.threshold).judge(ticket)
+    outcome = _outcome(card, plan.threshold)
+    agent = plan.settled.get(ticket.id, card.agent)
     if ticket.id in plan.settled:
         outcome += f" A person then gave it to {agent}."
     if agent and not plan.config.approves(agent):
@@ -47,8 +47,8 @@ def explain(plan: Plan, ticket_id: str) -> Explanation:
         ticket=ticket,
         assigned_agent=agent,
         outcome=outcome,
-        agents={each: _breakdown(ticket, verdict.scores[each]) for each in Agent},
-        changes=changes(ticket, verdict, plan.config, plan.threshold),
+        agents={each: _breakdown(ticket, card.scores[each]) for each in Agent},
+        changes=changes(ticket, card, plan.config, plan.threshold),
     )
 
 
@@ -99,15 +99,15 @@ def _breakdown(ticket: Ticket, score: Score) -> Breakdown:
     )
 
 
-def _outcome(verdict: Verdict, threshold: Decimal) -> str:
-    top = _beside(verdict.top, threshold)
-    if verdict.agent:
-        return f"Assigned to {verdict.agent}: {top} meets the threshold of {threshold:f}."
-    if len(verdict.leaders) == 1:
-        return f"Flagged: {verdict.leaders[0]} leads with {top}, under the threshold of {threshold:f}."
-    if not verdict.top:
+def _outcome(card: Scorecard, threshold: Decimal) -> str:
+    top = _beside(card.top, threshold)
+    if card.agent:
+        return f"Assigned to {card.agent}: {top} meets the threshold of {threshold:f}."
+    if len(card.leaders) == 1:
+        return f"Flagged: {card.leaders[0]} leads with {top}, under the threshold of {threshold:f}."
+    if not card.top:
         return "Flagged: nothing on the ticket matches any agent, so all five tie at 0."
-    return f"Flagged: {' and '.join(verdict.leaders)} tie at {top}."
+    return f"Flagged: {' and '.join(card.leaders)} tie at {top}."
 
 
 def _beside(score: Fraction, threshold: Decimal) -> str:
@@ -118,14 +118,14 @@ def _beside(score: Fraction, threshold: Decimal) -> str:
     return f"{rounded(score, places):.{places}f}"
 
 
-def _why(ticket: Ticket, verdict: Verdict) -> str:
-    if not verdict.top:
+def _why(ticket: Ticket, card: Scorecard) -> str:
+    if not card.top:
         return "nothing matches"
-    if len(verdict.leaders) > 1:
-        tied = [f"{agent.domain} ({_evidence(ticket, verdict.scores[agent])})" for agent in verdict.leaders]
+    if len(card.leaders) > 1:
+        tied = [f"{agent.domain} ({_evidence(ticket, card.scores[agent])})" for agent in card.leaders]
         return f"tie: {' and '.join(tied)}"
-    evidence = _evidence(ticket, verdict.scores[verdict.leaders[0]])
-    return evidence if verdict.agent else f"low confidence: {verdict.leaders[0].domain} ({evidence})"
+    evidence = _evidence(ticket, card.scores[card.leaders[0]])
+    return evidence if card.agent else f"low confidence: {card.leaders[0].domain} ({evidence})"
 
 
 def _evidence(ticket: Ticket, score: Score) -> str:

@@ -17,7 +17,7 @@ from turnout.sprint.models import (
     Ticket,
     fold,
 )
-from turnout.sprint.scoring import Scorer, Verdict, rounded
+from turnout.sprint.scoring import Scorecard, Scorer, rounded
 
 
 def route(
@@ -32,10 +32,10 @@ def route(
     scorer = Scorer(config, threshold)
     details, flags = [], []
     for ticket in tickets:
-        verdict = scorer.judge(ticket)
-        details.append(_detail(ticket, verdict))
-        if verdict.agent is None:
-            flags.append(_flag(ticket, verdict))
+        card = scorer.judge(ticket)
+        details.append(_detail(ticket, card))
+        if card.agent is None:
+            flags.append(_flag(ticket, card))
     return Plan(
         tickets=list(tickets),
         config=config,
@@ -79,24 +79,24 @@ def _check(tickets: Sequence[Ticket], threshold: Decimal) -> None:
             raise Invalid(f"Ticket {number}: duplicate id {ticket.id!r}, first used by ticket {first}.")
 
 
-def _detail(ticket: Ticket, verdict: Verdict) -> Detail:
+def _detail(ticket: Ticket, card: Scorecard) -> Detail:
     return Detail(
         ticket_id=ticket.id,
-        status="assigned" if verdict.agent else "flagged",
-        assigned_agent=verdict.agent,
-        confidence=rounded(verdict.top),
-        scores={agent: rounded(score.shares.total) for agent, score in verdict.scores.items()},
+        status="assigned" if card.agent else "flagged",
+        assigned_agent=card.agent,
+        confidence=rounded(card.top),
+        scores={agent: rounded(score.shares.total) for agent, score in card.scores.items()},
     )
 
 
-def _flag(ticket: Ticket, verdict: Verdict) -> Flag:
-    is_tie = len(verdict.leaders) > 1
+def _flag(ticket: Ticket, card: Scorecard) -> Flag:
+    is_tie = len(card.leaders) > 1
     return Flag(
         ticket_id=ticket.id,
         reason="tie" if is_tie else "low-confidence",
-        top_score=rounded(verdict.top),
-        top_agent=None if is_tie else verdict.leaders[0],
-        candidates=verdict.leaders,
+        top_score=rounded(card.top),
+        top_agent=None if is_tie else card.leaders[0],
+        candidates=card.leaders,
     )
 
 

@@ -37,7 +37,7 @@ class Score:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Scorecard:
     scores: dict[Agent, Score]
     top: Fraction
     leaders: list[Agent]
@@ -52,7 +52,7 @@ class Scorer:
             for agent in Agent
         }
 
-    def judge(self, ticket: Ticket) -> Verdict:
+    def judge(self, ticket: Ticket) -> Scorecard:
         labels = [(label, fold(label)) for label in scored_labels(ticket)]
         components = [(component, fold(component)) for component in ticket.components]
         boosted = _AGENT_OF_TYPE.get(fold(ticket.type))
@@ -74,7 +74,7 @@ class Scorer:
         top = max(score.shares.total for score in scores.values())
         leaders = [agent for agent, score in scores.items() if score.shares.total == top]
         is_clear = len(leaders) == 1 and top >= self._threshold
-        return Verdict(scores, top, leaders, leaders[0] if is_clear else None)
+        return Scorecard(scores, top, leaders, leaders[0] if is_clear else None)
 
     def knows(self, name: str) -> bool:
         return any(fold(name) in terms for terms in self._terms.values())

@@ -9,10 +9,10 @@ from turnout.core.caller import Caller, RequestUser
 from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
 from turnout.core.fields import checked
-from turnout.intake.tables import type_is_among
 from turnout.integrations.jira import wiki
 from turnout.integrations.jira.client import JiraClient
 from turnout.integrations.jira.models import JiraComment, JiraUser
+from turnout.routing.tables import type_is_among
 from turnout.triage.attempt import Hold
 from turnout.triage.control import Control, Decision
 from turnout.triage.runs import Runs

@@ -3,34 +3,41 @@
 from collections.abc import Awaitable, Callable
 
 import structlog
-from pydantic import BaseModel
 
 from turnout.core import metrics
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import OverBudget, TurnoutError
 from turnout.core.jobs import TriageJob
+from turnout.core.payloads import StepResult
 from turnout.core.redaction import redact
-from turnout.intake.tables import Request
+from turnout.core.requests import Request
 from turnout.triage.attempt import Attempt, Hold, Superseded, stored
 from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
 from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
+from turnout.triage.steps.analyze import analyze
+from turnout.triage.steps.fix import push_fix
+from turnout.triage.steps.plan import make_plan
+from turnout.triage.steps.pull import open_draft
+from turnout.triage.steps.read import read_ticket
+from turnout.triage.steps.update import update_jira
 from turnout.triage.tables import Run
 from turnout.triage.undo import undo_writes
 
-StepWork = Callable[[Attempt], Awaitable[str]]
+STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
+    Step.READ: read_ticket,
+    Step.ANALYZE: analyze,
+    Step.PLAN: make_plan,
+    Step.FIX: push_fix,
+    Step.PR: open_draft,
+    Step.UPDATE: update_jira,
+}
 
 GOING: tuple[RunStatus, ...] = ("running", "waiting")
 
 log = structlog.get_logger(__name__)
-
-
-class StepResult(BaseModel):
-    summary: str
-    ends_run: bool = False
-    waits: bool = False  # the step has not begun, and is to be called again
 
 
 class Pipeline:
@@ -38,7 +45,7 @@ class Pipeline:
         self._db = db
         self._hold = hold
 
-    async def run_step(self, job: TriageJob, step: Step, work: StepWork) -> StepResult:
+    async def run_step(self, job: TriageJob, step: Step) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
         run = attempt.run
         if run.ending:  # an earlier try declined, and its result was lost
@@ -47,7 +54,7 @@ class Pipeline:
             if reason := await must_wait(attempt, step):
                 return StepResult(summary=f"Waiting for: {reason}", waits=True)
             await self._begin(attempt, step)
-            result = StepResult(summary=redact(await work(attempt)))
+            result = StepResult(summary=redact(await STEPS[step](attempt)))
         except NotWanted as unwanted:
             result = StepResult(summary=str(unwanted), ends_run=True)
         except Declined as declined:

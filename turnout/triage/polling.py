@@ -14,7 +14,7 @@ from turnout.core.db.database import Database
 from turnout.core.errors import TurnoutError, Unavailable
 from turnout.core.settings import Settings
 from turnout.intake.polling import TicketPoll
-from turnout.intake.tables import Trigger
+from turnout.routing.tables import Trigger
 from turnout.triage.attempt import Hold, stored
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control

@@ -2,27 +2,21 @@
 
 import hashlib
 from datetime import datetime
-from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import BaseModel, Field
+
+from turnout.core.payloads import Ending as Ending
+from turnout.core.payloads import EndingKind as EndingKind
+from turnout.core.payloads import Step as Step
+from turnout.core.payloads import StepRecord as StepRecord
 
 RunStatus = Literal[
     "running", "waiting", "undoing", "succeeded", "declined", "skipped", "failed", "cancelled"
 ]
-StepStatus = Literal["waiting", "running", "done", "declined", "failed", "cancelled"]
 CommentStatus = Literal["owed", "posted", "abandoned"]
 Mode = Literal["live", "dry_run", "local"]
 PullState = Literal["open", "merged", "closed"]
-EndingKind = Literal[
-    "needs_information",
-    "not_reproducible",
-    "not_a_code_change",
-    "over_budget",
-    "unproven",
-    "rejected",
-    "expired",
-]
 
 UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "undoing")
 ENDING_TITLES: dict[EndingKind, str] = {
@@ -34,35 +28,6 @@ ENDING_TITLES: dict[EndingKind, str] = {
     "rejected": "The plan was rejected",
     "expired": "Waited too long",
 }
-
-
-class Step(StrEnum):
-    READ = "read", "Read ticket"
-    ANALYZE = "analyze", "Analyze"
-    PLAN = "plan", "Plan"
-    FIX = "fix", "Fix"
-    PR = "pr", "Open draft PR"
-    UPDATE = "update", "Update Jira"
-
-    label: str
-
-    def __new__(cls, value: str, label: str = "") -> Self:
-        step = str.__new__(cls, value)
-        step._value_, step.label = value, label
-        return step
-
-    @property
-    def number(self) -> int:
-        return list(Step).index(self) + 1
-
-
-class StepRecord(BaseModel):
-    step: Step
-    status: StepStatus = "waiting"
-    summary: str = ""
-    tries: int = 0
-    started_at: datetime | None = None
-    ended_at: datetime | None = None
 
 
 class Passage(BaseModel):
@@ -119,17 +84,6 @@ class Pull(BaseModel):
     number: int
     url: str
     draft: bool
-
-
-class Ending(BaseModel):
-    """Why a run stopped short."""
-
-    step: Step
-    reason: str
-    error_type: str | None = None
-    cancelled: bool = False
-    kind: EndingKind | None = Field(None, description="Set if the run declined, and nothing went wrong.")
-    questions: list[str] = []
 
 
 class Cleanup(BaseModel):

@@ -17,12 +17,12 @@ from turnout.core.errors import Conflict, Forbidden, Invalid, Unavailable
 from turnout.core.fields import Id, Input, Prose, checked
 from turnout.core.jobs import RequestJob, Runner, Timing, TriageJob
 from turnout.core.redaction import redact
+from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.intake.ingestor import ISSUE_KEY
-from turnout.intake.tables import Request
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
-from turnout.routing.subscriptions import taker, triggers_for
+from turnout.routing.subscriptions import matching_trigger, triggers_for
 from turnout.triage.comments import next_step
 from turnout.triage.gates import APPROVAL
 from turnout.triage.outcomes import Outcomes, outcomes_of
@@ -91,7 +91,9 @@ class Runs:
                 return run.job(self._timing)
             request = await Request.find(session, job.workspace_id, job.request_id)
             envelope = request.envelope
-            trigger = taker(await triggers_for(session, envelope), envelope.metadata.get("issue_type"))
+            trigger = matching_trigger(
+                await triggers_for(session, envelope), envelope.metadata.get("issue_type")
+            )
             served = await session.scalars(
                 select(Repository.project_key).filter_by(workspace_id=job.workspace_id)
             )

@@ -19,6 +19,7 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Forbidden, NotFound
 from turnout.core.fields import Input, View
 from turnout.core.jobs import Runner
+from turnout.core.payloads import answer_signal
 from turnout.core.streams import Streams
 
 
@@ -99,10 +100,6 @@ class Calls:
 def _seen_by(caller: Caller) -> Select[Call]:
     calls = Call.of(caller.workspace_id)
     return calls if caller.is_admin else calls.filter_by(user_id=caller.user.id)
-
-
-def answer_signal(call_id: int) -> str:
-    return f"answer-{call_id}"
 
 
 async def calls_of(session: AsyncSession, request_id: UUID) -> list[CallView]:

@@ -2,18 +2,18 @@
 
 from turnout.routing.learned.classifier import Classifier, Prediction
 from turnout.routing.learned.examples import MAX_EXAMPLES, Example, Source, describe, select
-from turnout.routing.learned.policy import AUDIT_SHARE, Action, Verdict, decide, should_retrain
+from turnout.routing.learned.policy import AUDIT_SHARE, Action, Advice, decide, should_retrain
 from turnout.routing.learned.training import train
 
 __all__ = [
     "AUDIT_SHARE",
     "MAX_EXAMPLES",
     "Action",
+    "Advice",
     "Classifier",
     "Example",
     "Prediction",
     "Source",
-    "Verdict",
     "decide",
     "describe",
     "select",

@@ -24,7 +24,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Advice:
     action: Action
     route: str | None
     """The best guess, whatever the action. None if there is nothing to guess from."""
@@ -41,11 +41,11 @@ def decide(
     routes: Mapping[str, str],
     audit_share: float = AUDIT_SHARE,
     chance: random.Random | None = None,
-) -> Verdict:
+) -> Advice:
     """`routes` maps each route that exists now to its name, so changes count before the next training."""
     guess = classifier.predict(text, vector, among=routes) if classifier else None
     if not classifier or not guess:
-        return Verdict(Action.ABSTAIN, None, 0, "Nothing has been learned about these agents yet.")
+        return Advice(Action.ABSTAIN, None, 0, "Nothing has been learned about these agents yet.")
 
     name = routes[guess.route]
     rival = "none of the agents" if guess.rival is None else routes[guess.rival]
@@ -60,7 +60,7 @@ def decide(
             f"Learned from {classifier.size:,} examples: it is most like those of {name}, "
             f"which leads the next choice ({rival}) by {guess.lead:.2f}."
         )
-    return Verdict(action, guess.route, guess.confidence, reasoning)
+    return Advice(action, guess.route, guess.confidence, reasoning)
 
 
 def should_retrain(*, trained_on: int, new_answers: int, edits: int = 0, seconds_since: float = 0) -> bool:

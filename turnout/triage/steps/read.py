@@ -5,10 +5,11 @@ from sqlalchemy import update
 from turnout.core.db.base import now
 from turnout.core.errors import Invalid, TurnoutError, Unavailable
 from turnout.core.redaction import redact
-from turnout.intake.tables import Request, type_is_among
+from turnout.core.requests import Request
 from turnout.integrations.jira.client import JiraClient
 from turnout.integrations.jira.models import JiraAttachment
-from turnout.routing.subscriptions import taker, triggers_for
+from turnout.routing.subscriptions import matching_trigger, triggers_for
+from turnout.routing.tables import type_is_among
 from turnout.triage.attempt import Attempt
 from turnout.triage.endings import NotWanted
 from turnout.triage.records import Passage, Ticket
@@ -74,7 +75,7 @@ async def _hand_over(attempt: Attempt, issue_type: str) -> None:
     async with attempt.db.write() as session:
         request = await Request.find(session, attempt.run.workspace_id, request_id, lock=True)
         envelope = request.envelope
-        if not envelope.metadata.get("issue_type") and taker(
+        if not envelope.metadata.get("issue_type") and matching_trigger(
             await triggers_for(session, envelope), issue_type
         ):
             request.envelope = envelope.model_copy(

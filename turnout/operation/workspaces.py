@@ -10,8 +10,8 @@ from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, Invalid, NotFound
 from turnout.core.fields import Input, Name, View
-from turnout.routing.tables import RoutingState
 from turnout.workspaces.oidc import SignIn
+from turnout.workspaces.routing_state import RoutingState
 from turnout.workspaces.tables import Workspace
 
 

@@ -2,28 +2,20 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.recipes import PLACEHOLDER
 from turnout.agents.tables import Agent, Workflow, WorkStep
-from turnout.agents.turns import Asked, Turns
+from turnout.agents.turns import Turns
 from turnout.agents.work import Work
 from turnout.core import markdown
 from turnout.core.db.database import Database
 from turnout.core.jobs import RequestJob
+from turnout.core.payloads import Asked, Planned
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.routing.tables import Decision
-
-
-class Planned(BaseModel):
-    """A step, as much of it as a workflow's history may hold."""
-
-    number: int
-    needs: list[int]
-    agent_name: str | None
 
 
 async def steps_of(session: AsyncSession, job: RequestJob) -> Sequence[WorkStep]:

@@ -1,8 +1,10 @@
+"""The stored request, which every layer from intake to reports reads."""
+
 from datetime import datetime
 from typing import Any, Literal, Self
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -11,31 +13,9 @@ from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table, now
 from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import NotFound
 from turnout.core.jobs import RequestJob, Timing
-from turnout.llm.messages import Message
 
 RequestStatus = Literal["pending", "routed", "unrouted", "ignored"]
 WorkStatus = Literal["running", "succeeded", "failed", "cancelled"]
-
-
-class Trigger(Owned):
-    __tablename__ = "triggers"
-    __table_args__ = (Index(None, "workspace_id", "project_key"), IDS_NEVER_REUSED)
-    noun = "trigger"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    connection_id: Mapped[int] = mapped_column(ForeignKey("connections.id"))
-    jira_connection_id: Mapped[int | None] = mapped_column(ForeignKey("connections.id"))
-    trigger_id: Mapped[str | None] = mapped_column(unique=True)  # Composio's
-    project_key: Mapped[str]
-    issue_types: Mapped[list[str]] = mapped_column(JSON)
-    agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
-    workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id"))
-    polled_at: Mapped[datetime | None]  # tickets made before this have been fetched
-    comments_polled_at: Mapped[datetime | None]
-
-
-def type_is_among(issue_type: str, wanted: list[str]) -> bool:
-    return "*" in wanted or issue_type.casefold() in map(str.casefold, wanted)
 
 
 class Request(Owned):
@@ -69,7 +49,8 @@ class Request(Owned):
     dispatched_at: Mapped[datetime] = mapped_column(default=now)  # when this round's routing was started
     conversation_id: Mapped[UUID | None] = mapped_column(ForeignKey("conversations.id"))
     turn: Mapped[int | None]
-    history: Mapped[list[Message] | None] = mapped_column(Document(list[Message]))  # if the client keeps it
+    # The conversation so far, if the client keeps it, as the model layer's messages.
+    history: Mapped[list[dict[str, Any]] | None] = mapped_column(Document(list[dict[str, Any]]))
     failed_starts: Mapped[int] = mapped_column(default=0)
     work_status: Mapped[WorkStatus | None] = mapped_column(Text)
     result: Mapped[str | None]

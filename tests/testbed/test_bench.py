@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sandboxes import commit, git, needs, slow, write
-from turnout.core.errors import Invalid, NotConfigured
+from turnout.core.errors import Invalid
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, compare, detect_projects, related_tests
 from turnout.testbed.files import remove_tree
@@ -229,9 +229,8 @@ async def test_files_that_no_command_covers_are_refused(bench_for, tmp_path):
 
 
 async def test_a_repository_with_nothing_to_test_says_so(bench_for):
-    with pytest.raises(NotConfigured, match="Set its test command"):
-        async with bench_for({"README": ""}):
-            pass
+    async with bench_for({"README": ""}) as bench:
+        assert "Set its test command" in bench.problem
 
 
 def test_clearing_up_changes_nothing_behind_a_link(tmp_path):

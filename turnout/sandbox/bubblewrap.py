@@ -2,9 +2,11 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from turnout.sandbox import seccomp
 from turnout.sandbox.process import supervise
 from turnout.sandbox.protocol import (
     DEFAULT_LIMITS,
@@ -57,23 +59,26 @@ class Bubblewrap:
         network: bool = False,
         limits: Limits = DEFAULT_LIMITS,
     ) -> Result:
+        mounts = [*checkout_mounts(checkout), *mounts]
         options = [
             *ISOLATION.split(),
             *_network(network),
             *_scratch_space(limits),
             *self._host_files(),
-            *_bind([*checkout_mounts(checkout), *mounts]),
+            *_bind(mounts),
             *self._variables(environment(env, limits)),
             # Root may write kernel settings under /proc even without capabilities.
             *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
             *("--chdir", working_folder(cwd)),
         ]
         # Options go through a file: they may hold a registry token, and anyone can list command lines.
-        with tempfile.TemporaryFile() as file:
-            file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
-            file.seek(0)
-            argv = [str(self.program), "--args", str(file.fileno()), *_prlimit(limits), "sh", "-c", command]
-            result = await supervise(argv, limits, env={}, pass_fds=[file.fileno()])
+        with (
+            _file_of(b"".join(os.fsencode(option) + b"\0" for option in options)) as arguments,
+            _file_of(seccomp.program()) as calls,
+        ):
+            argv = [str(self.program), "--args", str(arguments), "--seccomp", str(calls), *_prlimit(limits)]
+            argv += ["sh", "-c", command]
+            result = await supervise(argv, limits, mounts=mounts, env={}, pass_fds=[arguments, calls])
         if result.exit_code and not result.ended_by and ALLOCATION_REFUSED.search(result.output):
             return replace(result, ended_by="memory")
         return result
@@ -90,6 +95,14 @@ class Bubblewrap:
         path = ":".join([LINKS, *map(str, self.toolchains.search_path)])
         for name, value in {"PATH": path, **self.toolchains.env, **env}.items():
             yield from ("--setenv", name, value)
+
+
+@contextmanager
+def _file_of(content: bytes) -> Iterator[int]:
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()
 
 
 def _network(allowed: bool) -> Iterator[str]:

@@ -52,6 +52,8 @@ class Container:
         limits: Limits = DEFAULT_LIMITS,
     ) -> Result:
         container = f"turnout-{uuid.uuid4().hex}"
+        # An engine refuses two mounts at one place.
+        mounts = list({mount.target: mount for mount in (*checkout_mounts(checkout), *mounts)}.values())
 
         async def remove() -> None:
             # Killing the client leaves its container running.
@@ -64,13 +66,13 @@ class Container:
                 *(str(self.program), "run", "--rm", f"--name={container}"),
                 *self._isolation(network),
                 *_caps(limits),
-                *map(_mount, [*checkout_mounts(checkout), *mounts]),
+                *map(_mount, mounts),
                 *(f"--env-file={variables.name}", f"--workdir={working_folder(cwd)}"),
                 # The container's own timeout ends it even if Turnout is killed.
                 *("--entrypoint=timeout", "--", self.image, "-s", "KILL", str(math.ceil(limits.seconds) + 5)),
                 *("sh", "-c", command),
             ]
-            result = await supervise(argv, limits, clean_up=remove)
+            result = await supervise(argv, limits, mounts=mounts, clean_up=remove)
         if result.exit_code == KILLED and not result.ended_by:
             return replace(result, ended_by="memory")
         return result

@@ -1,15 +1,19 @@
 """Watches a back end's process, and ends it at the first cap that it reaches."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import psutil
 
 from turnout.core.errors import NotConfigured
-from turnout.sandbox.protocol import Cap, Limits, Result
+from turnout.sandbox.disk import DiskWatch
+from turnout.sandbox.protocol import Cap, Limits, Mount, Result
 
 POLL_SECONDS = 0.1
+# Colours, cursor movements, titles and links, which some programs print whatever NO_COLOR says.
+TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])?|\0")
 
 
 class Output:
@@ -44,10 +48,12 @@ async def supervise(
     argv: Sequence[str],
     limits: Limits,
     *,
+    mounts: Sequence[Mount] = (),
     env: dict[str, str] | None = None,
     pass_fds: Sequence[int] = (),
     clean_up: Callable[[], Awaitable[None]] | None = None,
 ) -> Result:
+    disk = DiskWatch([mount.source for mount in mounts if mount.writable], limits.disk_bytes)
     try:
         process = await asyncio.create_subprocess_exec(
             *argv,
@@ -63,13 +69,14 @@ async def supervise(
     output = Output(limits.kept_output_bytes)
     finished = asyncio.create_task(_read_to_end(process, output, limits))
     try:
-        cap = await _first_cap(process, finished, limits)
+        cap = await _first_cap(process, finished, limits, disk)
     finally:
         _kill(process)
         if clean_up:
             await asyncio.shield(clean_up())
         exit_code = await asyncio.shield(finished)
-    return Result(exit_code, str(output), "output" if output.size > limits.output_bytes else cap)
+    plain = TERMINAL_CODES.sub("", str(output))
+    return Result(exit_code, plain, "output" if output.size > limits.output_bytes else cap)
 
 
 async def _read_to_end(process: asyncio.subprocess.Process, output: Output, limits: Limits) -> int:
@@ -82,12 +89,14 @@ async def _read_to_end(process: asyncio.subprocess.Process, output: Output, limi
 
 
 async def _first_cap(
-    process: asyncio.subprocess.Process, finished: asyncio.Task[int], limits: Limits
+    process: asyncio.subprocess.Process, finished: asyncio.Task[int], limits: Limits, disk: DiskWatch
 ) -> Cap | None:
     clock = asyncio.get_running_loop().time
     deadline = clock() + limits.seconds
     while True:
         await asyncio.wait([finished], timeout=POLL_SECONDS)
+        if disk.has_moved() and await asyncio.to_thread(disk.is_over):
+            return "disk"
         if finished.done():
             return None
         if clock() > deadline:

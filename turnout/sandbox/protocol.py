@@ -13,7 +13,7 @@ HOME = "/tmp/home"
 FILES = Path(__file__).parent / "files"
 MIB = 2**20
 
-Cap = Literal["time", "output", "memory", "processes"]
+Cap = Literal["time", "output", "memory", "processes", "disk"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Limits:
     memory_bytes: int = 4096 * MIB
     processes: int = 512
     file_bytes: int = 1024 * MIB
+    disk_bytes: int = 8192 * MIB  # in all writable folders together
     output_bytes: int = 16 * MIB
     kept_output_bytes: int = 64 * 1024
 

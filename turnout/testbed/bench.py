@@ -1,22 +1,26 @@
 import asyncio
 import os
 import shutil
-import tempfile
+import stat
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from turnout.core.errors import Invalid, NotConfigured
-from turnout.sandbox import CHECKOUT, Limits, Mount, Result, Sandbox
+from turnout.core.errors import Invalid, NotConfigured, TurnoutError
+from turnout.sandbox import Limits, Mount, Result, Sandbox
+from turnout.sandbox.disk import walk
 from turnout.sandbox.process import shorten
-from turnout.sandbox.protocol import DEFAULT_LIMITS, git_mounts
+from turnout.sandbox.protocol import DEFAULT_LIMITS, NO_VARIABLES, git_mounts
+from turnout.testbed.base import Base
 from turnout.testbed.cache import Cache
-from turnout.testbed.files import is_plain_path, read_text, remove_tree
-from turnout.testbed.install import LOCATIONS, OFFLINE, SEARCH_PATH, Installer, lend
+from turnout.testbed.environment import BUILD, DEPS, search_path, variables
+from turnout.testbed.files import is_plain_path, read_text, scratch_folder
+from turnout.testbed.install import Installer
+from turnout.testbed.installed import Installed
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken
 from turnout.testbed.reports import MAX_REPORT_BYTES, UNREADABLE, Evidence
@@ -25,22 +29,23 @@ from turnout.testbed.runners import REPORT, REPORTERS, Runner, command_for, runn
 
 INSTALL_LIMITS = Limits(seconds=1200)
 CACHE_BYTES = 10 * 2**30
-BUILD = PurePosixPath("/build")
-BUILD_CACHES = {"GOCACHE": f"{BUILD}/go", "CARGO_TARGET_DIR": f"{BUILD}/cargo"}
+COMMAND = PurePosixPath("/command")
 COMMAND_NOT_RUN = (126, 127)
+NO_TESTS = "No way to test this repository was detected. Set its test command."
 
 
 @dataclass(frozen=True)
 class Bench:
-    """A checkout with its dependencies. Each run gets a fresh copy of it, so no test can change it."""
+    """A checkout with its dependencies: a shell in it, and fresh copies of its base commit to test."""
 
     sandbox: Sandbox
     root: Path
-    base: str
     projects: Sequence[Project]
     limits: Limits
-    _installs: Sequence[Path | None]
-    _build_cache: Path
+    error: TurnoutError | None  # why no test can run; `Unavailable` if another try may mend it
+    _installer: Installer
+    _installs: Sequence[Installed | TurnoutError | None]  # for each project
+    _scratch: Path
 
     @classmethod
     @asynccontextmanager
@@ -48,7 +53,7 @@ class Bench:
         cls,
         sandbox: Sandbox,
         root: Path,
-        projects: Sequence[Project],
+        projects: Sequence[Project] | TurnoutError,
         *,
         cache: Path,
         network: bool,
@@ -58,35 +63,178 @@ class Bench:
         install_limits: Limits = INSTALL_LIMITS,
         cache_bytes: int = CACHE_BYTES,
     ) -> AsyncIterator[Self]:
-        """Install from the commit `base`, whatever has been changed in `root` since."""
+        """Install from the commit `base`. `projects` may be the reason why they are not known."""
         root = root.resolve()
-        if not projects:
-            raise NotConfigured("No way to test this repository was detected. Set its test command.")
-        for project in projects:
-            if not is_plain_path(root, project.path) or not (root / project.path).is_dir():
-                raise Invalid(f"The project path {project.path} is not a folder of the repository.")
-        installer = Installer(sandbox, root, base, network, token, install_limits)
+        installer = Installer(sandbox, await Base.read(root, base), network, token, install_limits)
         entries = Cache(cache.resolve(), cache_bytes)
+        error = projects if isinstance(projects, TurnoutError) else NotConfigured(NO_TESTS)
+        projects = [] if isinstance(projects, TurnoutError) else projects
         async with AsyncExitStack() as stack:
-            installs: list[Path | None] = []
-            for project in projects:
-                if project.install:
-                    entry = entries.use(await installer.key(project), partial(installer.install, project))
-                    installs.append(await stack.enter_async_context(entry))
-                else:
-                    installs.append(None)
-            build_cache = await stack.enter_async_context(_scratch())
-            yield cls(sandbox, root, await installer.commit(), projects, limits, installs, build_cache)
+
+            async def install(project: Project) -> Installed | TurnoutError | None:
+                if not is_plain_path(root, project.path) or not (root / project.path).is_dir():
+                    return Invalid(f"The project path {project.path} is not a folder of the repository.")
+                if not project.install:
+                    return None
+                entry = entries.use(installer.key(project), partial(installer.install, project))
+                try:
+                    return Installed.read(await stack.enter_async_context(entry))
+                except TurnoutError as failure:
+                    return failure
+
+            installs = [await install(project) for project in projects]
+            for index, project in enumerate(projects):
+                shared = [installs[projects.index(each)] for each in _lenders(project, projects)]
+                if not project.install and shared and all(isinstance(e, TurnoutError) for e in shared):
+                    installs[index] = shared[0]
+            failures = [each for each in installs if isinstance(each, TurnoutError)]
+            problem = next(iter(failures), error) if len(failures) == len(projects) else None
+            scratch = await stack.enter_async_context(scratch_folder())
+            yield cls(sandbox, root, projects, limits, problem, installer, installs, scratch)
+
+    @property
+    def base(self) -> str:
+        return self._installer.base.commit
+
+    @property
+    def problem(self) -> str | None:
+        """Why no test can run. Its first line is the cause, and any others are the install's output."""
+        return str(self.error) if self.error else None
+
+    def problem_of(self, project: Project) -> str | None:
+        install = self._installs[self.projects.index(project)]
+        return str(install) if isinstance(install, TurnoutError) else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What falls short, though tests can run."""
+        failures = [str(each) for each in self._installs if isinstance(each, TurnoutError)]
+        notes = [note for each in self._installed(self.projects) for note in each.record.notes]
+        return [*(failure for failure in dict.fromkeys(failures) if failure != self.problem), *notes]
+
+    @property
+    def lent(self) -> list[str]:
+        """The paths under the root that come from the install, which are no part of any change."""
+        return sorted({path for each in self._installed(self.projects) for path in each.paths})
+
+    async def shell(self, command: str, *, seconds: float | None = None) -> Result:
+        """Run a command at the root itself, where what it writes stays."""
+        # Two projects in one language cannot both be on PATH. The one that the command names wins.
+        projects = sorted(self.projects, key=lambda each: each.path == "." or each.path not in command)
+        await asyncio.to_thread(self._copy_generated, self.root)
+        async with scratch_folder() as scratch:
+            script = scratch / COMMAND.name  # in a file, since an argument's length is limited
+            script.write_bytes(command.encode(errors="replace"))
+            began = script.stat().st_ctime_ns
+            result = await self._run_with(
+                projects,
+                f'exec "$(command -v bash || echo sh)" {COMMAND}',
+                self.root,
+                cwd=".",
+                mounts=[Mount(script, COMMAND), self._build_cache("shell")],
+                env=NO_VARIABLES,
+                limits=replace(self.limits, seconds=seconds or self.limits.seconds),
+            )
+        if result.ended_by != "disk":
+            return result
+        await asyncio.to_thread(_remove_written, self.root, began, self._installer.base.files)
+        await asyncio.to_thread(_remove_written, self._scratch, began, ())
+        return replace(result, output=f"{result.output}\n[The new files that it wrote were removed.]")
+
+    @asynccontextmanager
+    async def fresh_tree(self) -> AsyncIterator[Path]:
+        """The base commit's files, with those that the install generated."""
+        async with scratch_folder() as tree:
+            await self._installer.base.export(tree)
+            await asyncio.to_thread(self._copy_generated, tree)
+            yield tree
+
+    async def build(self, project: Project, tree: Path) -> Result | None:
+        """A workspace's member is built from the workspace's root."""
+        for each in (project, *_lenders(project, self.projects)):
+            if each.build:
+                return await self.execute(each, each.build, tree)
+        return None
+
+    async def execute(
+        self,
+        project: Project,
+        command: str,
+        tree: Path,
+        *,
+        mounts: Sequence[Mount] = (),
+        env: Mapping[str, str] = NO_VARIABLES,
+        limits: Limits | None = None,
+    ) -> Result:
+        """Run a command in the project's folder of a fresh tree, with all that its tests need."""
+        if isinstance(install := self._installs[self.projects.index(project)], TurnoutError):
+            raise install
+        mounts = [*git_mounts(self.root), self._build_cache("tests"), *mounts]
+        return await self._run_with(
+            [project, *_lenders(project, self.projects)],
+            command,
+            tree,
+            cwd=project.path,
+            mounts=mounts,
+            env=env,
+            limits=limits or self.limits,
+        )
+
+    async def _run_with(
+        self,
+        projects: Sequence[Project],
+        command: str,
+        tree: Path,
+        *,
+        cwd: str,
+        mounts: Sequence[Mount],
+        env: Mapping[str, str],
+        limits: Limits,
+    ) -> Result:
+        """Where projects differ, the first one wins."""
+        async with scratch_folder() as scratch:
+            lent: dict[PurePosixPath, Mount] = {}
+            for each in reversed(self._installed(projects)):
+                deps = [
+                    Mount(path, DEPS / path.name) for path in each.deps.iterdir() if not path.is_symlink()
+                ]
+                lent |= {mount.target: mount for mount in (*deps, *each.package_mounts(tree, scratch))}
+            own = {
+                name: value for each in reversed(projects) for name, value in variables(each, tree).items()
+            }
+            return await self.sandbox.run(
+                f"{search_path(projects)}\n{command}",
+                checkout=tree,
+                cwd=cwd,
+                mounts=[*lent.values(), *mounts],
+                env=own | dict(env),
+                limits=limits,
+            )
+
+    def _installed(self, projects: Sequence[Project]) -> list[Installed]:
+        installs = (self._installs[self.projects.index(project)] for project in projects)
+        return [each for each in installs if isinstance(each, Installed)]
+
+    def _copy_generated(self, tree: Path) -> None:
+        for each in self._installed(self.projects):
+            each.copy_into(tree, each.record.generated)
+
+    def _build_cache(self, user: str) -> Mount:
+        """The shell has its own, so that nothing it compiles can stand in for the code under test."""
+        (self._scratch / user).mkdir(exist_ok=True)
+        return Mount(self._scratch / user, BUILD, writable=True)
 
     async def run(self, files: Sequence[str] | None = None) -> TestRun:
         """Run test files, named from the repository's root, as they are now. None runs all; [] runs none."""
+        if self.error:
+            raise self.error
         chosen: dict[int, list[str]] = defaultdict(list)
         if files is None:
             chosen.update({index: [] for index in range(len(self.projects))})
         for file in files or ():
             index = self.owner(file)
             chosen[index].append(str(PurePosixPath(file).relative_to(self.projects[index].path)))
-        runs = [await self._run(self.projects[i], self._installs[i], names) for i, names in chosen.items()]
+        runs = [await self._run(self.projects[i], names) for i, names in chosen.items()]
         return TestRun(
             tests=by_name(test for run in runs for test in run.tests.items()),
             by_exit_code=[name for run in runs for name in run.by_exit_code],
@@ -111,25 +259,23 @@ class Bench:
             raise Invalid(f"No test command covers {file}. The commands are: {known}.")
         return max(owners)[-1]
 
-    async def _run(self, project: Project, install: Path | None, files: list[str]) -> TestRun:
-        async with _scratch() as scratch:
+    async def _run(self, project: Project, files: list[str]) -> TestRun:
+        async with scratch_folder() as scratch:
             tree, report = scratch / "tree", scratch / "report" / REPORT.name
             report.parent.mkdir()
             leave_out = shutil.ignore_patterns(".git", "__pycache__", "surefire-reports")
             # Without the files' times, so that compilers rebuild whatever may have changed.
             await asyncio.to_thread(shutil.copytree, self.root, tree, True, leave_out, shutil.copy)
-            result = await self.sandbox.run(
-                f"{SEARCH_PATH}\n{command_for(project, tree / project.path, files)}",
-                checkout=tree,
-                cwd=project.path,
+            await asyncio.to_thread(self._copy_generated, tree)
+            await self.build(project, tree)
+            result = await self.execute(
+                project,
+                command_for(project, tree / project.path, files),
+                tree,
                 mounts=[
-                    *git_mounts(self.root),
-                    *(await asyncio.to_thread(lend, install, tree, scratch) if install else []),
                     Mount(Path(__file__).parent / "reporters", REPORTERS),
                     Mount(report.parent, REPORT.parent, writable=True),
-                    Mount(self._build_cache, BUILD, writable=True),
                 ],
-                env=_environment(project, tree),
                 # Some runners report only through their output, so all of it is needed.
                 limits=replace(self.limits, kept_output_bytes=self.limits.output_bytes),
             )
@@ -149,13 +295,22 @@ class Bench:
         )
 
 
-def _environment(project: Project, tree: Path) -> dict[str, str]:
-    # First on Python's path, so that the checkout wins over a copy that the install made of it.
-    folders = [CHECKOUT / project.path]
-    if not (tree / project.path / "src/__init__.py").exists():
-        folders.insert(0, folders[0] / "src")
-    python = {"PYTHONPATH": ":".join(map(str, folders)), "UV_NO_SYNC": "1", "PYTHONUNBUFFERED": "1"}
-    return LOCATIONS | OFFLINE | BUILD_CACHES | python | project.env
+def _lenders(project: Project, projects: Sequence[Project]) -> list[Project]:
+    """A project with no install of its own uses those of the projects around it, the nearest first."""
+    around = [
+        each
+        for each in projects
+        if each.install and PurePosixPath(each.path) in PurePosixPath(project.path).parents
+    ]
+    return [] if project.install else sorted(around, key=lambda each: -len(each.path))
+
+
+def _remove_written(folder: Path, since_ns: int, committed: Collection[str]) -> None:
+    for name, status in reversed(list(walk([folder]))):
+        path = Path(name)
+        if status.st_ctime_ns >= since_ns and str(path.relative_to(folder)) not in committed:
+            with suppress(OSError):  # a folder that holds older files stays
+                path.rmdir() if stat.S_ISDIR(status.st_mode) else path.unlink()
 
 
 def _read_results(project: Project, runner: Runner, evidence: Evidence, result: Result) -> dict[str, Status]:
@@ -173,12 +328,3 @@ def _status_of(result: Result) -> Status:
     if result.ended_by or result.exit_code in COMMAND_NOT_RUN:
         return "error"
     return "failed" if result.exit_code else "passed"
-
-
-@asynccontextmanager
-async def _scratch() -> AsyncIterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="turnout-"))
-    try:
-        yield folder
-    finally:
-        await asyncio.to_thread(remove_tree, folder)

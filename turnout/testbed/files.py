@@ -1,8 +1,11 @@
 """Reads a repository that nobody has vetted: no links followed, no huge files loaded."""
 
+import asyncio
 import os
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
 MAX_SOURCE_BYTES = 2**20
@@ -42,3 +45,12 @@ def remove_tree(folder: Path) -> None:
             if not child.is_symlink():
                 child.chmod(0o700)
     shutil.rmtree(folder)
+
+
+@asynccontextmanager
+async def scratch_folder() -> AsyncIterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="turnout-")).resolve()
+    try:
+        yield folder
+    finally:
+        await asyncio.to_thread(remove_tree, folder)

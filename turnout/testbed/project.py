@@ -13,6 +13,7 @@ class Project(BaseModel):
 
     path: str = "."
     install: str | None = None
+    build: str | None = Field(None, description="Run before the tests, without the network.")
     test: str = Field(min_length=1, description="Test files go at the end, or in place of {files}.")
     all_tests: str = Field("", description="What takes the place of the files when all tests run.")
     runner: RunnerName | None = Field(None, description="Needed only if `test` does not name it.")

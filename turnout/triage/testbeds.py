@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.core.errors import NotConfigured
+from turnout.core.errors import Malformed, NotConfigured
 from turnout.core.settings import Settings
 from turnout.sandbox import Limits, NoSandbox, Sandbox, find_sandbox
-from turnout.testbed import Bench, RegistryToken, detect_projects
+from turnout.testbed import Bench, Project, RegistryToken, detect_projects
 from turnout.workspaces.repository_options import RepositoryOptions
 
 
@@ -43,14 +43,27 @@ class Testbeds:
 
     @asynccontextmanager
     async def bench(
-        self, root: Path, options: RepositoryOptions, *, cache: Path, token: RegistryToken | None
+        self,
+        root: Path,
+        options: RepositoryOptions,
+        *,
+        cache: Path,
+        token: RegistryToken | None,
+        base: str = "HEAD",
     ) -> AsyncIterator[Bench]:
         if not options.run_tests:
             raise NotConfigured("Tests are turned off for this repository (run_tests).")
+        sandbox = await self.sandbox()
+        projects: list[Project] | Malformed
+        try:
+            projects = await asyncio.to_thread(detect_projects, root, options.projects)
+        except Malformed as error:
+            projects = error
         async with Bench.prepare(
-            await self.sandbox(),
+            sandbox,
             root,
-            await asyncio.to_thread(detect_projects, root, options.projects),
+            projects,
+            base=base,
             cache=cache,
             network=self._settings.allow_install_network,
             token=token,

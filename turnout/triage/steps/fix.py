@@ -80,9 +80,12 @@ async def _bench(attempt: Attempt, checkout: Checkout, url: str, stack: AsyncExi
     cache = attempt.settings.cache_for("installs", run.workspace_id, url)
     try:
         token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
-        return await stack.enter_async_context(
+        bench = await stack.enter_async_context(
             attempt.testbeds.bench(checkout.path, attempt.options, cache=cache, token=token)
         )
+        if bench.error:
+            raise bench.error
+        return bench
     except TurnoutError as error:
         if isinstance(error, Unavailable) and run.record_of(Step.FIX).tries < INSTALL_TRIES:
             raise

@@ -1,4 +1,4 @@
-from turnout.actions import registry
+from turnout.actions.app import App
 from turnout.actions.platform import ACTIONS
 from turnout.agents.recipes import Workflows
 from turnout.agents.service import Agents
@@ -104,7 +104,6 @@ class Services:
         self.tool_servers = ToolServers(settings, db, connections, self.embeddings)
         self.discovery = Discovery(db, self.embeddings, ACTIONS)
         self.calls = Calls(db, streams, runner)
-        self.executor = Executor(self)
 
         self.agents = Agents(db, self.discovery)
         self.workflows = Workflows(db)
@@ -115,8 +114,6 @@ class Services:
             return Attempt(run, settings, db, connections, self.repositories, self.models, self.testbeds)
 
         self.pipeline = Pipeline(db, hold)
-        self.turns = Turns(settings, db, self.models, self.work, self.discovery, self.executor)
-        self.steps = Steps(settings, db, self.turns, self.work)
         self.runs = Runs(settings, db, connections, self.pipeline, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
@@ -141,7 +138,34 @@ class Services:
         self.trainer = Trainer(db, self.embeddings, runner, Timing.of(settings))
         self.routing_reports = RoutingReports(db)
         self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)
-        registry.check(ACTIONS, self)
+
+        app = App(
+            agents=self.agents,
+            code_search=self.code_search,
+            connections=self.connections,
+            databases=self.databases,
+            discovery=self.discovery,
+            document_search=self.document_search,
+            documents=self.documents,
+            history=self.history,
+            lessons=self.lessons,
+            memories=self.memories,
+            overview=self.overview,
+            reports=self.reports,
+            repositories=self.repositories,
+            requests=self.requests,
+            router=self.router,
+            routing_reports=self.routing_reports,
+            rules=self.rules,
+            runs=self.runs,
+            sprints=self.sprints,
+            tool_servers=self.tool_servers,
+            triggers=self.triggers,
+            workflows=self.workflows,
+        )
+        self.executor = Executor(settings, db, self.calls, self.discovery, self.tool_servers, app=app)
+        self.turns = Turns(settings, db, self.models, self.work, self.discovery, self.executor)
+        self.steps = Steps(settings, db, self.turns, self.work)
 
     async def aclose(self) -> None:
         await self._embedder.aclose()

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
@@ -12,7 +13,8 @@ from tests.actions.desk import Desk, call
 from tests.commands import TURNOUT, turnout
 from turnout.actions import registry
 from turnout.actions.platform import ACTIONS
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, Permission
+from turnout.actions.tools import DESTRUCTIVE, READ
+from turnout.agents.tools.tool import Permission
 
 MARK = "zanzibar"
 
@@ -118,17 +120,17 @@ async def test_the_actions_marked_for_admins_are_those_that_refuse_a_member(desk
             assert outcome["status"] == ("refused" if action.admin_only else "succeeded"), outcome
 
 
-async def test_start_up_finds_a_wrong_action(desk):
+def test_start_up_finds_a_wrong_action():
     class Chosen(registry.Nothing):
         workspace_id: int
 
     @registry.action(DESTRUCTIVE, examples=[])
     async def careless(app, caller, args: Chosen):
-        return await app.agents.vanish(caller)
+        return args.workspace_id
 
     with pytest.raises(TypeError) as raised:
-        registry.check([*ACTIONS, careless, ACTIONS[0]], desk.team.services)
-    for fault in ("twice", "two examples", "choose workspace_id", "would destroy", "agents.vanish"):
+        registry.declared_in(SimpleNamespace(careless=careless, one=ACTIONS[0], again=ACTIONS[0]))
+    for fault in ("twice", "two examples", "choose workspace_id", "would destroy"):
         assert fault in str(raised.value)
 
 

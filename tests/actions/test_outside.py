@@ -7,9 +7,10 @@ from cli.standins.model import Calls
 from cli.standins.server import Reply, StandIn
 from tests.actions import notes_server
 from tests.actions.desk import call, statuses
+from turnout.actions.tools import READ
 from turnout.agents.tools import arguments
 from turnout.agents.tools.mcp import Address, McpClient, Program
-from turnout.agents.tools.tool import READ, Tool
+from turnout.agents.tools.tool import Tool
 from turnout.core.errors import Unavailable
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from decimal import Decimal
+from types import ModuleType
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
@@ -16,7 +17,6 @@ from tests.commands import TURNOUT, variables_of
 from tests.knowledge.samples import pdf
 from tests.manual.pages import PAGES, each_page
 from turnout.actions import registry
-from turnout.actions.platform import triage
 from turnout.agents.tools.servers import NewToolServer
 from turnout.core.settings import Settings
 from turnout.routing.labelled import parse_labelled
@@ -119,14 +119,11 @@ async def test_the_openai_client_gets_a_reply(office, capsys):
     assert "Assistant Assistant heard: Hello" in capsys.readouterr().out
 
 
-async def test_the_example_action_is_sound_and_runs(one_team, tmp_path):
-    file = tmp_path / "example.py"  # the registry reads an action's source
-    file.write_text(PAGES["actions"].block("@action"))
-    names = dict(vars(triage))
-    exec(compile(file.read_text(), file, "exec"), names)
-    (action,) = (new for name, new in names.items() if new is not vars(triage).get(name))
+async def test_the_example_action_is_sound_and_runs(one_team):
+    module = ModuleType("example")
+    exec(PAGES["actions"].block("@action"), vars(module))
+    (action,) = registry.declared_in(module)
 
-    registry.check([action], one_team.services)
     page = await action.run(one_team.services, one_team.caller, action.arguments())
     assert [trigger.project_key for trigger in page.items] == ["PILOT"]
 

@@ -1,1 +1,1 @@
-"""What agents can do: platform actions and outside tools, how they are found, and how they are run."""
+"""The platform actions: what an agent can do with Turnout itself."""

@@ -1,39 +1,25 @@
 """How a platform action is declared, and what start-up checks of it."""
 
-import inspect
-import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import Field
 
-from turnout.agents.tools.tool import Permission, Tool
-from turnout.core.caller import Caller
+from turnout.actions.app import App
+from turnout.agents.tools.action import Action, Actor
+from turnout.agents.tools.tool import Permission
 from turnout.core.db.paging import Paging
 from turnout.core.fields import Id, Input
 from turnout.core.schemas import schema_of
-from turnout.llm.ledger import Account
 
-if TYPE_CHECKING:
-    from turnout.services import Services
+__all__ = ["Actor", "App", "Listing", "Nothing", "action", "declared_in"]
 
 
-@dataclass(frozen=True)
-class Actor(Caller):
-    """The person on whose behalf an action runs, and where they asked for it."""
-
-    account: Account | None
-    in_step: bool  # of a recipe or an orchestration
-
-
-App: TypeAlias = "Services"
 Args = TypeVar("Args", bound=Input)
 Result = TypeVar("Result")
 Handler = Callable[[App, Actor, Args], Awaitable[Result]]
 
-_SERVICE_CALL = re.compile(r"\bapp\.(\w+)\.(\w+)")
 _FROM_THE_CALLER = {"workspace_id", "workspace", "user_id", "role", "confirm", "confirmed"}
 
 
@@ -48,13 +34,6 @@ class Listing(Input):
     @property
     def paging(self) -> Paging:
         return Paging(self.limit, self.cursor)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Action(Tool):
-    arguments: type[Input]
-    run: Handler[Any, object]
-    target: Handler[Any, str] | None
 
 
 def action(
@@ -89,25 +68,20 @@ def action(
 
 
 def declared_in(*modules: ModuleType) -> list[Action]:
-    return [each for module in modules for each in vars(module).values() if isinstance(each, Action)]
-
-
-def check(actions: Sequence[Action], app: App) -> None:
     """A fault here is a programmer's mistake, so it stops the start and not somebody's conversation."""
+    actions = [each for module in modules for each in vars(module).values() if isinstance(each, Action)]
     names = [each.name for each in actions]
     faults = [f"{name} is declared twice" for name in set(names) if names.count(name) > 1]
-    faults += [f"{each.name} {fault}" for each in actions for fault in _faults(each, app)]
+    faults += [f"{each.name} {fault}" for each in actions for fault in _faults(each)]
     if faults:
         raise TypeError(f"The action registry is wrong: {'; '.join(faults)}.")
+    return actions
 
 
-def _faults(action: Action, app: App) -> Iterable[str]:
+def _faults(action: Action) -> Iterable[str]:
     if not action.description or len(action.examples) < 2:
         yield "needs a docstring and two examples to be found by"
     for name in _FROM_THE_CALLER & action.arguments.model_fields.keys():
         yield f"lets the model choose {name}"
     if action.permission == Permission.DESTRUCTIVE and not action.target:
         yield "does not say what it would destroy"
-    for service, method in _SERVICE_CALL.findall(inspect.getsource(action.run)):
-        if not hasattr(getattr(app, service, None), method):
-            yield f"calls {service}.{method}, which does not exist"

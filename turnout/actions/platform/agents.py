@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
+from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.service import AgentChanges, AgentView, NewAgent, Tools
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
 from turnout.core.fields import Id, Input, checked
 
 EXAMPLES_SHOWN = 10

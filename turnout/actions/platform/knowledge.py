@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, Nothing, action
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.core.fields import Id, Input, Prose, checked
 from turnout.knowledge.code_search import CodeQuery
 from turnout.knowledge.databases import DatabaseQuestion

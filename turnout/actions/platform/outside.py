@@ -1,21 +1,10 @@
 """The way to more tools."""
 
-from typing import Annotated, Any
-
-from pydantic import Field, StringConstraints
-
 from turnout.actions.registry import Actor, App, action
+from turnout.actions.tools import DESTRUCTIVE, READ
+from turnout.agents.tools.action import ComposioCall
 from turnout.agents.tools.discovery import Search
-from turnout.agents.tools.tool import DESTRUCTIVE, READ
-from turnout.core.fields import Input
 from turnout.workspaces.credentials import ComposioCredentials
-
-
-class ComposioCall(Input):
-    tool_slug: Annotated[
-        str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z0-9_]{1,200}$")
-    ] = Field(description="Such as GMAIL_SEND_EMAIL. search_tools finds them.")
-    arguments: dict[str, Any] = Field({}, description="That tool's own.")
 
 
 @action(READ, examples=["what can you do?", "which tools could I give to an agent"])

@@ -1,9 +1,9 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
+from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.recipes import NewRecipe
 from turnout.agents.tables import BUG_TRIAGE
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
 from turnout.core.errors import Forbidden, Invalid
 from turnout.core.fields import Id, Input, Prose
 from turnout.intake.requests import NewRequest

@@ -3,8 +3,8 @@ from uuid import UUID
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
+from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.targets import OptionalTarget
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
 from turnout.core.db.paging import Paging
 from turnout.core.errors import Forbidden, NotFound
 from turnout.core.fields import Id, Input

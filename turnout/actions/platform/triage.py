@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from turnout.actions.registry import Actor, App, Listing, action
-from turnout.agents.tools.tool import DESTRUCTIVE, READ, WRITE
+from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.core.fields import Id, Input, Name, Prose, checked
 from turnout.sprint.service import NewSprint
 from turnout.triage.records import RunStatus

@@ -1,7 +1,7 @@
 """Usage, health, people and set-up."""
 
 from turnout.actions.registry import Actor, App, Listing, Nothing, action
-from turnout.agents.tools.tool import READ
+from turnout.actions.tools import READ
 from turnout.reports.periods import Period
 from turnout.reports.usage import CostQuery, RankingQuery
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from turnout.actions.registry import Action
+from turnout.agents.tools.action import Action
 from turnout.agents.tools.tool import Tool
 from turnout.core.errors import Invalid, Malformed
 from turnout.core.fields import Input, describe_errors

@@ -13,7 +13,7 @@ import structlog
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from turnout.actions.registry import Action
+from turnout.agents.tools.action import Action
 from turnout.agents.tools.ranking import Embedded, Index, best_first, embed
 from turnout.agents.tools.servers import OutsideTool
 from turnout.agents.tools.tables import OutsideToolRow, ToolServer

@@ -13,19 +13,20 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy import or_, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.actions.platform.outside import ComposioCall, composio_execute
-from turnout.actions.registry import Action, Actor, App
 from turnout.agents.tools import arguments
-from turnout.agents.tools.calls import CallView
-from turnout.agents.tools.discovery import SEARCH_TOOLS, Search, did_you_mean
-from turnout.agents.tools.servers import OutsideTool
+from turnout.agents.tools.action import COMPOSIO_EXECUTE, Action, Actor, ComposioCall
+from turnout.agents.tools.calls import Calls, CallView
+from turnout.agents.tools.discovery import SEARCH_TOOLS, Discovery, Search, did_you_mean
+from turnout.agents.tools.servers import OutsideTool, ToolServers
 from turnout.agents.tools.tables import Call
 from turnout.agents.tools.tool import MAX_NAME_CHARS, PLATFORM, Permission, Tool
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
+from turnout.core.db.database import Database
 from turnout.core.errors import Forbidden, Invalid, NotFound, TurnoutError, Unavailable
 from turnout.core.fields import checked
 from turnout.core.redaction import redact, redact_data
+from turnout.core.settings import Settings
 from turnout.llm.ledger import Account
 from turnout.workspaces.cipher import Cipher
 
@@ -48,9 +49,24 @@ class _Resolved:
 
 
 class Executor:
-    def __init__(self, app: App) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        calls: Calls,
+        discovery: Discovery,
+        servers: ToolServers,
+        *,
+        app: object,
+    ) -> None:
+        """`app` is what the actions call. It is handed to them unopened."""
+        self._time_to_confirm = timedelta(seconds=settings.confirmation_seconds)
+        self._cipher = Cipher(settings.encryption_keys)
+        self._db = db
+        self._calls = calls
+        self._discovery = discovery
+        self._servers = servers
         self._app = app
-        self._cipher = Cipher(app.settings.encryption_keys)
 
     def draft(self, caller: Caller, name: str, written: str) -> Call:
         """The row of a call as it was asked for, right or wrong."""
@@ -74,14 +90,13 @@ class Executor:
     async def run_now(self, caller: Caller, name: str, given: dict[str, Any]) -> CallView:
         """A read or write action, outside any turn."""
         call = self.draft(caller, name, json.dumps(given))
-        async with self._app.db.write() as session:
+        async with self._db.write() as session:
             session.add(call)
         return CallView.model_validate(await self.advance(caller.workspace_id, call.id, [PLATFORM]))
 
     async def advance(self, workspace_id: UUID, call_id: int, assigned: Collection[str]) -> Call:
         """As far as it can go: to its end, or to the wait for a confirmation. Safe to repeat."""
-        calls = self._app.calls
-        async with calls.changing(workspace_id, call_id) as call:
+        async with self._calls.changing(workspace_id, call_id) as call:
             if call.is_overdue:
                 call.expire()
             elif call.taken_by:
@@ -97,12 +112,12 @@ class Executor:
             result = _storable(await self._run(call, resolved, assigned))
         except Exception as error:
             return await self._fail(call, error)
-        async with calls.changing(workspace_id, call_id) as call:
+        async with self._calls.changing(workspace_id, call_id) as call:
             call.end("succeeded", result=result)
         return call
 
     async def _resolve(self, call: Call, assigned: Collection[str]) -> _Resolved:
-        tools = {tool.name: tool for tool in await self._app.discovery.tools(call.workspace_id)}
+        tools = {tool.name: tool for tool in await self._discovery.tools(call.workspace_id)}
         own = {name: tool for name, tool in tools.items() if tool.is_among(assigned)}
         own[SEARCH_TOOLS.name] = SEARCH_TOOLS
         if call.name not in own:
@@ -110,8 +125,8 @@ class Executor:
             raise NotFound(f"You have no tool named {call.name!r}.{hint}")
         tool = own[call.name]
         given = arguments.parse(self._cipher.open(call.sealed_arguments or "", call.workspace_id))
-        if tool is composio_execute:
-            inner = arguments.for_action(composio_execute, given)
+        if isinstance(tool, Action) and tool.name == COMPOSIO_EXECUTE:
+            inner = arguments.for_action(tool, given)
             assert isinstance(inner, ComposioCall)
             # It comes with `platform`, which must not open every toolkit to an agent.
             listed = (tools if tool.name in assigned else own).get(inner.tool_slug)
@@ -134,18 +149,18 @@ class Executor:
     async def _admit(self, call: Call, resolved: _Resolved) -> Call:
         tool = resolved.tool
         if call.request_id and tool.permission != Permission.READ:
-            async with self._app.db.read() as session:
+            async with self._db.read() as session:
                 earlier = (
                     Call.of(call.workspace_id).filter_by(request_id=call.request_id).where(Call.id < call.id)
                 )
                 _keep_limits(call, tool, (await session.scalars(earlier)).all())
         description = await self._describe(_actor(call), resolved)
-        async with self._app.calls.changing(call.workspace_id, call.id) as call:
+        async with self._calls.changing(call.workspace_id, call.id) as call:
             if call.status == "queued":
                 call.permission, call.description, call.status = tool.permission, description, "running"
                 if tool.permission == Permission.DESTRUCTIVE:
                     call.status = "awaiting_confirmation"
-                    call.expires_at = now() + timedelta(seconds=self._app.settings.confirmation_seconds)
+                    call.expires_at = now() + self._time_to_confirm
         return call
 
     async def _describe(self, caller: Actor, resolved: _Resolved) -> str:
@@ -158,7 +173,7 @@ class Executor:
         return f"{what}: {details}"[:1000] if details else what
 
     async def _run(self, call: Call, resolved: _Resolved, assigned: Collection[str]) -> object:
-        app, tool, this_try = self._app, resolved.tool, uuid4()
+        tool, this_try = resolved.tool, uuid4()
 
         async def take(session: AsyncSession) -> None:
             free = or_(Call.taken_by.is_(None), Call.taken_by == this_try)
@@ -168,25 +183,24 @@ class Executor:
 
         async def perform() -> object:
             if isinstance(tool, OutsideTool):
-                return await app.tool_servers.call(call.workspace_id, tool, resolved.given)
+                return await self._servers.call(call.workspace_id, tool, resolved.given)
             if isinstance(tool, Action):
-                return await tool.run(app, _actor(call), arguments.for_action(tool, resolved.given))
+                return await tool.run(self._app, _actor(call), arguments.for_action(tool, resolved.given))
             query = checked(Search, **resolved.given).query
-            return await app.discovery.search(call.caller, query, assigned=assigned, limit=TOOLS_FOUND)
+            return await self._discovery.search(call.caller, query, assigned=assigned, limit=TOOLS_FOUND)
 
         if tool.permission == Permission.READ:
             return await perform()
         if not tool.outside:
-            with app.db.with_every_write(
-                take
-            ):  # so the claim and the effect commit together, or neither does
+            # So the claim and the effect commit together, or neither does.
+            with self._db.with_every_write(take):
                 return await perform()
-        async with app.db.write() as session:
+        async with self._db.write() as session:
             await take(session)
         return await perform()
 
     async def _fail(self, call: Call, error: Exception) -> Call:
-        async with self._app.calls.changing(call.workspace_id, call.id) as call:
+        async with self._calls.changing(call.workspace_id, call.id) as call:
             if isinstance(error, _Taken):
                 call.end("interrupted", error=f"Another worker began this call. {_UNKNOWN_OUTCOME}")
             elif isinstance(error, Unavailable) and call.taken_by:
@@ -224,7 +238,7 @@ def _keep_limits(call: Call, tool: Tool, earlier: Sequence[Call]) -> None:
 
 def _asked_for(call: Call) -> tuple[str, object]:
     """The same whether a tool is called by its name or through composio_execute."""
-    if call.name != composio_execute.name:
+    if call.name != COMPOSIO_EXECUTE:
         return call.name, call.arguments
     return str(call.arguments.get("tool_slug")).strip().upper(), call.arguments.get("arguments", {})
 

@@ -23,9 +23,6 @@ class Permission(StrEnum):
     DESTRUCTIVE = "destructive"
 
 
-READ, WRITE, DESTRUCTIVE = Permission.READ, Permission.WRITE, Permission.DESTRUCTIVE
-
-
 @dataclass(frozen=True, kw_only=True)
 class Tool(Card):
     parameters: dict[str, Any]

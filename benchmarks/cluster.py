@@ -21,6 +21,7 @@ from cli.runtime.process import ServerProcess
 from cli.runtime.programs import with_bubblewrap
 from cli.runtime.servers import RedisServer, Server, TemporalServer
 from cli.standins.jira.records import Issue
+from cli.standins.model import Calls
 from tests.postgres import postgres_server
 from turnout.core.settings import load_settings
 
@@ -139,7 +140,7 @@ async def _set_up(api: httpx2.AsyncClient, world: World) -> tuple[dict[str, Any]
     subscription = {"connection_id": jira["id"], "project_key": AGENT_PROJECT, "issue_types": ["*"]}
     await post(api, "/api/triggers", agent_id=agent["id"], **subscription)
 
-    def answer(messages: list[dict[str, Any]]) -> str:
+    def answer(messages: list[dict[str, Any]]) -> str | Calls:
         if "You route a message" in messages[0]["content"]:
             return json.dumps({"agent_id": agent["id"], "confidence": 0.9})
         return script.answer(messages)

@@ -61,7 +61,10 @@ def show_step(screen: Screen, record: StepRecord) -> None:
 
 
 def show_work(screen: Screen, run: RunView) -> None:
-    if run.plan:
+    if run.submission:
+        screen.heading(run.submission.title)
+        screen.passage(run.submission.summary)
+    elif run.plan:
         screen.heading("Cause")
         screen.passage(run.plan.cause)
         screen.heading("Change")
@@ -93,6 +96,7 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
             "Approval": run.approval and run.approval.by and f"{run.approval.status} by {run.approval.by}",
             "Why": run.ending and run.ending.reason,
             "Questions": run.ending and " ".join(run.ending.questions),
+            "Not read": run.ticket and "; ".join(run.ticket.unread),
             "Undone": " ".join(run.cleanup.undone),
             "Not undone": " ".join([*run.cleanup.kept, run.cleanup.owed or ""]).strip(),
             "Branch": remains and run.branch,
@@ -112,6 +116,6 @@ def _doing(run: RunView) -> str:
     record = next((each for each in run.steps if not each.ended_at), run.steps[-1])
     if record.status == "waiting":
         return f"{record.step.label}: waiting for a worker"
-    if record.step == Step.FIX and run.work and not record.summary:
+    if record.step in (Step.PLAN, Step.FIX) and run.work and not record.summary:
         return f"{record.step.label}: {run.work[-1]}"
     return record.step.label + (f" (trying again: {record.summary})" if record.summary else "")

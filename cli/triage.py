@@ -14,7 +14,7 @@ from turnout.core.fields import checked
 from turnout.triage.records import RunStatus
 from turnout.triage.report import markdown_report
 from turnout.triage.runs import NewRun
-from turnout.triage.ticket_file import ticket_from_file
+from turnout.triage.ticket_file import ticket_from_file, with_linked_images
 from turnout.triage.views import RunView
 from turnout.workspaces.repository_options import RepositoryOptions
 from worker.workers import in_background, work
@@ -53,7 +53,7 @@ def triage(
         new = checked(NewRun, issue_key=key, dry_run=dry_run, hint=hint, jira_connection_id=jira_connection)
         carry_out(lambda it: it.services.runs.start(it.caller, new), workspace, data_dir, as_json)
     elif repo and ticket and not (key or dry_run):
-        read = ticket_from_file(ticket)
+        read = asyncio.run(with_linked_images(ticket_from_file(ticket), ticket.parent))
         if not repo.is_dir():
             raise Invalid(f"The repository {repo} is not a folder.")
         options = checked(

@@ -1,5 +1,7 @@
 """A small project with a real bug, and the ticket that reports it."""
 
+from io import BytesIO
+
 NAME = "acme/billing"
 
 SUMMARY = "Splitting a bill three ways loses a cent"
@@ -8,10 +10,7 @@ DESCRIPTION = (
     "The shares should add up to the total."
 )
 COMMENTS = ["Finance sees the same with 10.00 between six people: four cents are missing."]
-ATTACHMENTS = {
-    "reconciliation.log": b"WARN invoice 1042: split_evenly(10000, 3) gave [3333, 3333, 3333], short by 1\n",
-    "screenshot.png": b"\x89PNG\r\n\x1a\n",
-}
+LOG = b"WARN invoice 1042: split_evenly(10000, 3) gave [3333, 3333, 3333], short by 1\n"
 
 FILES = {
     "README.md": "# Billing\n\nAmounts are whole cents. Run the tests with `python -m unittest`.\n",
@@ -50,3 +49,12 @@ class SplitEvenly(unittest.TestCase):
             split_evenly(900, 0)
 """,
 }
+
+
+def attachments() -> dict[str, bytes]:
+    from PIL import Image, ImageDraw
+
+    picture = Image.new("RGB", (160, 90), "white")
+    ImageDraw.Draw(picture).text((10, 10), "Bill: 100.00\n3 x 33.33\nPaid: 99.99", fill="black")
+    picture.save(screenshot := BytesIO(), "PNG")
+    return {"reconciliation.log": LOG, "screenshot.png": screenshot.getvalue()}

@@ -43,7 +43,7 @@ class World:
 
     def report_bug(self) -> Issue:
         return self.jira.add_issue(
-            project.SUMMARY, project.DESCRIPTION, comments=project.COMMENTS, attachments=project.ATTACHMENTS
+            project.SUMMARY, project.DESCRIPTION, comments=project.COMMENTS, attachments=project.attachments()
         )
 
     def call_of(self, step: Step) -> tuple[StandIn, str, str]:

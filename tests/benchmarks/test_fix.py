@@ -1,30 +1,29 @@
 """The benchmark's runner, with a scripted model that knows the answers or only pretends to."""
 
-import json
-
 import pytest
 
 from benchmarks import fix
 from benchmarks.bugs import load_cases
-from cli.standins.model import ModelStandIn
+from cli.standins.model import Calls, ModelStandIn
 from tests.sandboxes import needs, sandbox  # noqa: F401
-from turnout.triage.fixing.conversation import WRITE_FIX, WRITE_TEST
 
 CASES = {case.name: case for case in load_cases()}
 
 
 def knowing(case, test, repair):
-    def script(messages):
-        if WRITE_TEST in messages[-1]["content"]:
-            return f"Here it is:\n```\n{test}```"
-        if WRITE_FIX in messages[-1]["content"]:
-            (edit,) = case.plant
-            return (
-                f"{edit.path}\n```\n<<<<<<< SEARCH\n{line_of(case)}\n=======\n{repair}\n>>>>>>> REPLACE\n```"
-            )
-        return json.dumps({"cause": "A slip.", "change": "Mend it.", "files": [case.plant[0].path]})
-
-    return script
+    path = case.plant[0].path
+    test_path = "test/new.test.js" if path.endswith(".js") else "tests/test_new.py"
+    replies = [
+        Calls([("plan", {"cause": "A slip.", "change": "Mend it.", "files": [path]})]),
+        Calls(
+            [
+                ("edit", {"path": test_path, "old": "", "new": test}),
+                ("edit", {"path": path, "old": line_of(case), "new": repair}),
+                ("submit", {"title": "Mend the slip", "summary": "It was a slip."}),
+            ]
+        ),
+    ]
+    return lambda messages: replies[len(messages) > 2]
 
 
 def line_of(case, text=None):

@@ -9,6 +9,7 @@ import pytest
 from cli.standins.github import GitHubStandIn
 from cli.standins.server import Reply, lose_reply
 from turnout.code.git import Remote
+from turnout.code.staging import Staging
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, Unavailable
 
 REPO = "acme/shop"
@@ -44,11 +45,17 @@ def files_in(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
+async def patch_of(checkout):
+    await (staging := Staging(checkout)).start("", ignored=())
+    await staging.accept(await staging.changes())
+    return await staging.patch()
+
+
 async def push_fix(remote, branch="fix/A-1", *, file="cart.py", at=NOON):
     async with remote.checkout(await remote.head_of("HEAD")) as checkout:
         (checkout.path / file).parent.mkdir(parents=True, exist_ok=True)
         (checkout.path / file).write_text("total = 2\n")
-        commit = await checkout.commit("Fix the total", at=at)
+        commit = await checkout.commit(await patch_of(checkout), "Fix the total", at=at)
         await checkout.push(branch)
     return commit
 
@@ -70,7 +77,8 @@ async def test_a_checkout_is_shallow_temporary_and_holds_no_token(github, remote
         assert (checkout.path / "cart.py").read_text() == "total = 3\n"
         assert git(checkout.path, "rev-list", "HEAD") == base
         assert "http" not in (checkout.path / ".git/config").read_text()
-        commit = await checkout.commit("Nothing", at=NOON)
+        (checkout.path / "cart.py").unlink()
+        commit = await checkout.commit(await patch_of(checkout), "Drop the cart", at=NOON)
         await checkout.push("fix/A-1")
 
     assert await remote.head_of("fix/A-1") == commit
@@ -85,7 +93,7 @@ async def test_a_patch_carries_every_byte_to_another_checkout(github, remote):
     edits = {
         "dos.bat": b"a\r\nc  \r\n",
         "old.txt": b"th\xe9\n",
-        "new.log": b"ignored, and no newline",
+        "new.md": b"no newline",
         "-dash é/empty": b"",
         "image": b"\0\1\2",
     }
@@ -98,17 +106,16 @@ async def test_a_patch_carries_every_byte_to_another_checkout(github, remote):
             (first.path / name).write_bytes(content)
         (first.path / "gone").unlink()
         (first.path / "cart.py").chmod(0o755)
-        patch = await first.diff()
+        patch = await patch_of(first)
         await second.apply(patch)
 
         assert "+c  \r\n" in patch
         assert files_in(second.path) == files_in(first.path)
-        assert await second.commit("Fix", at=NOON) == await first.commit("Fix", at=NOON)
+        assert await second.commit(patch, "Fix", at=NOON) == await first.commit(patch, "Fix", at=NOON)
 
         (first.path / "later.log").write_text("x")
         await first.reset()
         assert files_in(first.path) == before
-        assert await first.diff() == ""
         with pytest.raises(Refused, match="git apply failed"):
             await second.apply(patch)
 

@@ -1,8 +1,8 @@
 import threading
 
-from cli.demo import project, script
+from cli.demo import project
+from cli.standins.model import Calls
 from tests.deployment import own_comments
-from turnout.triage.prompts import ASK_FOR_PLAN
 
 
 def assert_fixed_once(team, issue, run):
@@ -39,17 +39,15 @@ async def configure(team, **options):
         assert response.status_code == 200, response.text
 
 
+def calls(*each):
+    return Calls(list(each))
+
+
 def replying(team, *replies):
-    """After the demo's plan, the model gives these replies in turn, and then repeats the last."""
+    """The model gives these replies in turn, and then repeats the last."""
     left = list(replies)
-
-    def answer(messages):
-        if ASK_FOR_PLAN in messages[-1]["content"]:
-            return script.answer(messages)
-        return left.pop(0) if len(left) > 1 else left[0]
-
-    team.model.script = answer
+    team.model.script = lambda messages: left.pop(0) if len(left) > 1 else left[0]
 
 
 def heard(team):
-    return "\n".join(message["content"] for request in team.model.requests for message in request["messages"])
+    return "\n".join(str(each["content"]) for request in team.model.requests for each in request["messages"])

@@ -250,7 +250,7 @@ async def test_the_schedule_needs_no_webhook_and_waits_and_fixes_have_time_caps(
             "POST",
             ".*",
             lambda request, serve: release.wait(90) and serve(),
-            when=lambda r: b"FIND:" in r.body,
+            when=lambda r: b"careful engineer" in r.body,
         )
         team.world.report_bug()
         (run,) = await eventually(lambda: team.items("/api/runs"))

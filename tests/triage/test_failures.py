@@ -178,7 +178,7 @@ async def test_a_model_that_never_answers_usably_ends_the_run(one_team):
     one_team.model.script = lambda messages: "I would rather not."
     issue, run = await one_team.triage()
 
-    assert "no usable plan" in assert_undone(one_team, issue, run)
+    assert "got no further in 5 replies" in assert_undone(one_team, issue, run, status="declined")
 
 
 async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path):

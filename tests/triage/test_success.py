@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from cli.demo import project, script
+from cli.demo import project
 from cli.demo.world import subscribe_triage
 from cli.standins.jira.records import Comment
 from tests.deployment import own_comments
@@ -32,7 +32,7 @@ async def test_a_bug_becomes_a_draft_pull_request(team):
     assert f"{team.jira.url}/browse/PILOT-1" in pull.body
     plan, outcome = own_comments(issue)
     assert "Fix plan" in plan
-    assert "screenshot.png (not text)" in plan
+    assert "data:image/png;base64," in prompts(team)
     assert run["pull_request"]["url"] in outcome
     assert [link.url for link in issue.links] == [run["pull_request"]["url"]]
     assert "four cents are missing" in prompts(team)
@@ -69,20 +69,6 @@ async def test_secrets_and_ticket_text_stay_out_of_histories_prompts_and_storage
     assert project.DESCRIPTION not in history
     for hidden in (secret, team.jira.token, team.github.token, team.model.api_key, team.key):
         assert hidden not in history + stored + prompts(team)
-
-
-async def test_an_edit_that_does_not_parse_goes_back_to_the_model_with_the_error(one_team):
-    broken = [script.FIX.replace("people):", "people)")]
-
-    def clumsy(messages):
-        reply = script.answer(messages)
-        return broken.pop() if broken and reply == script.FIX else reply
-
-    one_team.model.script = clumsy
-    _, run = await one_team.triage()
-
-    assert (run["status"], broken) == ("succeeded", [])
-    assert "could not be used" in prompts(one_team)
 
 
 async def test_a_component_chooses_its_own_repository(team):

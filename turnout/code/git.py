@@ -88,11 +88,13 @@ class Remote:
         }
 
     @asynccontextmanager
-    async def checkout(self, commit: str) -> AsyncIterator["Checkout"]:
-        """A temporary, shallow copy of one commit."""
+    async def checkout(self, commit: str, *, depth: int = 1, files: bool = True) -> AsyncIterator["Checkout"]:
+        """A temporary copy, with `depth` commits of history. Committing a patch needs no `files`."""
         async with self._empty_repository(like=commit) as path:
-            await self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--", self.url, commit, inside=path)
-            await self._git("checkout", "--quiet", "--detach", commit, inside=path)
+            shallow = (f"--depth={depth}", "--no-tags")
+            await self._git("fetch", "--quiet", *shallow, "--", self.url, commit, inside=path)
+            if files:
+                await self._git("checkout", "--quiet", "--detach", commit, inside=path)
             yield Checkout(self, path, commit)
 
     async def delete_branch(self, branch: str, *, expected: str) -> bool:
@@ -182,43 +184,41 @@ class Remote:
 
 
 class Checkout:
-    """The files of a base commit under `path`, to be read, changed, committed and pushed."""
+    """The files of a base commit under `path`, to be read and changed. A patch is committed and pushed."""
 
     def __init__(self, remote: Remote, path: Path, base: str) -> None:
         self.path = path
+        self.base = self._head = base
         self._remote = remote
-        self._git = remote._git
-        self._base = self._head = base
 
-    async def diff(self, *paths: str) -> str:
-        """The changes, or those to `paths`. A change that is not UTF-8 text comes as a binary patch."""
-        await self._stage()
-        chosen = [f":(literal){path}" for path in paths]
-        command = ("diff", "--cached", "--binary", "--no-renames", self._base, "--", *chosen)
-        patch = await self._git(*command, inside=self.path)
-        if _is_text(patch):
-            return patch.decode()
-        as_binary = await self._git(*command, inside=self.path, config={"diff.turnout.binary": "true"})
-        both_ways = zip(_by_file(patch), _by_file(as_binary), strict=True)
-        return b"".join(text if _is_text(text) else binary for text, binary in both_ways).decode()
+    async def git(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        config: dict[str, str] | None = None,
+        variables: dict[str, str] | None = None,
+    ) -> bytes:
+        return await self._remote._git(
+            *arguments, inside=self.path, stdin=stdin, config=config, variables=variables
+        )
 
     async def reset(self) -> None:
-        await self._git("reset", "--quiet", "--hard", self._base, inside=self.path)
-        await self._git("clean", "--quiet", "-ffdx", inside=self.path)
-        self._head = self._base
+        await self.git("reset", "--quiet", "--hard", self.base)
+        await self.git("clean", "--quiet", "-ffdx")
 
     async def apply(self, patch: str) -> None:
         if patch:
-            await self._git("apply", "--whitespace=nowarn", "-", inside=self.path, stdin=patch.encode())
+            await self.git("apply", "--whitespace=nowarn", "-", stdin=patch.encode())
 
-    async def commit(self, message: str, *, at: datetime) -> str:
-        """One commit on the base, whose id depends only on the files, `message` and `at` (UTC if naive)."""
-        await self._stage()
-        tree = await self._git("write-tree", inside=self.path)
+    async def commit(self, patch: str, message: str, *, at: datetime) -> str:
+        """One commit on the base, whose id depends only on `patch`, `message` and `at` (UTC if naive)."""
+        index = {"GIT_INDEX_FILE": str(self.path / ".git/commit-index")}
+        await self.git("read-tree", self.base, variables=index)
+        await self.git("apply", "--cached", "--whitespace=nowarn", "-", stdin=patch.encode(), variables=index)
+        tree = await self.git("write-tree", variables=index)
         date = f"@{int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())} +0000"
-        commit = await self._git(
-            *("commit-tree", "-p", self._base, tree.decode().strip()),
-            inside=self.path,
+        commit = await self.git(
+            *("commit-tree", "-p", self.base, tree.decode().strip()),
             stdin=f"{message.strip()}\n".encode(),
             variables={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
         )
@@ -229,9 +229,6 @@ class Checkout:
         """Create the branch at the last commit. Safe to repeat; never overwrites."""
         if not await self._remote._move(branch, old=None, new=self._head, inside=self.path):
             raise Conflict(f"The branch {branch} already exists in {self._remote.url} and holds other work.")
-
-    async def _stage(self) -> None:
-        await self._git("add", "--all", "--force", inside=self.path)
 
 
 def _environment(config: dict[str, str]) -> dict[str, str]:
@@ -269,14 +266,3 @@ async def _run_git(
 
 def _lines(output: bytes) -> list[str]:
     return [line.decode(errors="replace") for line in output.splitlines()]
-
-
-def _by_file(patch: bytes) -> list[bytes]:
-    return re.split(rb"(?m)^(?=diff --git )", patch)
-
-
-def _is_text(data: bytes) -> bool:
-    try:
-        return "\0" not in data.decode()
-    except UnicodeDecodeError:
-        return False

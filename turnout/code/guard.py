@@ -1,14 +1,16 @@
-"""The places in a checkout that an edit may not touch."""
+"""The places in a checkout that a change may not touch."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from itertools import product
+from itertools import dropwhile, product
 from pathlib import Path, PurePosixPath
 
 from turnout.core.errors import Invalid
 
+_GIT_FOLDER = {".git", "git~1"}
 _GIT_FILES = (
     ".gitmodules",
     ".gitattributes",
@@ -31,33 +33,63 @@ _MAX_PATH_BYTES = 1_000
 _MAX_NAME_BYTES = 255
 
 
-def editable_path(root: Path, written: str, protected: Sequence[str]) -> str:
-    """The path as written by a model, made relative to `root`, unless it must be refused."""
-    path = PurePosixPath(written.replace("\\", "/"))
-    if not written.isprintable() or _too_long(path):
+def inside(root: Path, written: str) -> PurePosixPath:
+    """The path as a model wrote it, relative to `root`. It passes through no link, and not into .git."""
+    path = PurePosixPath(written.strip().replace("\\", "/"))
+    if not written.strip().isprintable() or _too_long(path):
         raise Invalid(f"{written[:100]!r} is not a usable path.")
-    if path.is_relative_to(root):
-        path = path.relative_to(root)
-    if path.is_absolute() or ".." in path.parts or re.match(r"~/|\w:/", str(path)) or not path.parts:
+    if path.is_absolute() or ".." in path.parts or re.match(r"~/|\w:/", str(path)):
         raise Invalid(f"{written} is outside the repository. Give a path from its root, without '..'.")
-    if reason := _refused_name(path, protected) or _refused_on_disk(root, path):
-        raise Invalid(f"{path} may not be edited: it is {reason}. Make the change somewhere else.")
-    return str(path)
+    if _GIT_FOLDER & set(_folded_parts(path)):
+        raise Invalid(f"{path} is inside .git.")
+    if link := next((step for step in _steps(path) if (root / step).is_symlink()), None):
+        raise Invalid(f"{link} is a symbolic link. Give the path that it leads to.")
+    return path
 
 
-def _too_long(path: PurePosixPath) -> bool:
-    return len(bytes(path)) > _MAX_PATH_BYTES or any(len(p.encode()) > _MAX_NAME_BYTES for p in path.parts)
-
-
-def _refused_name(path: PurePosixPath, protected: Sequence[str]) -> str | None:
-    parts = [_fold(part).partition(":")[0].rstrip(". ") for part in path.parts]
-    if {".git", "git~1"} & set(parts):
+def why_off_limits(root: Path, name: str, protected: Sequence[str]) -> str | None:
+    """Completes the sentence "It is ..."."""
+    path = PurePosixPath(name)
+    if not name.isprintable() or _too_long(path):
+        return "not a usable path"
+    parts = _folded_parts(path)
+    if _GIT_FOLDER & set(parts):
         return "inside .git"
     if any(part in _GIT_FILES for part in parts):
         return "one of git's own control files"
     if any(fnmatchcase(part, pattern) for part in parts for pattern in _CI_FILES):
         return "CI configuration"
-    return next((f"protected by {glob}" for glob in protected if _covers(glob, _fold(str(path)))), None)
+    if glob := next((glob for glob in protected if _covers(glob, _fold(name))), None):
+        return f"protected by {glob}"
+    submodules = _submodules(root)
+    for step in _steps(path):
+        if _fold(str(step)) in submodules or os.path.lexists(root / step / ".git"):
+            return f"in the submodule or nested repository {step}"
+    return None
+
+
+def leaves_checkout(root: Path, link: str) -> bool:
+    """A `..` after a name counts as leaving, since that name could later become a link too."""
+    target = os.readlink(root / link)  # noqa: PTH115 - a Path would tidy it
+    parts = PurePosixPath(target).parts
+    if target.startswith("/") or ".." in dropwhile(lambda part: part == "..", parts):
+        return True
+    if os.path.normpath(PurePosixPath(link).parent / target).partition("/")[0] == "..":
+        return True
+    end = Path(os.path.realpath(root / link))
+    return not end.is_relative_to(root) or ".git" in end.relative_to(root).parts
+
+
+def _steps(path: PurePosixPath) -> list[PurePosixPath]:
+    return [*reversed(path.parents[:-1]), path]
+
+
+def _folded_parts(path: PurePosixPath) -> list[str]:
+    return [_fold(part).partition(":")[0].rstrip(". ") for part in path.parts]
+
+
+def _too_long(path: PurePosixPath) -> bool:
+    return len(bytes(path)) > _MAX_PATH_BYTES or any(len(p.encode()) > _MAX_NAME_BYTES for p in path.parts)
 
 
 def _fold(name: str) -> str:
@@ -72,19 +104,6 @@ def _covers(glob: str, path: str) -> bool:
     first, *rest = glob.split("**/")
     spellings = product([first], *[(piece, f"*/{piece}") for piece in rest])
     return any(fnmatchcase(path, "".join(pieces) + below) for pieces in spellings for below in ("", "/*"))
-
-
-def _refused_on_disk(root: Path, path: PurePosixPath) -> str | None:
-    submodules = _submodules(root)
-    for step in [*reversed(path.parents[:-1]), path]:
-        place = root / step
-        if place.is_symlink():
-            return "a symbolic link" if step == path else f"behind the symbolic link {step}"
-        if _fold(str(step)) in submodules or (place / ".git").exists():
-            return f"in the submodule {step}"
-        if step != path and place.exists() and not place.is_dir():
-            return f"below {step}, which is not a folder"
-    return "not a regular file" if (root / path).exists() and not (root / path).is_file() else None
 
 
 def _submodules(root: Path) -> set[str]:

@@ -1,4 +1,4 @@
-"""Checks that an edit brought no syntax error."""
+"""Finds a syntax error that a change brought."""
 
 import json
 import re
@@ -6,7 +6,6 @@ import tomllib
 from typing import NamedTuple
 
 from turnout.code.languages import PYTHON, Grammar, grammar_of, suffix_of
-from turnout.core.errors import Invalid
 
 
 class Problem(NamedTuple):
@@ -14,29 +13,30 @@ class Problem(NamedTuple):
     reason: str
 
 
-def check_syntax(path: str, before: str | None, after: str) -> None:
+def new_syntax_error(path: str, before: str | None, after: str) -> str | None:
     if before is None or not _parser_problem(path, before):
         problem = _parser_problem(path, after)
         if problem:
-            raise syntax_error(f"After the edit, {path}", after, problem)
+            return _described(path, after, problem)
         if grammar_of(path) is PYTHON:
-            return
+            return None
     # Tree-sitter reads on past an error, so it also serves Python files that `compile` never could read.
     if grammar := grammar_of(path):
-        old, new = tree_problems(grammar, before or ""), tree_problems(grammar, after)
+        old, new = _tree_problems(grammar, before or ""), _tree_problems(grammar, after)
         if len(new) > len(old):
             old_lines, new_lines = (before or "").split("\n"), after.split("\n")
             known = {old_lines[problem.line - 1] for problem in old}
             problem = next((problem for problem in new if new_lines[problem.line - 1] not in known), new[0])
-            raise syntax_error(f"After the edit, {path}", after, problem)
+            return _described(path, after, problem)
+    return None
 
 
-def syntax_error(subject: str, text: str, problem: Problem) -> Invalid:
+def _described(path: str, text: str, problem: Problem) -> str:
     line = "".join(text.split("\n")[problem.line - 1 : problem.line]).strip()[:200]
-    return Invalid(f"{subject} has a syntax error on line {problem.line}: {problem.reason}.\n{line}".rstrip())
+    return f"{path} has a syntax error on line {problem.line}: {problem.reason}.\n{line}".rstrip()
 
 
-def python_problem(text: str) -> Problem | None:
+def _python_problem(text: str) -> Problem | None:
     try:
         compile(text, "<edit>", "exec", dont_inherit=True)  # also finds a `return` that lost its indentation
     except SyntaxError as error:
@@ -46,7 +46,7 @@ def python_problem(text: str) -> Problem | None:
     return None
 
 
-def tree_problems(grammar: Grammar, text: str) -> list[Problem]:
+def _tree_problems(grammar: Grammar, text: str) -> list[Problem]:
     problems = []
     pending = [grammar.parse(text.encode())]
     while pending:
@@ -61,7 +61,7 @@ def tree_problems(grammar: Grammar, text: str) -> list[Problem]:
 
 def _parser_problem(path: str, text: str) -> Problem | None:
     if grammar_of(path) is PYTHON:
-        return python_problem(text)
+        return _python_problem(text)
     try:
         if suffix_of(path) == "json":
             json.loads(text)

@@ -139,6 +139,11 @@ class Settings(BaseSettings):
             raise ValueError("Set both TURNOUT_TEMPORAL_TLS_CERT_FILE and TURNOUT_TEMPORAL_TLS_KEY_FILE.")
         return self
 
+    @property
+    def held_secrets(self) -> list[str]:
+        values = [*dict(self).values(), *self.oidc_client_secrets.values()]
+        return [each.get_secret_value() for each in values if isinstance(each, SecretStr)]
+
     def cache_for(self, purpose: Literal["index", "installs"], workspace_id: UUID, url: str) -> Path:
         """No two workspaces or repositories share a folder."""
         return self.cache_dir / purpose / hashlib.sha256(f"{workspace_id} {url}".encode()).hexdigest()[:16]

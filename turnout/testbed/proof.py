@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from turnout.code.git import Checkout, Remote
+from turnout.code.staging import Staging
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact_code
 from turnout.sandbox.process import shorten
@@ -63,10 +64,9 @@ async def _judge(bench: Bench, checkout: Checkout, patch: str) -> Judgement:
         await checkout.apply(change)
         return await bench.run([path for path in files if (bench.root / path).exists()])
 
-    await checkout.apply(patch)
+    await (staging := Staging(checkout)).start(patch, ignored=())
     changed = changed_paths(patch)
-    test_paths = list(filter(is_test_file, changed))
-    tests = await checkout.diff(*test_paths) if test_paths else ""
+    tests = await staging.patch(without=[path for path in changed if not is_test_file(path)])
     related = await asyncio.to_thread(related_tests, bench.root, changed)
     files = [path for path in related if _covers(bench, path)]
     own = [path for path in files if path in changed]

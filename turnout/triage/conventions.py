@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from turnout.core.redaction import redact
+from turnout.core.redaction import redact_code
 from turnout.testbed.files import is_plain_path, read_text
 from turnout.triage.records import Conventions
 
@@ -39,13 +39,17 @@ def fill_template(template: str, sections: dict[str, str]) -> str:
     left, parts = dict(sections), []
     for part in _HEADING.split(template):
         parts.append(part.strip())
-        if _HEADING.fullmatch(part) and (name := next((n for n in left if _ASKS_FOR[n].search(part)), None)):
+        if _HEADING.fullmatch(part) and (name := next((n for n in left if _asks_for(n, part)), None)):
             parts.append(left.pop(name))
     return "\n\n".join(filter(None, [*(f"## {name}\n\n{text}" for name, text in left.items()), *parts]))
+
+
+def _asks_for(section: str, heading: str) -> bool:
+    return section in _ASKS_FOR and bool(_ASKS_FOR[section].search(heading))
 
 
 def _text(root: Path, file: Path, limit: int) -> str:
     """AGENTS.md is often a link to a file beside it."""
     if not file.exists() or not (target := file.resolve()).is_relative_to(root) or ".git" in target.parts:
         return ""
-    return redact(read_text(target))[:limit].strip()
+    return redact_code(read_text(target))[:limit].strip()

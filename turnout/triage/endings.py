@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from turnout.core.redaction import redact
+from turnout.core.redaction import redact_code
 from turnout.triage.records import EndingKind
 
 MAX_REASON_CHARS = 2000
@@ -17,7 +17,7 @@ class Declined(Exception):
     """The run ends with no pull request, and says why on the ticket."""
 
     def __init__(self, kind: EndingKind, reason: str, questions: Sequence[str] = ()) -> None:
-        super().__init__(redact(reason)[:MAX_REASON_CHARS] or "The model gave no reason.")
+        super().__init__(redact_code(reason)[:MAX_REASON_CHARS] or "The model gave no reason.")
         self.kind = kind
-        asked = [redact(each).strip()[:MAX_REASON_CHARS] for each in questions if each.strip()]
+        asked = [redact_code(each).strip()[:MAX_REASON_CHARS] for each in questions if each.strip()]
         self.questions = asked[:MAX_QUESTIONS]

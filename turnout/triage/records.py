@@ -2,14 +2,16 @@
 
 import hashlib
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from turnout.code.staging import ChangedFile
 from turnout.core.payloads import Ending as Ending
 from turnout.core.payloads import EndingKind as EndingKind
 from turnout.core.payloads import Step as Step
 from turnout.core.payloads import StepRecord as StepRecord
+from turnout.sandbox.process import shorten
 
 RunStatus = Literal[
     "running", "waiting", "undoing", "succeeded", "declined", "skipped", "failed", "cancelled"
@@ -17,6 +19,8 @@ RunStatus = Literal[
 CommentStatus = Literal["owed", "posted", "abandoned"]
 Mode = Literal["live", "dry_run", "local"]
 PullState = Literal["open", "merged", "closed"]
+
+_SHORTEST_SHARE = 100  # that has room to say what was left out
 
 UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "undoing")
 ENDING_TITLES: dict[EndingKind, str] = {
@@ -46,7 +50,25 @@ class Ticket(BaseModel):
     reporter_id: str | None = None
     comments: list[Passage] = []
     attachments: list[Passage] = []
+    screenshots: list[str] = Field([], description="The names of the images that the model is shown.")
     unread: list[str] = Field([], description="Attachments that could not be read, each with the reason.")
+
+    def text(self, limit: int) -> str:
+        """The description, comments and attachments. Short ones stay whole, and long ones share the rest."""
+        parts = [
+            self.description,
+            *(f"Comment by {each.source}:\n{each.text}" for each in self.comments),
+            *(f"Attachment {each.source}:\n{each.text}" for each in self.attachments),
+        ]
+        for done, index in enumerate(sorted(range(len(parts)), key=lambda index: len(parts[index]))):
+            share = limit // (len(parts) - done)
+            parts[index] = shorten(parts[index], share) if share > _SHORTEST_SHARE else parts[index][:share]
+            limit = max(limit - len(parts[index]), 0)
+        return "\n\n".join(filter(None, parts))
+
+    def without_screenshots(self) -> Self:
+        unseen = [f"{name} (the model cannot see images)" for name in self.screenshots]
+        return self.model_copy(update={"screenshots": [], "unread": [*self.unread, *unseen]})
 
 
 class Excerpt(BaseModel):
@@ -69,6 +91,15 @@ class Plan(BaseModel):
     @property
     def hash(self) -> str:
         return hashlib.sha256(repr((self.cause, self.change, self.files)).encode()).hexdigest()[:16]
+
+
+class Submission(BaseModel):
+    """The model's own description of its final diff, beside what that diff holds."""
+
+    title: str
+    summary: str
+    files: list[ChangedFile]
+    refused: dict[str, str] = Field({}, description="Paths whose change a guard put back, with the reason.")
 
 
 class Approval(BaseModel):

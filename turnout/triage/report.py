@@ -14,7 +14,7 @@ def markdown_report(run: RunView) -> str:
             else f"The change is on the branch {run.branch}."
         ),
         "\n".join(f"- {markdown.one_line(each)}" for each in (ending.questions if ending else [])),
-        explanation(run.ticket, run.plan, run.proof) if run.ticket and run.plan else None,
+        explanation(run.ticket, run.plan, run.submission, run.proof) if run.ticket and run.plan else None,
         run.patch and f"{markdown.heading('Diff')}\n\n{markdown.block(run.patch)}",
         markdown.text(f"Model: {run.usage}."),
     ]

@@ -8,6 +8,7 @@ from uuid import UUID
 from pydantic import Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import defer
 
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
@@ -23,11 +24,12 @@ from turnout.intake.ingestor import ISSUE_KEY
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
 from turnout.routing.subscriptions import matching_trigger, triggers_for
+from turnout.triage.attachments import FiledTicket
 from turnout.triage.comments import next_step
 from turnout.triage.gates import APPROVAL
 from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
-from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step, Ticket
+from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step
 from turnout.triage.tables import Run
 from turnout.triage.views import RunRecord, RunSummary, RunView, temporal_url
 from turnout.workspaces.connections import Connections
@@ -74,12 +76,22 @@ class Runs:
         return await self._launch(caller, run)
 
     async def start_local(
-        self, caller: Caller, repository: Path, ticket: Ticket, options: RepositoryOptions, hint: str | None
+        self,
+        caller: Caller,
+        repository: Path,
+        filed: FiledTicket,
+        options: RepositoryOptions,
+        hint: str | None,
     ) -> RunView:
         """For the command line alone: no route may name a path on the host."""
         site = str(repository.resolve())
         run = Run(
-            workspace_id=caller.workspace_id, mode="local", site=site, issue_key=ticket.key, ticket=ticket
+            workspace_id=caller.workspace_id,
+            mode="local",
+            site=site,
+            issue_key=filed.ticket.key,
+            ticket=filed.ticket,
+            screenshots=filed.screenshots or None,
         )
         run.local_options, run.hint = options, hint and redact(hint)
         return await self._launch(caller, run)
@@ -133,6 +145,7 @@ class Runs:
             return RunView(
                 **dict(RunRecord.model_validate(run)),
                 work=run.progress.journal() if run.progress else [],
+                commands=run.progress.tool_uses() if run.progress else [],
                 usage=await usage_of(session, ModelCall.run_id == run_id),
                 next_step=next_step(run) if run.ending else _how_to_go_on(run),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
@@ -142,6 +155,7 @@ class Runs:
         self, caller: Caller, paging: Paging, *, status: RunStatus | None = None, issue_key: str | None = None
     ) -> Page[RunSummary]:
         query = Run.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
+        query = query.options(defer(Run.progress), defer(Run.excerpts), defer(Run.patch))
         if issue_key:
             query = query.where(Run.issue_key.in_([issue_key, issue_key.upper()]))
         async with self._db.read() as session:

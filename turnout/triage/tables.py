@@ -7,8 +7,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
 from turnout.core.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.llm.messages import Image
 from turnout.testbed.proof import Proof
-from turnout.triage.fixing.progress import Progress
+from turnout.triage.fixer.progress import Progress
 from turnout.triage.records import (
     Approval,
     Cleanup,
@@ -23,6 +24,7 @@ from turnout.triage.records import (
     RunStatus,
     Step,
     StepRecord,
+    Submission,
     Ticket,
 )
 from turnout.workspaces.repositories import RepositoryView
@@ -62,6 +64,7 @@ class Run(Owned):
         Document(list[StepRecord]), default=lambda: [StepRecord(step=step) for step in Step]
     )
     ticket: Mapped[Ticket | None] = mapped_column(Document(Ticket))
+    screenshots: Mapped[list[Image] | None] = mapped_column(Document(list[Image]), deferred=True)
     repository: Mapped[RepositoryView | None] = mapped_column(Document(RepositoryView))
     repository_id: Mapped[int | None] = mapped_column(index=True)
     seen_comment_id: Mapped[int] = mapped_column(BigInteger, default=0)  # commands up to it are dealt with
@@ -76,6 +79,7 @@ class Run(Owned):
     approval: Mapped[Approval | None] = mapped_column(Document(Approval))
     progress: Mapped[Progress | None] = mapped_column(Document(Progress))
     patch: Mapped[str | None]
+    submission: Mapped[Submission | None] = mapped_column(Document(Submission))
     proof: Mapped[Proof | None] = mapped_column(Document(Proof))
     branch: Mapped[str | None]
     head_commit: Mapped[str | None]  # set before the push: only a branch at this commit is ours to delete

@@ -1,15 +1,21 @@
 """A ticket for `turnout triage --repo`, which has no Jira to read one from."""
 
 import re
+from contextlib import suppress
+from functools import partial
+from mimetypes import guess_type
 from pathlib import Path
+from urllib.parse import unquote
 
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact
+from turnout.triage.attachments import FiledTicket
 from turnout.triage.records import Ticket
 
 MAX_BYTES = 1024 * 1024
 
 _FRONT_MATTER = re.compile(r"---\n.*?\n---\n", re.DOTALL)
+_IMAGE = re.compile(r"!\[[^\]\n]{0,200}\]\(<?([^)>\n\"]{1,500})")
 
 
 def ticket_from_file(path: Path) -> Ticket:
@@ -34,3 +40,21 @@ def ticket_from_file(path: Path) -> Ticket:
         raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")
     key = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:60].rstrip("-") or "ticket"
     return Ticket(key=key, summary=summary, description=rest.strip())
+
+
+async def with_linked_images(ticket: Ticket, folder: Path) -> FiledTicket:
+    """Those that the ticket shows as `![](shot.png)`. Anyone may have written it, so only from its folder."""
+    filed, folder = FiledTicket(ticket), folder.resolve()
+    for link in dict.fromkeys(unquote(each.strip()) for each in _IMAGE.findall(ticket.description)):
+        media_type = guess_type(link)[0] or ""
+        image_type = media_type if media_type.startswith("image/") else "image/unknown"
+        await filed.attach(link, image_type, None, partial(_linked_file, folder, link))
+    return filed
+
+
+async def _linked_file(folder: Path, link: str, *, max_bytes: int) -> bytes:
+    with suppress(OSError, ValueError):
+        if (file := (folder / link).resolve()).is_relative_to(folder) and file.is_file():
+            with file.open("rb") as stream:
+                return stream.read(max_bytes + 1)
+    raise Invalid("not a file in the ticket's folder")

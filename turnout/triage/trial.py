@@ -8,8 +8,8 @@ from turnout.code.git import Remote
 from turnout.core.errors import Refused, TurnoutError
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
+from turnout.sandbox.process import shorten
 from turnout.testbed import Project, RegistryToken, TestRun
-from turnout.triage.prompts import without_middle
 from turnout.triage.testbeds import Testbeds
 from turnout.workspaces.repository_options import RepositoryOptions
 
@@ -47,7 +47,7 @@ async def try_repository(
             trial.problem = redact(str(error))
             return trial
     trial.passed, trial.failing = len(run.named("passed")), list(map(redact, run.named("failed", "error")))
-    trial.output, trial.problem = without_middle(redact(run.output), SHOWN_OUTPUT_CHARS), _problem(run)
+    trial.output, trial.problem = shorten(redact(run.output), SHOWN_OUTPUT_CHARS), _problem(run)
     return trial
 
 

@@ -8,6 +8,7 @@ from turnout.core.fields import View
 from turnout.core.settings import Settings
 from turnout.llm.ledger import Usage
 from turnout.testbed.proof import Proof
+from turnout.triage.fixer.transcript import ToolUse
 from turnout.triage.records import (
     Approval,
     Cleanup,
@@ -19,6 +20,7 @@ from turnout.triage.records import (
     PullState,
     RunStatus,
     StepRecord,
+    Submission,
     Ticket,
 )
 
@@ -51,12 +53,14 @@ class RunRecord(RunSummary):
     hint: str | None
     approval: Approval | None
     patch: str | None
+    submission: Submission | None
     proof: Proof | None
     cleanup: Cleanup
 
 
 class RunView(RunRecord):
-    work: list[str] = Field(description="What the model did in the fix step: a line for each action.")
+    work: list[str] = Field(description="What the model did: a line for each action.")
+    commands: list[ToolUse] = Field(description="Each of the model's calls, with its output.")
     usage: Usage
     next_step: str | None
     temporal_url: str | None

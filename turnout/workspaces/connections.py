@@ -158,6 +158,11 @@ class Connections:
             raise Invalid(f"This workspace has several {name} connections, {sorted(candidates)}. Name one.")
         return candidates.popitem()
 
+    async def held_secrets(self, workspace_id: UUID) -> list[str]:
+        async with self._db.read() as session:
+            rows = await session.scalars(Connection.of(workspace_id))
+            return [secret for row in rows for secret in self._secrets(row).values()]
+
     def unseal(self, row: Connection) -> Credentials:
         return _CREDENTIALS.validate_python(row.config | self._secrets(row))
 

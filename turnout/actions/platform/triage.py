@@ -70,7 +70,7 @@ async def list_triage_runs(app: App, caller: Actor, args: Runs) -> object:
 )
 async def get_triage_run(app: App, caller: Actor, args: OneRun) -> object:
     """Show one triage run: its progress, plan, patch and cost, or why it failed."""
-    return (await app.runs.get(caller, args.run_id)).model_dump(exclude={"ticket"})
+    return (await app.runs.get(caller, args.run_id)).model_dump(exclude={"ticket", "commands"})
 
 
 async def _run(app: App, caller: Actor, args: OneRun) -> str:

@@ -4,14 +4,14 @@ from pathlib import Path
 from turnout.code.index import CodeIndex
 from turnout.code.ranking import RankedFile
 from turnout.core.errors import Refused
-from turnout.core.redaction import redact
+from turnout.core.redaction import redact_code
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.conventions import read_conventions
-from turnout.triage.prompts import code_budget, ticket_text
 from turnout.triage.records import Excerpt, Pull
 from turnout.triage.tables import Run
 
 MAX_FILES = 6
+MAX_EXCERPT_CHARS = 18_000  # the model reads on by itself
 MAX_QUERY_CHARS = 100_000
 
 
@@ -26,8 +26,7 @@ async def analyze(attempt: Attempt) -> str:
         raise Refused(f"The repository has no branch {base_branch}. Correct its base_branch.")
     cache = attempt.settings.cache_for("index", run.workspace_id, remote.url)
     async with remote.checkout(base_commit) as checkout:
-        budget = code_budget(attempt.settings)
-        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, run, budget)
+        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, run)
         conventions = await asyncio.to_thread(read_conventions, checkout.path, [e.path for e in excerpts])
     if not excerpts:
         raise Refused(f"The branch {base_branch} holds no source code to fix.")
@@ -52,7 +51,15 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
             if pull.state == "open" and each.marker in pull.body:
                 work = {
                     name: getattr(each, name)
-                    for name in ("base_branch", "base_commit", "plan", "patch", "proof", "branch")
+                    for name in (
+                        "base_branch",
+                        "base_commit",
+                        "plan",
+                        "patch",
+                        "submission",
+                        "proof",
+                        "branch",
+                    )
                 }
                 adopted = Pull(number=pull.number, url=pull.url, draft=pull.draft)
                 await attempt.save(adopted_attempt=each.attempt, pull_request=adopted, **work)
@@ -60,16 +67,16 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
     return False
 
 
-def _likely_code(root: Path, cache: Path, run: Run, budget: int) -> list[Excerpt]:
+def _likely_code(root: Path, cache: Path, run: Run) -> list[Excerpt]:
     ticket = stored(run.ticket)
     ranked = CodeIndex.of(root, cache=cache).locate(
-        ticket.summary, f"{run.hint or ''}\n{ticket_text(ticket, MAX_QUERY_CHARS)}", limit=MAX_FILES
+        ticket.summary, f"{run.hint or ''}\n{ticket.text(MAX_QUERY_CHARS)}", limit=MAX_FILES
     )
-    excerpts = []
+    excerpts, budget = [], MAX_EXCERPT_CHARS
     for file in ranked:
         # The likeliest file gets the most, and the others still get some.
         if text := _excerpt(root, file, budget * 2 // 3):
-            excerpts.append(Excerpt(path=file.path, text=redact(text)))
+            excerpts.append(Excerpt(path=file.path, text=redact_code(text)))
             budget -= len(text)
     return excerpts
 

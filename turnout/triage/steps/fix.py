@@ -1,21 +1,12 @@
-from contextlib import AsyncExitStack
 from itertools import count
 
-from turnout.code.git import Checkout, Remote
+from turnout.code.git import Remote
 from turnout.core import markdown
-from turnout.core.errors import TurnoutError, Unavailable
-from turnout.core.redaction import redact
-from turnout.testbed import Bench
 from turnout.triage.attempt import Attempt, stored
 from turnout.triage.endings import Declined
-from turnout.triage.fixing.loop import FixLoop
-from turnout.triage.fixing.progress import Progress
-from turnout.triage.fixing.workshop import Workshop
 from turnout.triage.pull_text import subject_of
 from turnout.triage.records import Step
-from turnout.triage.testbeds import Untestable
-
-INSTALL_TRIES = 2
+from turnout.triage.steps.fixer_setup import fixer_for
 
 
 async def push_fix(attempt: Attempt) -> str:
@@ -25,17 +16,15 @@ async def push_fix(attempt: Attempt) -> str:
     remote = await attempt.remote()
     if run.branch and await _landed_before(attempt, remote, run.branch):
         return f"Pushed {run.branch}, {_standing(attempt)}"
-    async with remote.checkout(stored(run.base_commit)) as checkout:
-        if run.patch is None:
-            await _write_patch(attempt, checkout, remote.url)
-        else:
-            await checkout.apply(run.patch)
-        if (proof := stored(run.proof)).status != "proven" and attempt.options.unproven == "plan_only":
-            raise Declined("unproven", proof.reason)
-        if run.mode == "dry_run":
-            return f"Made the change, {_standing(attempt)}; a dry run pushes nothing"
+    if run.patch is None:
+        await _write_patch(attempt)
+    if (proof := stored(run.proof)).status != "proven" and attempt.options.unproven == "plan_only":
+        raise Declined("unproven", proof.reason)
+    if run.mode == "dry_run":
+        return f"Made the change, {_standing(attempt)}; a dry run pushes nothing"
+    async with remote.checkout(stored(run.base_commit), files=False) as checkout:
         # The same commit on every try and every host, which is how it is known for ours.
-        head_commit = await checkout.commit(_commit_message(attempt), at=run.created_at)
+        head_commit = await checkout.commit(stored(run.patch), _commit_message(attempt), at=run.created_at)
         branch = run.branch or await _free_branch_name(remote, stored(run.ticket).key)
         await attempt.save(branch=branch, head_commit=head_commit)
         await attempt.write(lambda: checkout.push(branch))
@@ -54,42 +43,13 @@ async def _landed_before(attempt: Attempt, remote: Remote, branch: str) -> bool:
     return head == attempt.run.head_commit
 
 
-async def _write_patch(attempt: Attempt, checkout: Checkout, url: str) -> None:
-    run = attempt.run
-    run.progress = progress = run.progress or Progress(phase="test")
-    index_cache = attempt.settings.cache_for("index", run.workspace_id, url)
-    workshop = Workshop(
-        checkout,
-        progress,
-        index_cache=index_cache,
-        protected=attempt.options.protected_paths,
-        planned=[each.path for each in stored(run.excerpts) if each.path in stored(run.plan).files],
-    )
-    async with AsyncExitStack() as stack:
-        bench = await _bench(attempt, checkout, url, stack)
-        if isinstance(bench, Untestable) and attempt.options.unproven == "plan_only":
-            raise Declined("unproven", bench.reason)
-        proof = await FixLoop(attempt, workshop, bench).run()
-    await workshop.lay_out()
-    await attempt.save(progress=progress, patch=progress.patch, proof=proof)
-
-
-async def _bench(attempt: Attempt, checkout: Checkout, url: str, stack: AsyncExitStack) -> Bench | Untestable:
-    """Installs at the base commit, before anything that the model wrote is on disk."""
-    run = attempt.run
-    cache = attempt.settings.cache_for("installs", run.workspace_id, url)
-    try:
-        token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
-        bench = await stack.enter_async_context(
-            attempt.testbeds.bench(checkout.path, attempt.options, cache=cache, token=token)
-        )
-        if bench.error:
-            raise bench.error
-        return bench
-    except TurnoutError as error:
-        if isinstance(error, Unavailable) and run.record_of(Step.FIX).tries < INSTALL_TRIES:
-            raise
-        return Untestable(redact(str(error)).partition("\n")[0])
+async def _write_patch(attempt: Attempt) -> None:
+    async with fixer_for(attempt, Step.FIX) as fixer:
+        if (reason := fixer.work.why_untested) and attempt.options.unproven == "plan_only":
+            raise Declined("unproven", reason)
+        await fixer.fix(stored(attempt.run.plan))
+    progress = fixer.work.progress
+    await attempt.save(patch=progress.patch, submission=progress.submission, proof=progress.proof)
 
 
 async def _free_branch_name(remote: Remote, key: str) -> str:
@@ -102,5 +62,5 @@ async def _free_branch_name(remote: Remote, key: str) -> str:
 def _commit_message(attempt: Attempt) -> str:
     run = attempt.run
     skip_ci = " [skip ci]" if attempt.options.skip_ci else ""
-    cause = markdown.defuse(stored(run.plan).cause)
-    return f"{subject_of(run)}{skip_ci}\n\n{cause}\n\nTurnout-Run: {run.marker}"
+    why = markdown.defuse(run.submission.summary if run.submission else stored(run.plan).cause)
+    return f"{subject_of(run)}{skip_ci}\n\n{why}\n\nTurnout-Run: {run.marker}"

@@ -1,25 +1,20 @@
 import re
+from functools import partial
 
 from sqlalchemy import update
 
 from turnout.core.db.base import now
-from turnout.core.errors import Invalid, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
-from turnout.integrations.jira.client import JiraClient
-from turnout.integrations.jira.models import JiraAttachment
 from turnout.routing.subscriptions import matching_trigger, triggers_for
 from turnout.routing.tables import type_is_among
+from turnout.triage.attachments import FiledTicket
 from turnout.triage.attempt import Attempt
 from turnout.triage.endings import NotWanted
 from turnout.triage.records import Passage, Ticket
 from turnout.triage.tables import Run
 
-MAX_ATTACHMENTS = 20
-MAX_TEXT_BYTES = 1024 * 1024
-
 _OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\s*$")
-_MEDIA = ("image/", "video/", "audio/", "application/pdf", "application/zip")
 
 
 async def read_ticket(attempt: Attempt) -> str:
@@ -48,23 +43,16 @@ async def read_ticket(attempt: Attempt) -> str:
             if (issue.service_desk or not each.internal) and not _OWN_COMMENT.search(each.body.rstrip("_"))
         ],
     )
-    for attachment in issue.attachments:
-        try:
-            if len(ticket.attachments) == MAX_ATTACHMENTS:
-                raise Invalid(f"only the first {MAX_ATTACHMENTS} are read")
-            ticket.attachments.append(
-                Passage(source=redact(attachment.filename), text=await _text_of(jira, attachment))
-            )
-        except Unavailable:
-            raise
-        except TurnoutError as error:
-            ticket.unread.append(redact(f"{attachment.filename} ({error})"))
-    await attempt.save(ticket=ticket, seen_comment_id=max((int(each.id) for each in comments), default=0))
+    filed = FiledTicket(ticket)
+    for each in issue.attachments:
+        await filed.attach(each.filename, each.mime_type, each.size, partial(jira.download, each))
+    seen = max((int(each.id) for each in comments), default=0)
+    await attempt.save(ticket=ticket, screenshots=filed.screenshots or None, seen_comment_id=seen)
     repository = await attempt.repositories.for_ticket(run.workspace_id, issue.project_key, issue.components)
     await attempt.save(repository=repository, repository_id=repository.id)
     if run.issue_types and (jql := repository.options.jql) and not await jira.matches(issue.id, jql):
         raise NotWanted("The ticket does not match the repository's JQL filter")
-    attachments = f"{len(ticket.attachments)} of {len(issue.attachments)}"
+    attachments = f"{len(ticket.attachments) + len(ticket.screenshots)} of {len(issue.attachments)}"
     return f"Read {issue.key} (comments: {len(ticket.comments)}, attachments: {attachments})"
 
 
@@ -83,14 +71,3 @@ async def _hand_over(attempt: Attempt, issue_type: str) -> None:
             )
             request.reopen(due_at=now())
             await session.execute(update(Run).filter_by(id=attempt.run.id).values(request_id=None))
-
-
-async def _text_of(jira: JiraClient, attachment: JiraAttachment) -> str:
-    if attachment.mime_type.startswith(_MEDIA):
-        raise Invalid("not text")
-    if attachment.size > MAX_TEXT_BYTES:
-        raise Invalid("over 1 MiB")
-    content = await jira.download(attachment, max_bytes=MAX_TEXT_BYTES)
-    if b"\0" in content:
-        raise Invalid("not UTF-8 text")
-    return redact(content.decode("utf-8-sig", errors="replace"))

@@ -1,0 +1,83 @@
+"""Gives a step the run's fixer, on a fresh checkout that holds the work stored so far."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import select
+
+from turnout.core.errors import Invalid, NotConfigured, Unavailable
+from turnout.core.redaction import redact
+from turnout.testbed import Bench, RegistryToken
+from turnout.triage.attempt import Attempt, stored
+from turnout.triage.fixer.conversation import Model
+from turnout.triage.fixer.fixer import Fixer
+from turnout.triage.fixer.progress import Progress
+from turnout.triage.fixer.prompt import Bug
+from turnout.triage.fixer.work import Work
+from turnout.triage.fixer.working_copy import WorkingCopy
+from turnout.triage.records import Step
+from turnout.triage.tables import Run
+from turnout.triage.testbeds import Untestable
+
+HISTORY_COMMITS = 500
+INSTALL_TRIES = 2
+
+
+@asynccontextmanager
+async def fixer_for(attempt: Attempt, step: Step) -> AsyncIterator[Fixer]:
+    run, settings, remote = attempt.run, attempt.settings, await attempt.remote()
+    progress = run.progress or Progress()
+    if "max_prompt_chars" in settings.model_fields_set:  # else the model's own context gives the room
+        progress.max_chars = min(progress.max_chars or settings.max_prompt_chars, settings.max_prompt_chars)
+    model = Model(
+        partial(attempt.models.complete, attempt.account),
+        await attempt.models.abilities(run.workspace_id, "fix"),
+        settings.max_fix_steps,
+        settings.max_fix_seconds,
+    )
+    token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
+    held = [*settings.held_secrets, *await attempt.connections.held_secrets(run.workspace_id)]
+    held += [token.token] if token else []
+    bug = await _bug(attempt)
+
+    async def save() -> None:
+        is_blind = progress.blind or not model.abilities.sees_images
+        if is_blind and stored(run.ticket).screenshots:
+            await attempt.save(ticket=bug.ticket.without_screenshots())
+        await attempt.save(progress=progress)
+
+    async with AsyncExitStack() as stack:
+        depth = HISTORY_COMMITS if attempt.options.run_tests else 1
+        checkout = await stack.enter_async_context(remote.checkout(stored(run.base_commit), depth=depth))
+        bench = await _bench(attempt, step, checkout.path, remote.url, token, stack)
+        copy = WorkingCopy(checkout, attempt.options.protected_paths, held)
+        await copy.start(progress.patch, lent=bench.lent if isinstance(bench, Bench) else ())
+        index_cache = settings.cache_for("index", run.workspace_id, remote.url)
+        yield Fixer(model, bug, Work(progress, copy, bench, index_cache, held), save)
+
+
+async def _bug(attempt: Attempt) -> Bug:
+    run, ticket = attempt.run, stored(attempt.run.ticket)
+    async with attempt.db.read() as session:
+        screenshots = ticket.screenshots and await session.scalar(
+            select(Run.screenshots).filter_by(id=run.id)
+        )
+    return Bug(ticket, screenshots or (), stored(run.excerpts), run.conventions.agents, run.hint or "")
+
+
+async def _bench(
+    attempt: Attempt, step: Step, root: Path, url: str, token: RegistryToken | None, stack: AsyncExitStack
+) -> Bench | Untestable:
+    """Installs at the base commit, before anything that the model wrote is on disk."""
+    cache = attempt.settings.cache_for("installs", attempt.run.workspace_id, url)
+    try:
+        bench = await stack.enter_async_context(
+            attempt.testbeds.bench(root, attempt.options, cache=cache, token=token)
+        )
+    except (NotConfigured, Invalid) as error:
+        return Untestable(redact(str(error)))
+    if isinstance(bench.error, Unavailable) and attempt.run.record_of(step).tries < INSTALL_TRIES:
+        raise bench.error
+    return bench

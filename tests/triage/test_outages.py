@@ -1,10 +1,12 @@
 import asyncio
 import signal
+import threading
 
+from cli.demo.script import FIX, PLAN, SUBMIT, TEST
 from cli.demo.world import stand_ins, subscribe_triage
 from tests.commands import dev_stack, running, variables_of
 from tests.deployment import deployed, eventually, own_comments
-from tests.triage.checks import assert_fixed_once, hold
+from tests.triage.checks import assert_fixed_once, calls, hold
 
 
 async def test_one_ticket_delivered_ten_times_at_once_is_triaged_once(team):
@@ -46,23 +48,33 @@ async def test_webhooks_are_kept_while_temporal_and_redis_are_down(database_url,
         assert len(await team.items("/api/requests")) == 1
 
 
-async def test_a_killed_workers_run_is_finished_by_another(postgres_url, tmp_path):
+async def test_a_killed_workers_fix_is_finished_by_another_which_repeats_one_call(postgres_url, tmp_path):
     options = {"workers": False, "heartbeat_timeout_seconds": 8}
     async with deployed(tmp_path, postgres_url, **options) as deployment, deployment.team(tmp_path) as team:
         environment = variables_of(deployment.services.settings)
-        reached, release = hold(team.github, "POST", ".*/pulls")
+        in_flight, release = threading.Event(), threading.Event()
+
+        def answer(messages):
+            replies = sum(each["role"] == "assistant" for each in messages)
+            if replies == 2 and not in_flight.is_set():
+                in_flight.set()
+                release.wait(90)
+            return [calls(PLAN), calls(TEST), calls(FIX, SUBMIT)][replies]
+
+        team.model.script = answer
         async with running("worker", cwd=tmp_path, env=environment) as worker:
             issue, run_id = await team.report()
-            await eventually(reached.is_set)
+            await eventually(in_flight.is_set)
             worker.send_signal(signal.SIGKILL)
         release.set()
-        calls = len(team.model.requests)
 
         async with running("worker", cwd=tmp_path, env=environment) as worker:
-            assert_fixed_once(team, issue, await team.ended(run_id))
+            assert_fixed_once(team, issue, run := await team.ended(run_id))
             worker.terminate()
             assert await worker.wait() == 0
-        assert len(team.model.requests) == calls
+        *_, lost, repeated = team.model.requests
+        assert (len(team.model.requests), lost["messages"]) == (4, repeated["messages"])
+        assert "test_no_cent_is_lost" in run["patch"]
 
 
 async def test_a_killed_dev_stack_finishes_its_run_when_started_again(tmp_path):

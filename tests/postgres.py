@@ -1,7 +1,6 @@
 """A throwaway PostgreSQL server for tests."""
 
 import asyncio
-import os
 import shutil
 import signal
 import subprocess
@@ -14,12 +13,8 @@ import asyncpg
 
 from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.runtime.process import ServerProcess
-from cli.runtime.programs import cache_folder, install_package
+from cli.runtime.programs import UNPRIVILEGED_USER, install_for_unprivileged_user
 from cli.runtime.servers import Server
-
-# PostgreSQL refuses to run as root, and the user that it runs as instead cannot enter root's home.
-USER = "nobody" if os.geteuid() == 0 else None
-WORLD_READABLE_CACHE = Path("/var/cache/turnout-tests")
 
 SETTINGS = {
     "listen_addresses": LOOPBACK,
@@ -39,8 +34,8 @@ SETTINGS = {
 @asynccontextmanager
 async def postgres_server(**settings):
     with TemporaryDirectory(prefix="turnout-postgres-") as folder:
-        if USER:
-            shutil.chown(folder, USER)
+        if UNPRIVILEGED_USER:
+            shutil.chown(folder, UNPRIVILEGED_USER)
         async with PostgresServer(Path(folder), await find_programs(), settings) as server:
             yield server
 
@@ -48,7 +43,7 @@ async def postgres_server(**settings):
 class PostgresServer(Server):
     def __init__(self, folder, programs, settings):
         self._port = ReservedPort()
-        process = ServerProcess("PostgreSQL", folder, stop_signal=signal.SIGQUIT, user=USER)
+        process = ServerProcess("PostgreSQL", folder, stop_signal=signal.SIGQUIT, user=UNPRIVILEGED_USER)
         super().__init__(process, self._port)
         self._data = folder / "data"
         self._programs = programs
@@ -91,17 +86,17 @@ async def find_programs():
         programs = Path(initdb).resolve().parent
         if await holds_a_server(programs):
             return programs
-    return await install_package("postgresql", cache=WORLD_READABLE_CACHE if USER else cache_folder())
+    return await install_for_unprivileged_user("postgresql")
 
 
 async def holds_a_server(programs):
     try:
         return "(PostgreSQL)" in (await run(programs / "postgres", "--version")).stdout
-    except OSError:  # client-only packages have initdb alone, and USER may be unable to reach it
+    except OSError:  # client-only packages have initdb alone, and its user may be unable to reach it
         return False
 
 
 async def run(*command):
     return await asyncio.to_thread(
-        subprocess.run, command, user=USER, cwd="/", capture_output=True, text=True
+        subprocess.run, command, user=UNPRIVILEGED_USER, cwd="/", capture_output=True, text=True
     )

@@ -23,6 +23,13 @@ _QUOTED_LINES = 10
 _TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
 
+def server_environment(variables: Mapping[str, str]) -> dict[str, str]:
+    """Our own holds credentials, and settings that a server could mistake for its own."""
+    return {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ} | {
+        **variables
+    }
+
+
 class ServerProcess:
     def __init__(
         self,
@@ -46,8 +53,6 @@ class ServerProcess:
         is_ready: Callable[[], Awaitable[bool]],
         variables: Mapping[str, str] | None = None,
     ) -> None:
-        # Our own environment holds credentials, and settings that the server could mistake for its own.
-        inherited = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
         self._folder.mkdir(parents=True, exist_ok=True)
         with self._log.open("ab") as log:
             await self._lock(log)
@@ -58,7 +63,7 @@ class ServerProcess:
                 stdout=log,
                 stderr=log,
                 cwd=self._folder,
-                env={**inherited, **(variables or {})},
+                env=server_environment(variables or {}),
                 user=self._user,
                 start_new_session=True,  # out of reach of Ctrl-C, so that workers can be stopped first
             )

@@ -1,5 +1,6 @@
 """Finds the programs that Turnout runs, installing them from conda-forge when the machine has none."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +10,11 @@ from filelock import AsyncFileLock
 from turnout.core.errors import NotConfigured
 from turnout.core.settings import Settings, load_settings
 
-TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18}
+TESTED_MAJORS = {"temporalio-cli": 1, "redis-server": 8, "postgresql": 18, "gitea": 1}
+
+# Gitea and PostgreSQL refuse to run as root, and the user that they run as instead cannot enter root's home.
+UNPRIVILEGED_USER = "nobody" if os.geteuid() == 0 else None
+_WORLD_READABLE_CACHE = Path("/var/cache/turnout")
 
 
 async def find_program(name: str, *, package: str) -> Path:
@@ -37,6 +42,11 @@ async def with_bubblewrap(settings: Settings) -> Settings:
 
 def cache_folder() -> Path:
     return load_settings().cache_dir
+
+
+async def install_for_unprivileged_user(package: str) -> Path:
+    cache = _WORLD_READABLE_CACHE if UNPRIVILEGED_USER else cache_folder()
+    return await install_package(package, cache=cache)
 
 
 async def install_package(package: str, *, cache: Path) -> Path:

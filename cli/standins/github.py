@@ -1,4 +1,4 @@
-"""A local GitHub: its REST API for repositories, pull requests and Apps, and git over HTTP."""
+"""A local GitHub: its REST API for repositories, issues, pull requests and Apps, and git over HTTP."""
 
 import base64
 import secrets
@@ -14,8 +14,9 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from cli.standins.github_answers import APP_NAME, Answers, Json, Pull
+from cli.standins.github_answers import APP_NAME, Answers, Json, Pull, error
 from cli.standins.github_git import BareRepository
+from cli.standins.github_issues import Issues
 from cli.standins.server import Reply, Request, StandIn
 
 _API = "(?:/api/v3)?"
@@ -26,6 +27,7 @@ _NAME = "([^/]+/[^/]+)"
 class _Repository:
     full_name: str
     git: BareRepository
+    issues: Issues
     pulls: list[Pull] = field(default_factory=list)
 
 
@@ -49,7 +51,7 @@ class GitHubStandIn(StandIn):
         self.token = f"ghp_{secrets.token_hex(18)}"
         self.drafts_available = True
         self.can_push = True
-        self.app_permissions = {"contents": "write", "pull_requests": "write", "metadata": "read"}
+        self.app_permissions = {"contents": "write", "pull_requests": "write", "issues": "write"}
         self._root = root.absolute()
         self._repositories: dict[str, _Repository] = {}
         self._grants: dict[str, _Grant] = {}
@@ -64,6 +66,11 @@ class GitHubStandIn(StandIn):
         self.route("POST", f"{_API}/repos/{_NAME}/pulls", self._in_repository(self._create_pull))
         for method in ("GET", "PATCH"):
             self.route(method, rf"{_API}/repos/{_NAME}/pulls/(\d+)", self._in_repository(self._one_pull))
+        for method in ("GET", "POST", "DELETE"):
+            self.route(
+                method, f"{_API}/repos/{_NAME}(/(?:issues|labels|collaborators|hooks).*)", self._serve_issues
+            )
+        self.route("GET", "/user-attachments/.*", self._serve_upload)
         self.route("GET", rf"/{_NAME}\.git/(info/refs)", self._serve_git)
         self.route("POST", rf"/{_NAME}\.git/(git-upload-pack|git-receive-pack)", self._serve_git)
 
@@ -81,8 +88,9 @@ class GitHubStandIn(StandIn):
         git = BareRepository(self._root / f"{full_name}.git", default_branch)
         if files:
             git.commit(default_branch, files, "Start the project")
+        issues = Issues(Answers(self.url, self.url), full_name, git.default_branch, self._lock)
         with self._lock:
-            self._repositories[full_name.lower()] = _Repository(full_name, git)
+            self._repositories[full_name.lower()] = _Repository(full_name, git, issues)
         return git.path
 
     def pulls(self, full_name: str) -> list[Pull]:
@@ -91,6 +99,9 @@ class GitHubStandIn(StandIn):
             repository = self._repositories[full_name.lower()]
             _follow_branches(repository)
             return list(repository.pulls)
+
+    def issues(self, full_name: str) -> Issues:
+        return self._repositories[full_name.lower()].issues
 
     def branches(self, full_name: str) -> list[str]:
         return list(self._repositories[full_name.lower()].git.heads())
@@ -101,9 +112,9 @@ class GitHubStandIn(StandIn):
 
     def _user(self, request: Request) -> Reply:
         if _token_of(request) in self._grants:
-            return _error(403, "Resource not accessible by integration")
+            return error(403, "Resource not accessible by integration")
         if _token_of(request) != self.token:
-            return _error(401, "Bad credentials")
+            return error(401, "Bad credentials")
         return Reply(json=self._answers(request).profile(self.login))
 
     def _as_app(self, handler: Callable[..., Reply]) -> Callable[..., Reply]:
@@ -111,7 +122,7 @@ class GitHubStandIn(StandIn):
             try:
                 jwt.decode(_token_of(request), _app_key().public_key(), ["RS256"], issuer=str(self.app_id))
             except jwt.PyJWTError:
-                return _error(401, "A JSON web token could not be decoded")
+                return error(401, "A JSON web token could not be decoded")
             with self._lock:
                 return handler(request, *groups)
 
@@ -122,7 +133,7 @@ class GitHubStandIn(StandIn):
 
     def _installation(self, request: Request, full_name: str) -> Reply:
         if full_name.lower() not in self._repositories:
-            return _error(404, "Not Found")
+            return error(404, "Not Found")
         answers, owner = self._answers(request), full_name.partition("/")[0]
         return Reply(
             json=answers.installation(self.installation_id, self.app_id, owner, self.app_permissions)
@@ -130,14 +141,14 @@ class GitHubStandIn(StandIn):
 
     def _mint(self, request: Request, installation_id: str) -> Reply:
         if int(installation_id) != self.installation_id:
-            return _error(404, "Not Found")
+            return error(404, "Not Found")
         asked = request.json if request.body else {}
         names = [name.lower() for name in asked.get("repositories", [])]
         permissions = asked.get("permissions") or self.app_permissions
         if not set(names) <= {full_name.partition("/")[2] for full_name in self._repositories}:
-            return _error(422, "There is at least one repository that does not exist or is not accessible.")
+            return error(422, "There is at least one repository that does not exist or is not accessible.")
         if any(self.app_permissions.get(name) not in (level, "write") for name, level in permissions.items()):
-            return _error(422, "The permissions requested are not granted to this installation.")
+            return error(422, "The permissions requested are not granted to this installation.")
         token = f"ghs_{self.app_id}_{jwt.encode({'jti': secrets.token_hex(150)}, secrets.token_bytes(32))}"
         self._grants[token] = _Grant(names, permissions)
         expiry = f"{datetime.now(UTC) + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
@@ -147,15 +158,15 @@ class GitHubStandIn(StandIn):
         """The repository, or the refusal. `writes` names the permission that a write needs."""
         grant = self._grants.get(_token_of(request))
         if not grant and _token_of(request) != self.token:
-            return _error(401, "Bad credentials")
+            return error(401, "Bad credentials")
         repository = self._repositories.get(full_name.lower())
         hidden = (
             grant and grant.repositories and full_name.lower().partition("/")[2] not in grant.repositories
         )
         if not repository or hidden:
-            return _error(404, "Not Found")
+            return error(404, "Not Found")
         if writes and not (grant.permissions.get(writes) == "write" if grant else self.can_push):
-            return _error(
+            return error(
                 403, f"Resource not accessible by {'integration' if grant else 'personal access token'}"
             )
         return repository
@@ -195,7 +206,7 @@ class GitHubStandIn(StandIn):
         branch, base = asked["head"].rpartition(":")[2], asked["base"]
         body, draft = asked.get("body") or "", asked.get("draft", False)
         if draft and not self.drafts_available:
-            return _error(422, "Draft pull requests are not supported in this repository.")
+            return error(422, "Draft pull requests are not supported in this repository.")
         for end, name in (("head", branch), ("base", base)):
             if name not in heads:
                 return _invalid(field=end, code="invalid")
@@ -208,20 +219,31 @@ class GitHubStandIn(StandIn):
             return _invalid(code="custom", message=f"A pull request already exists for {owner}:{branch}.")
         if not repository.git.commits_between(heads[base], heads[branch]):
             return _invalid(code="custom", message=f"No commits between {base} and {branch}")
-        pull = Pull(
-            len(repository.pulls) + 1, branch, base, asked["title"], body, draft, heads[branch], heads[base]
-        )
+        number = repository.issues.file(asked["title"], body, author=self.login, is_pull=True).number
+        pull = Pull(number, branch, base, asked["title"], body, draft, heads[branch], heads[base])
         repository.pulls.append(pull)
         return Reply(201, self._answers(request).pull(pull, self._describe(request, repository), self.login))
 
     def _one_pull(self, request: Request, repository: _Repository, number: str) -> Reply:
         pull = next((pull for pull in repository.pulls if pull.number == int(number)), None)
         if not pull:
-            return _error(404, "Not Found")
+            return error(404, "Not Found")
         if request.method == "PATCH":
             for name in {"state", "title", "body"} & request.json.keys():
                 setattr(pull, name, request.json[name])
         return Reply(json=self._answers(request).pull(pull, self._describe(request, repository), self.login))
+
+    def _serve_issues(self, request: Request, full_name: str, path: str) -> Reply:
+        with self._lock:
+            found = self._admit(request, full_name, writes=None if request.method == "GET" else "issues")
+            if isinstance(found, Reply):
+                return found
+            caller = self.login if _token_of(request) == self.token else f"{APP_NAME.lower()}[bot]"
+            return found.issues.serve(request, path, caller)
+
+    def _serve_upload(self, request: Request) -> Reply:
+        replies = (each.issues.serve_upload(request) for each in self._repositories.values())
+        return next(filter(None, replies), Reply(404))
 
     def _serve_git(self, request: Request, full_name: str, resource: str) -> Reply:
         pushing = "git-receive-pack" in (resource, request.query.get("service"))
@@ -246,10 +268,10 @@ class GitHubStandIn(StandIn):
 def rate_limited(seconds: int, *, status: int = 403, secondary: bool = False) -> Reply:
     """For `refuse`: the hourly allowance is spent or, if `secondary`, requests came too fast."""
     if secondary:
-        reply = _error(status, "You have exceeded a secondary rate limit.")
+        reply = error(status, "You have exceeded a secondary rate limit.")
         reply.headers = {"Retry-After": str(seconds)}
     else:
-        reply = _error(status, "API rate limit exceeded for user ID 1.")
+        reply = error(status, "API rate limit exceeded for user ID 1.")
         reply.headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(time.time()) + seconds)}
     return reply
 
@@ -270,13 +292,9 @@ def _token_of(request: Request) -> str:
     return base64.b64decode(value).decode().partition(":")[2] if scheme == "Basic" else value
 
 
-def _error(status: int, message: str) -> Reply:
-    return Reply(status, {"message": message, "documentation_url": "https://docs.github.com/rest"})
-
-
 def _invalid(**detail: str) -> Reply:
     return Reply(
-        422, _error(422, "Validation Failed").json | {"errors": [{"resource": "PullRequest"} | detail]}
+        422, error(422, "Validation Failed").json | {"errors": [{"resource": "PullRequest"} | detail]}
     )
 
 

@@ -1,7 +1,10 @@
 """The JSON that the GitHub stand-in answers with, holding every field that GitHub promises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
+
+from cli.standins.server import Reply
 
 Json = dict[str, Any]
 
@@ -21,6 +24,35 @@ class Pull:
     base_commit: str
     state: str = "open"
     merged: bool = False
+
+
+def timestamp() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@dataclass
+class Comment:
+    id: int
+    author: str
+    body: str
+    created_at: str = field(default_factory=timestamp)
+
+
+@dataclass
+class Issue:
+    number: int
+    title: str
+    body: str | None
+    author: str
+    type: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)  # each name, and when it was put on
+    comments: list[Comment] = field(default_factory=list)
+    state: str = "open"
+    created_at: str = field(default_factory=timestamp)
+    updated_at: str = field(default_factory=timestamp)
+    is_pull: bool = False
+    deleted: bool = False
+    moved_to: str | None = None  # its path in the API, once it is transferred
 
 
 @dataclass
@@ -132,6 +164,75 @@ class Answers:
             "maintainer_can_modify": False,
         }
 
+    def issue(self, issue: Issue, full_name: str) -> Json:
+        repository = f"{self.api}/repos/{full_name}"
+        url, page = f"{repository}/issues/{issue.number}", f"{self.site}/{full_name}/issues/{issue.number}"
+        kind = issue.type and {"id": 1, "node_id": "node-1", "name": issue.type, "description": None}
+        pull = {"pull_request": _all(url, "url html_url diff_url patch_url")} if issue.is_pull else {}
+        return {
+            **_links(url, "comments events labels"),
+            **_all(None, "assignee closed_at milestone"),
+            **_identity(issue.number, url, page),
+            **pull,
+            "number": issue.number,
+            "title": issue.title,
+            "body": issue.body or None,
+            "user": self.account(issue.author),
+            "type": kind,
+            "labels": [self.label(name, full_name) for name in issue.labels],
+            "state": issue.state,
+            "locked": False,
+            "comments": len(issue.comments),
+            "repository_url": repository,
+            "created_at": issue.created_at,
+            "updated_at": issue.updated_at,
+        }
+
+    def comment(self, comment: Comment, issue: Json) -> Json:
+        url = f"{issue['repository_url']}/issues/comments/{comment.id}"
+        return {
+            **_identity(comment.id, url, f"{issue['html_url']}#issuecomment-{comment.id}"),
+            **_all(comment.created_at, "created_at updated_at"),
+            "issue_url": issue["url"],
+            "user": self.account(comment.author),
+            "body": comment.body,
+        }
+
+    def label(self, name: str, full_name: str) -> Json:
+        return {
+            **_all(None, "description archived_at archived_by"),
+            "id": 1,
+            "node_id": "node-1",
+            "url": f"{self.api}/repos/{full_name}/labels/1",
+            "name": name,
+            "color": "ededed",
+            "default": False,
+        }
+
+    def labelling(self, name: str, at: str, issue: Json) -> Json:
+        return {
+            **_all(None, "commit_id commit_url performed_via_github_app"),
+            "id": 1,
+            "node_id": "node-1",
+            "url": issue["events_url"],
+            "actor": issue["user"],
+            "event": "labeled",
+            "label": {"name": name, "color": "ededed"},
+            "created_at": at,
+        }
+
+    def hook(self, hook: Json, full_name: str) -> Json:
+        url = f"{self.api}/repos/{full_name}/hooks/{hook['id']}"
+        return {
+            **hook,
+            **_links(url, "ping test"),
+            **_DATES,
+            "url": url,
+            "type": "Repository",
+            "config": hook["config"] | {"secret": "********"},
+            "last_response": {"code": None, "status": "unused", "message": None},
+        }
+
 
 def _identity(number: int, url: str, html_url: str) -> Json:
     return {"id": number, "node_id": f"node-{number}", "url": url, "html_url": html_url}
@@ -143,3 +244,7 @@ def _links(url: str, names: str) -> Json:
 
 def _all(value: object, names: str) -> Json:
     return dict.fromkeys(names.split(), value)
+
+
+def error(status: int, message: str) -> Reply:
+    return Reply(status, {"message": message, "documentation_url": "https://docs.github.com/rest"})

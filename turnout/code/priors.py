@@ -6,8 +6,8 @@ from posixpath import dirname
 
 import numpy as np
 
-from turnout.code.bm25 import Scores
 from turnout.code.languages import PROGRAM_SUFFIXES, SETTING_SUFFIXES, suffix_of
+from turnout.core.bm25 import Scores
 
 _TEST_NAME = re.compile(
     r"(^|/)(test_[^/]*|tests?\.py|conftest\.py)$|(_test|_spec|\.test|\.spec|[a-z\d]Tests?)\.\w+$"

@@ -7,12 +7,13 @@ from itertools import pairwise
 import numpy as np
 from pydantic import BaseModel
 
-from turnout.code.bm25 import Bm25, Scores
 from turnout.code.clues import Clues, Frame
 from turnout.code.outline import Outline, Symbol
 from turnout.code.paths import PathTable
 from turnout.code.priors import priors
 from turnout.code.terms import count_terms, phrases, terms_of
+from turnout.code.text_scores import TextScorer
+from turnout.core.bm25 import Scores
 
 # Each kind of evidence runs from 0 to 1. benchmarks/localization.py shows what a change here does.
 WEIGHTS = {
@@ -61,7 +62,7 @@ class Ranker:
         self._paths = paths
         self._outlines = outlines
         self._table = table
-        self._text = Bm25(outlines)
+        self._text = TextScorer(outlines)
         self._priors = priors(paths)
         self._importers = np.zeros(len(paths))
         for file in np.flatnonzero(self._priors == 1).tolist():

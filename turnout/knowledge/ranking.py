@@ -12,6 +12,7 @@ import numpy as np
 import snowballstemmer
 from pydantic import StringConstraints
 
+from turnout.core.bm25 import Bm25, matching
 from turnout.llm.encoder import Encoder, Vectors
 
 Mode = Literal["hybrid", "semantic", "keyword"]
@@ -23,63 +24,11 @@ MIN_COSINE = 0.2  # a hybrid search drops texts below this that share no word wi
 _POSTING = np.dtype([("term", "<u4"), ("text", "<u2"), ("count", "<u2")])
 _STORED_FLOAT = np.dtype("<f2")
 _MAX_TOKENS = 256
-_K1, _B = 1.2, 0.75
-_SIEVE_MASK = 2**20 - 1
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad]")
 _STOP_WORDS = frozenset(
-    [
-        "a",
-        "about",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "do",
-        "does",
-        "for",
-        "from",
-        "had",
-        "has",
-        "have",
-        "how",
-        "i",
-        "if",
-        "in",
-        "is",
-        "it",
-        "its",
-        "me",
-        "much",
-        "my",
-        "of",
-        "on",
-        "or",
-        "our",
-        "s",
-        "that",
-        "the",
-        "their",
-        "there",
-        "this",
-        "to",
-        "was",
-        "we",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "who",
-        "why",
-        "will",
-        "with",
-        "you",
-        "your",
-    ]
+    """a about an and are as at be by can do does for from had has have how i if in is
+    it its me much my of on or our s that the their there this to was we were what
+    when where which who why will with you your""".split()  # noqa: SIM905
 )
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # Chinese and Japanese
 
@@ -123,8 +72,7 @@ class Ranking:
         self._terms = postings["term"].copy()
         self._counts = postings["count"].copy()
         self._rows = np.repeat(self._starts[:-1].astype(np.int32), per_part) + postings["text"]
-        lengths = np.bincount(self._rows, self._counts, self.size)
-        self._damping = _K1 * (1 - _B + _B * lengths * self.size / max(lengths.sum(), 1))
+        self._bm25 = Bm25(np.bincount(self._rows, self._counts, self.size).astype(np.float64))
         self._vectors = np.zeros((self.size, dimensions), np.float32)
         self._embedded = np.zeros(self.size, np.bool_)
         for start, part in zip(self._starts, parts, strict=False):
@@ -158,15 +106,6 @@ class Ranking:
     def _word_scores(self, query: str) -> np.ndarray:
         """BM25 as a share of the most that this query could score, which makes it comparable to a cosine."""
         wanted = np.array(sorted(_terms(query)), np.uint32)
-        sieve = np.zeros(_SIEVE_MASK + 1, np.bool_)
-        sieve[wanted & _SIEVE_MASK] = True
-        places = np.flatnonzero(sieve[self._terms & _SIEVE_MASK])
-        places = places[np.isin(self._terms[places], wanted)]
-        if not len(places):
-            return np.zeros(self.size)
-        term = np.searchsorted(wanted, self._terms[places])
-        rows, counts = self._rows[places], self._counts[places]
-        holders = np.bincount(term, minlength=len(wanted))
-        rarity = np.log1p((self.size - holders + 0.5) / (holders + 0.5))
-        gains = rarity[term] / rarity.sum() * counts / (counts + self._damping[rows])
-        return np.bincount(rows, gains, self.size)
+        places, term = matching(self._terms, wanted)
+        idf = self._bm25.idf(np.bincount(term, minlength=len(wanted)))
+        return self._bm25.scores(self._rows[places], self._counts[places], idf[term] / idf.sum())

@@ -1,7 +1,6 @@
 """Ranks tools for a request: by meaning, plus a little BM25, or by BM25 alone when there is no encoder."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turnout.code.terms import count_terms
+from turnout.core.bm25 import Bm25, matching
 from turnout.llm.encoder import Encoder, Vectors, unit_rows
 
 MAX_QUERY_CHARS = 1000
@@ -18,7 +18,6 @@ _DESCRIPTION_WEIGHT = 2.0
 _NAME_WEIGHT = 0.8
 _KEYWORD_WEIGHT = 0.015
 _SPREAD_FLOOR = 3  # times the mean variance; a direction well below it is left as it is
-_K1, _B = 1.2, 0.75
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]+")
 
 Scores = NDArray[np.float32]
@@ -82,20 +81,13 @@ class _Meaning:
 
 class Index:
     def __init__(self, cards: Sequence[Card], embedded: Embedded | None = None) -> None:
-        self._size = len(cards)
         self._meaning = _Meaning(embedded) if embedded else None
         counted = [count_terms(_bytes(" ".join(card.texts))) for card in cards]
-        lengths = np.array([counts.total() for counts in counted])
-        damping = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
-        holders: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for row, counts in enumerate(counted):
-            for term, count in counts.items():
-                holders[term].append((row, count))
-        self._postings: dict[int, tuple[NDArray[np.int64], Scores]] = {}
-        for term, found in holders.items():
-            rows, times = np.array(found).T
-            rarity = np.log1p((len(cards) - len(rows) + 0.5) / (len(rows) + 0.5))
-            self._postings[term] = rows, rarity * times / (times + damping[rows])
+        self._bm25 = Bm25(np.array([counts.total() for counts in counted], np.float64))
+        postings = [
+            (term, row, count) for row, counts in enumerate(counted) for term, count in counts.items()
+        ]
+        self._terms, self._rows, self._counts = np.array(postings, np.int64).reshape(-1, 3).T.copy()
 
     def scores(self, query: str) -> Scores:
         """One for each tool, in the order of the cards. Blocks."""
@@ -105,12 +97,10 @@ class Index:
         return self._meaning.scores(query) + np.float32(_KEYWORD_WEIGHT) * keywords
 
     def keyword_scores(self, query: str) -> Scores:
-        scores = np.zeros(self._size, np.float32)
-        for term in count_terms(_bytes(query[:MAX_QUERY_CHARS])):
-            if term in self._postings:
-                rows, gains = self._postings[term]
-                scores[rows] += gains
-        return scores
+        wanted = np.array(sorted(count_terms(_bytes(query[:MAX_QUERY_CHARS]))), np.int64)
+        places, term = matching(self._terms, wanted)
+        idf = self._bm25.idf(np.bincount(term))[term]
+        return self._bm25.scores(self._rows[places], self._counts[places], idf).astype(np.float32)
 
 
 def best_first(scores: Scores) -> list[int]:

@@ -4,16 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from turnout.code.outline import POSTING, Outline
-
-Scores = NDArray[np.float64]
-_Numbers = NDArray[np.int64]
+from turnout.core.bm25 import Bm25, Numbers, Scores, matching
 
 _K1 = 1.8
-_B = 0.75
-_SIEVE_MASK = 2**20 - 1
 
 
 @dataclass(frozen=True)
@@ -24,9 +19,7 @@ class TextScores:
     holders: dict[int, int]  # how many files hold each term
 
 
-class Bm25:
-    """There is no inverted index to keep up to date: scanning a million postings takes milliseconds."""
-
+class TextScorer:
     def __init__(self, outlines: Sequence[Outline]) -> None:
         self._postings = np.frombuffer(b"".join(outline.postings for outline in outlines), POSTING)
         sizes = [len(outline.postings) // POSTING.itemsize for outline in outlines]
@@ -36,26 +29,22 @@ class Bm25:
             for postings in (np.frombuffer(outline.postings, POSTING) for outline in outlines)
         ]
         self._first_chunk = np.cumsum([0, *map(len, lengths)])
-        self._chunk_lengths = np.concatenate(lengths).astype(np.float64)
-        self._file_lengths = np.add.reduceat(self._chunk_lengths, self._first_chunk[:-1])
+        self._chunks = Bm25(np.concatenate(lengths).astype(np.float64), k1=_K1)
+        self._files = Bm25(np.add.reduceat(self._chunks.lengths, self._first_chunk[:-1]), k1=_K1)
 
     def score(self, queries: Sequence[Mapping[int, float]]) -> list[TextScores]:
         """Scores several queries in one scan."""
         terms = np.array(sorted({term for query in queries for term in query}), np.int64)
-        sieve = np.zeros(_SIEVE_MASK + 1, np.bool_)
-        sieve[terms & _SIEVE_MASK] = True
-        places = np.flatnonzero(sieve[self._postings["term"] & _SIEVE_MASK])
-        places = places[np.isin(self._postings["term"][places], terms)]
+        places, term = matching(self._postings["term"], terms)
         hits = self._postings[places]
-        term = np.searchsorted(terms, hits["term"])
         file = np.searchsorted(self._first_posting, places, side="right") - 1
         counts = hits["count"].astype(np.float64)
 
         weights = [np.array([query.get(term, 0.0) for term in terms.tolist()]) for query in queries]
-        chunks = _bm25(self._first_chunk[file] + hits["chunk"], term, counts, weights, self._chunk_lengths)
+        chunks = _each(self._chunks, self._first_chunk[file] + hits["chunk"], term, counts, weights)
         pairs, pair = np.unique(file * len(terms) + term, return_inverse=True)
         file, term = np.divmod(pairs, max(len(terms), 1))
-        files = _bm25(file, term, np.bincount(pair, counts).astype(np.float64), weights, self._file_lengths)
+        files = _each(self._files, file, term, np.bincount(pair, counts).astype(np.float64), weights)
         holders = dict(zip(terms.tolist(), np.bincount(term, minlength=len(terms)).tolist(), strict=True))
         return [
             TextScores(by_file, np.maximum.reduceat(by_chunk, self._first_chunk[:-1]), by_chunk, holders)
@@ -66,14 +55,8 @@ class Bm25:
         return slice(self._first_chunk[file], self._first_chunk[file + 1])
 
 
-def _bm25(
-    document: _Numbers, term: _Numbers, counts: Scores, queries: list[Scores], lengths: Scores
+def _each(
+    bm25: Bm25, documents: Numbers, term: Numbers, counts: Scores, queries: list[Scores]
 ) -> list[Scores]:
-    holders = np.bincount(term)
-    rarity = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5))
-    norm = _K1 * (1 - _B + _B * lengths[document] / max(lengths.mean(), 1))
-    gains = rarity[term] * counts / (counts + norm)
-    return [
-        np.bincount(document, gains * weights[term], minlength=len(lengths)).astype(np.float64)
-        for weights in queries
-    ]
+    idf = bm25.idf(np.bincount(term))[term]
+    return [bm25.scores(documents, counts, idf * weights[term]) for weights in queries]

@@ -1,7 +1,5 @@
 """Reads labelled messages, and lists of routes, as people save them: JSON lines, a JSON list or CSV."""
 
-import csv
-import io
 import json
 import re
 import unicodedata
@@ -11,6 +9,7 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
+from turnout.core.csv_files import read_rows
 from turnout.core.errors import Invalid, Malformed, TooLarge
 from turnout.core.storable import storable
 from turnout.core.text_files import MEGABYTE, decoded, read_bytes
@@ -18,8 +17,6 @@ from turnout.routing.alike import normalise
 
 MAX_BYTES = 50_000_000
 MAX_ROWS = 200_000
-_MAX_ROWS_ABOVE_HEADER = 20
-_SEPARATORS = ",;\t|"
 _NO_ROUTE = {"", "null", "none", "n/a", "#n/a", "na", "nan", "\\n", "oos", "out of scope"}
 _FENCE = "```"
 _BETWEEN_JSON = re.compile(rf"(?:[\s,\ufeff]++|(?:#|//|{_FENCE})[^\r\n]*+)*+")
@@ -160,46 +157,25 @@ def _from_json(record: object, place: str, shape: _Shape) -> _Row:
 
 
 def _csv_rows(text: str, source: str, shape: _Shape) -> Iterator[_Row]:
-    lines = io.StringIO(text, newline="")
-    separator, header, above = _header(lines, source, shape)
-    key, value = (
-        _column(header, wanted, f"{source}, line {above}") or 0 for wanted in (shape.key, shape.value)
-    )
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    while True:
-        place = f"{source}, line {above + reader.line_num + 1}"
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            raise Malformed(
-                f"{place}: this is not CSV ({error}). "
-                'Put a message that holds a quote mark in quotes, and write the mark twice ("").'
-            ) from error
-        if cells is None:
-            return
-        if not "".join(cells).strip() or cells in (header, [_FENCE]):
-            continue
-        if "".join(cells[len(header) :]).strip():
-            raise Invalid(
-                f"{place}: there are more cells than headings. Put a text with {separator!r} in quotes."
-            )
-        if len(cells) <= max(key, value):
+    first: list[str] = []
+
+    def columns_of(cells: list[str]) -> list[int] | None:
+        if first and cells != first:  # "question,category" further down is a message and its label
+            return None
+        names = {_folded(cell[:100]) for cell in cells}
+        if names.isdisjoint(shape.key) or names.isdisjoint(shape.value):
+            return None
+        first[:] = cells
+        return [_column(cells, wanted, f"{source}, header") or 0 for wanted in (shape.key, shape.value)]
+
+    for row in read_rows(text, source, columns_of, wanted=f"that names both columns. {shape.hint}"):
+        place, (key, value) = f"{source}, line {row.line}", row.columns
+        if len(row.cells) <= max(key, value):
             raise Invalid(
                 f"{place}: there are fewer cells than headings. To leave the last cell empty, end the row "
-                f"with {separator!r}. If this is a note, delete it."
+                "with a separator. If this is a note, delete it."
             )
-        yield place, cells[key], cells[value]
-
-
-def _header(lines: Iterable[str], source: str, shape: _Shape) -> tuple[str, list[str], int]:
-    """The first line that names both fields gives the separator, the headings and its own number."""
-    for number, line in enumerate(islice(lines, _MAX_ROWS_ABOVE_HEADER + 1), 1):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
-            names = {_folded(cell) for cell in cells}
-            if not names.isdisjoint(shape.key) and not names.isdisjoint(shape.value):
-                return separator, cells, number
-    raise Invalid(f"{source} has no header row that names both columns. {shape.hint}")
+        yield place, row.cells[key], row.cells[value]
 
 
 def _column(names: Sequence[str], wanted: Sequence[str], place: str) -> int | None:

@@ -20,6 +20,7 @@ from turnout.core.db.paging import Paging
 from turnout.core.errors import Conflict, Invalid, TurnoutError
 from turnout.core.fields import checked
 from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE
+from turnout.core.text_files import to_text
 from turnout.routing.lessons import NewCorrection
 from worker.workers import in_background, work
 
@@ -173,7 +174,7 @@ async def _messages() -> AsyncIterator[str]:
     """What is typed, until Ctrl-C or Ctrl-D. A paste is one message. From a pipe, each line is one."""
     if not sys.stdin.isatty():
         while line := await asyncio.to_thread(sys.stdin.buffer.readline):
-            yield line.decode(errors="replace")
+            yield to_text(line)
         return
     prompt = PromptSession[str]([("bold ansicyan", "> ")], output=create_output(sys.stderr))
     while True:

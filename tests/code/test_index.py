@@ -117,7 +117,7 @@ def test_a_file_that_is_not_utf8_is_searched_and_left_as_it_is(root, write):
     write({"old.py": content})
     index = CodeIndex.of(root, cache=None)
     assert index.definitions("brew")[0][:3] == ("old.py", 2, 3)
-    assert index.references("grind") == index.search("grind") == [("old.py", 3, "    return grind('\ufffd')")]
+    assert index.references("grind") == index.search("grind") == [("old.py", 3, "    return grind('é')")]
     assert (root / "old.py").read_bytes() == content
 
 

@@ -54,7 +54,7 @@ def test_tickets_as_people_save_them(run, saved):
         ('[{"title": "a"}]', "is a JSON list"),
         ('{"title": 1}', "must be text"),
         ('{"text": "a"}', "neither a title nor a body"),
-        (b'\n{"title": "caf\xe9"}', "line 2: this is not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n", "is not text"),
         pytest.param('{"a":' * 100_000, "nests too deeply", id="deep"),
     ],
 )

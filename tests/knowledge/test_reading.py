@@ -7,7 +7,7 @@ from turnout.core.errors import Invalid
 from turnout.knowledge import markup, reading
 from turnout.knowledge.passages import PASSAGE_CHARS, Passage, cut
 from turnout.knowledge.ranking import Part, Ranking, postings_of
-from turnout.knowledge.reading import read_document
+from turnout.knowledge.reading import Reading, read_document
 from turnout.knowledge.writing import Draft
 
 
@@ -23,7 +23,17 @@ def test_markdown_is_cited_by_its_headings():
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_a_file_saved_on_another_system_reads_the_same(encoding, newline):
     saved = HANDBOOK.replace("\n", newline).encode(encoding)
-    assert read_document("a.md", saved) == read_document("a.md", HANDBOOK.encode())
+    assert read_document("a.md", saved).passages == read_document("a.md", HANDBOOK.encode()).passages
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.txt", ""), ("a.html", '<meta charset="windows-1250"><p>')])
+def test_czech_from_windows_is_read_and_the_guess_is_named(name, start):
+    text = "Žádost se podává předem."
+    read = read_document(name, (start + text).encode("cp1250"))
+
+    assert read.passages == [Passage(text)]
+    assert "read as Windows-1250" in read.warnings[0]
+    assert read_document(name, (start + text).encode()) == Reading(read.format, read.passages)
 
 
 def test_html_gives_what_a_reader_sees():

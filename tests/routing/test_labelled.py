@@ -37,6 +37,13 @@ def test_files_as_people_save_them(content):
     assert parse(content, routes=["lost_card"]) == EXPECTED
 
 
+def test_a_file_in_a_code_page_is_read_and_the_guess_is_named(caplog):
+    message = "Ma carte a été volée à la gare"
+
+    assert parse(f"text;route\n{message};lost_card".encode("cp1252")) == [(message, "lost_card")]
+    assert "file was read as Windows-12" in caplog.text
+
+
 def test_labels_spelled_in_several_ways_are_one_route():
     rows = parse("text,route\na,Lost card\nb,lost_card\nc,7\n")
     assert [route for _, route in rows] == ["Lost card", "Lost card", "7"]
@@ -52,14 +59,14 @@ def test_a_route_that_exists_beats_a_word_for_out_of_scope():
         ("", "has no rows"),
         ("text,route\n", "has no rows"),
         ("hi,lost_card\n", "no header row"),
-        ("text,route\nhi, there,lost_card\n", "line 2: there are more cells"),
+        ("text,route\nhi, there,lost_card\n", "line 2: the row has 3 cells"),
         ("text,route\nhi, there,\n", "line 2: there is no route 'there'"),
         ("text,route\nhi\n", "line 2: there are fewer cells"),
-        ('text,route\n"hi,lost_card\nho,lost_card\n', "line 2: this is not CSV"),
+        ('text,route\n"hi,lost_card\nho,lost_card\n', "line 2: a quoted cell"),
         ("text,route\n ,lost_card\n", "line 2: the message is empty"),
         ("text,route,Route\na,b,c\n", '"route" is there twice'),
         ("text,route\n\nhi,lost_cart\n", "line 3: .* Did you mean 'lost_card'"),
-        (CSV.encode("cp1252"), "line 2: this is not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n", "is not text"),
         (JSON_LINES + '{"text": "cut', "line 3: this is not JSON"),
         (JSON_LINES + '{"text": "hi"}', 'line 3: there is no "route"'),
         (JSON_LINES + '"hi"', "line 3: this is not a JSON object"),

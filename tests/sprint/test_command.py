@@ -139,9 +139,9 @@ def test_a_bad_option_names_the_cause(options, message):
         routed(*options)
 
 
-def test_a_file_that_is_not_utf8_or_too_large_is_refused():
-    Path("old.csv").write_text("Key,Summary\nP-1,Café au lait", encoding="cp1252")
-    with pytest.raises(Invalid, match=r"old\.csv, line 2: this is not UTF-8"):
+def test_a_file_that_is_not_text_or_too_large_is_refused():
+    Path("old.csv").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500))  # an Excel 97 workbook
+    with pytest.raises(Invalid, match=r"old\.csv is not text"):
         run("route", "old.csv")
     Path("long.md").write_text("x" * 1_000_001)
     with pytest.raises(Invalid, match="limit of 1 MB"):

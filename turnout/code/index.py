@@ -17,6 +17,7 @@ from turnout.code.outline import Outline, outline
 from turnout.code.paths import PathTable
 from turnout.code.ranking import RankedFile, Ranker, Span
 from turnout.core.errors import Invalid, TooLarge
+from turnout.core.text_files import to_text
 
 __all__ = ["CodeIndex", "Definition", "Line", "RankedFile", "Span"]
 
@@ -126,12 +127,12 @@ class CodeIndex:
                 for node in nodes
                 if node and node.type.endswith(("identifier", "identifier_pattern")) and node not in defined
             }
-            lines = content.decode("utf-8-sig", errors="replace").split("\n")
+            lines = to_text(content).split("\n")
             yield from (_line(path, row, lines[row]) for row in sorted(rows))
 
     def _search(self, wanted: str) -> Iterator[Line]:
         for path in self.paths if wanted else []:
-            text = self._read(path).decode("utf-8-sig", errors="replace")
+            text = to_text(self._read(path))
             if wanted in text.casefold():
                 lines = enumerate(text.split("\n"))
                 yield from (_line(path, row, line) for row, line in lines if wanted in line.casefold())

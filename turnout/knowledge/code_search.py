@@ -17,6 +17,7 @@ from turnout.core.errors import Invalid, NotConfigured, NotFound, Refused, Turno
 from turnout.core.fields import Input, Name
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
+from turnout.core.text_files import to_text
 from turnout.knowledge.ranking import Query
 from turnout.workspaces.clients import github_client
 from turnout.workspaces.connections import Connections
@@ -86,7 +87,7 @@ class _Snapshot:
 
     def _match(self, path: str, start: int, end: int, symbol: str | None) -> CodeMatch:
         # Redacted whole, because a few lines from the middle of a key would not be recognised.
-        source = redact(read_source(self._index.root / path).decode("utf-8-sig", errors="replace"))
+        source = redact(to_text(read_source(self._index.root / path)))
         lines = source.removesuffix("\n").split("\n")[start - 1 : end][:MAX_LINES]
         return CodeMatch(
             repository=self.name,

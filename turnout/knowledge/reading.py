@@ -5,9 +5,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-import charset_normalizer
-
 from turnout.core.errors import Invalid, TooLarge, TurnoutError
+from turnout.core.text_files import decoded
 from turnout.knowledge.markup import html_sections, markdown_sections
 from turnout.knowledge.passages import Passage, cut
 from turnout.knowledge.tables import Format
@@ -23,7 +22,6 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "pdf": (".pdf",),
 }
 _TO_EXPORT = (".doc", ".docx", ".odt", ".rtf", ".pages", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".odp")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 @dataclass
@@ -45,7 +43,10 @@ def read_document(name: str, content: bytes) -> Reading:
         return _read_pdf(name, content)
     if suffix in _TO_EXPORT:
         raise Invalid(f"Turnout does not read {suffix} files. Export {name} as PDF, HTML, Markdown or text.")
-    text = _decoded(name, content)
+    warnings: list[str] = []
+    text = decoded(content, name, warn=warnings.append).replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        raise Invalid(f"{name} is not text: it holds NUL bytes, so it is binary or corrupt.")
     if format == "html":
         try:
             sections = html_sections(text)
@@ -57,16 +58,7 @@ def read_document(name: str, content: bytes) -> Reading:
         sections = list(markdown_sections(text)) if format == "markdown" else [Passage(text)]
     if not (passages := cut(sections)):
         raise Invalid(f"{name} holds no text.")
-    return Reading(format, passages)
-
-
-def _decoded(name: str, content: bytes) -> str:
-    found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
-    if found is None:
-        raise Invalid(f"{name} is not text in UTF-8, UTF-16 or Windows-1252, nor a PDF. Save text as UTF-8.")
-    if "\0" in (text := str(found)):
-        raise Invalid(f"{name} is not text: it holds NUL bytes, so it is binary or corrupt.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return Reading(format, passages, warnings=warnings)
 
 
 def _require_short(name: str, characters: int) -> None:

@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
+from turnout.core.text_files import to_text
+
 MAX_SOURCE_BYTES = 2**20
 NOT_SOURCE = {"node_modules", "vendor", "target", "venv", "site-packages", "__pycache__"}
 
@@ -23,8 +25,8 @@ def read_text(path: Path, max_bytes: int = MAX_SOURCE_BYTES) -> str:
     """The start of a plain file; nothing if it is missing or anything else."""
     if path.is_symlink() or not path.is_file():
         return ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(max_bytes)
+    with path.open("rb") as file:
+        return to_text(file.read(max_bytes)).replace("\r\n", "\n")
 
 
 def is_plain_path(root: Path, relative: str | PurePosixPath) -> bool:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact
+from turnout.core.text_files import decoded
 from turnout.triage.attachments import FiledTicket
 from turnout.triage.records import Ticket
 
@@ -25,13 +26,11 @@ def ticket_from_file(path: Path) -> Ticket:
             content = stream.read(MAX_BYTES + 1)  # a pipe has no size to ask for
         if len(content) > MAX_BYTES:
             raise Invalid(f"{path} is over 1 MiB, the most that a ticket may hold.")
-        text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", decoded(content, str(path)))
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     if "\0" in text:
-        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        raise Invalid(f"{path} is not text: it holds NUL bytes. Save it as UTF-8.")
     if front_matter := _FRONT_MATTER.match(text):
         title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
         text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from turnout.core.errors import Invalid, Refused, Unavailable
+from turnout.core.text_files import to_text
 from turnout.knowledge.sql.source import (
     QUERY_SECONDS,
     Catalogue,
@@ -74,7 +75,7 @@ class SqliteSource:
         deadline = time.monotonic() + QUERY_SECONDS
         try:
             with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as connection:
-                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.text_factory = to_text
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
                 yield connection

@@ -12,9 +12,9 @@ from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.errors import NotConfigured, TurnoutError
 from turnout.core.jobs import ROUTING_QUEUE, TRIAGE_QUEUE
+from turnout.core.roles.credentials import HostCredentials, TrackerCredentials
 from turnout.operation.health import Check, check
 from turnout.services import Services
-from turnout.workspaces.credentials import GitHubCredentials, JiraCredentials
 from turnout.workspaces.repositories import RepositoryView
 
 
@@ -75,7 +75,7 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
             yield await health.connection(caller, connection.id)
 
     async def repository(row: RepositoryView) -> str:
-        _, github = await services.connections.choose(workspace_id, GitHubCredentials, row.connection_id)
+        _, github = await services.connections.choose(workspace_id, HostCredentials, row.connection_id)
         return await health.repository(github, row.full_name, row.options.base_branch)
 
     for row in (await services.repositories.page(caller, Paging())).items:
@@ -83,7 +83,7 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
         yield await check(f"Repository {row.full_name}", repository(row), remedy)
 
     async def project(connection_id: int | None, key: str, issue_types: list[str], triaged: bool) -> str:
-        _, jira = await services.connections.choose(workspace_id, JiraCredentials, connection_id)
+        _, jira = await services.connections.choose(workspace_id, TrackerCredentials, connection_id)
         if triaged and not await services.repositories.of_project(workspace_id, key):
             raise NotConfigured(f"Project {key} has no repository.")
         return await health.project(jira, key, issue_types)
@@ -91,8 +91,8 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
     triage = await services.workflows.bug_triage(caller)
     for trigger in (await services.triggers.page(caller, Paging())).items:
         triaged = trigger.workflow_id == triage.id
-        if triaged or trigger.jira_connection_id:
-            trial = project(trigger.jira_connection_id, trigger.project_key, trigger.issue_types, triaged)
+        if triaged or trigger.tracker_connection_id:
+            trial = project(trigger.tracker_connection_id, trigger.project_key, trigger.issue_types, triaged)
             remedy = (
                 f"Check the Jira user's access, then run `turnout setup --project {trigger.project_key}`."
             )

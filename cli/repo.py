@@ -15,8 +15,6 @@ from turnout.core.errors import Invalid, NotConfigured, NotFound
 from turnout.core.fields import checked
 from turnout.triage.testbeds import Testbeds
 from turnout.triage.trial import Trial, try_repository
-from turnout.workspaces.clients import github_client
-from turnout.workspaces.credentials import GitHubCredentials
 from turnout.workspaces.repositories import Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
 
@@ -67,8 +65,9 @@ def check(
             remote = Remote(str(Path(repository).resolve()))
         else:
             row = (await _named(access, repository))[0]
-            _, github = await services.connections.choose(workspace_id, GitHubCredentials, row.connection_id)
-            remote = await github_client(settings, github).remote(row.full_name)
+            remote = await Remote.on(
+                await services.connections.host(workspace_id, row.connection_id, row.full_name)
+            )
             options = row.options.model_copy(update={"projects": override.projects or row.options.projects})
             token = await services.repositories.registry_token(workspace_id, row.id)
         with screen.console.status("Installing, and running the tests"):

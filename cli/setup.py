@@ -16,15 +16,11 @@ from turnout.core.db.paging import Paging
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused
 from turnout.core.fields import checked
 from turnout.intake.triggers import NewTrigger, WebhookOptions
+from turnout.integrations.composio.credentials import ComposioCredentials
+from turnout.integrations.github.credentials import GitHubCredentials
+from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.services import Services
-from turnout.workspaces.clients import jira_client
-from turnout.workspaces.connections import webhook_path
-from turnout.workspaces.credentials import (
-    ComposioCredentials,
-    GitHubCredentials,
-    JiraCredentials,
-    ModelCredentials,
-)
+from turnout.workspaces.credentials import ModelCredentials
 from turnout.workspaces.repositories import NewRepository
 
 Kind = TypeVar("Kind", JiraCredentials, GitHubCredentials, ComposioCredentials, ModelCredentials)
@@ -127,8 +123,8 @@ class _Wizard:
             "A Jira group whose tickets need no approval (none to trust every reporter)"
         )
         if name:
-            client = jira_client(self.services.settings, jira)
-            await client.is_member((await client.myself()).id, name)  # refused if it may not see groups
+            client = jira.tracker(self.services.settings)
+            await client.is_member(await client.myself(), name)  # refused if it may not see groups
             self._done(f"Group {name}", "Other reporters' tickets wait for a member's approval")
         return name
 
@@ -217,7 +213,7 @@ class _Wizard:
             if not isinstance(source, JiraCredentials):
                 raise
             self.screen.say(("! ", "yellow"), f"{error} Have a Jira admin add this webhook:")
-            url = f"{options.public_url}{webhook_path('jira', connection_id)}"
+            url = f"{options.public_url}{source.webhook_path(connection_id)}"
             self.screen.facts(
                 {"URL": url, "Secret": source.webhook_secret.get_secret_value(), "Event": "Issue created"}
             )

@@ -27,9 +27,7 @@ Hint = Annotated[
 
 
 def triage(
-    key: Annotated[
-        str | None, typer.Argument(help="A ticket in the connected Jira, such as PILOT-12.")
-    ] = None,
+    key: Annotated[str | None, typer.Argument(help="A ticket, such as PILOT-12 or acme/shop#12.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan and the diff; write nothing.")
     ] = False,
@@ -43,14 +41,19 @@ def triage(
     ] = None,
     install_command: Annotated[str | None, typer.Option(metavar="SHELL", help="With --test-command.")] = None,
     no_tests: Annotated[bool, typer.Option("--no-tests", help="With --repo: run nothing.")] = False,
-    jira_connection: Annotated[int | None, typer.Option(metavar="ID", help="If there are several.")] = None,
+    tracker: Annotated[
+        int | None,
+        typer.Option(
+            "--tracker", "--jira-connection", metavar="ID", help="Its connection, if there are several."
+        ),
+    ] = None,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Triage one bug: a Jira ticket by its KEY, or a --ticket file against a local --repo."""
+    """Triage one bug: a ticket by its KEY, or a --ticket file against a local --repo."""
     if key and not (repo or ticket or test_command or install_command or no_tests):
-        new = checked(NewRun, issue_key=key, dry_run=dry_run, hint=hint, jira_connection_id=jira_connection)
+        new = checked(NewRun, issue_key=key, dry_run=dry_run, hint=hint, tracker_connection_id=tracker)
         carry_out(lambda it: it.services.runs.start(it.caller, new), workspace, data_dir, as_json)
     elif repo and ticket and not (key or dry_run):
         read = asyncio.run(with_linked_images(ticket_from_file(ticket), ticket.parent))

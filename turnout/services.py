@@ -1,3 +1,7 @@
+from typing import Annotated, get_args
+
+from pydantic import Field
+
 from turnout.actions.app import App
 from turnout.actions.platform import ACTIONS
 from turnout.agents.recipes import Workflows
@@ -16,6 +20,7 @@ from turnout.core.db.database import Database
 from turnout.core.errors import NotConfigured
 from turnout.core.jobs import Runner, Timing
 from turnout.core.redis import OptionalRedis
+from turnout.core.roles.credentials import Credentials
 from turnout.core.settings import Settings
 from turnout.core.streams import Streams
 from turnout.intake.inbox import Inbox
@@ -24,6 +29,11 @@ from turnout.intake.relay import Relay
 from turnout.intake.requests import Requests
 from turnout.intake.triggers import Triggers
 from turnout.intake.webhooks import Webhooks
+from turnout.integrations.composio.credentials import ComposioCredentials
+from turnout.integrations.github.credentials import GitHubCredentials
+from turnout.integrations.jira.credentials import JiraCredentials
+from turnout.integrations.local.host import LocalRepository
+from turnout.integrations.local.tracker import TicketFile
 from turnout.knowledge.code_search import CodeSearch
 from turnout.knowledge.databases import Databases
 from turnout.knowledge.documents import Documents
@@ -54,16 +64,24 @@ from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.polling import Poller
+from turnout.triage.roles import Roles
 from turnout.triage.runs import Runs
-from turnout.triage.tables import Run
+from turnout.triage.tables import Run, run_id_of
 from turnout.triage.testbeds import Testbeds
+from turnout.triage.ticket_names import TicketNames
 from turnout.workspaces.auth import Authenticator
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import reveal
+from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials, reveal
 from turnout.workspaces.keys import ApiKeys
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories
 from turnout.workspaces.webhook_secrets import WebhookSecrets
+
+# Naming a service's credentials here is all that registers it.
+_Kinds = JiraCredentials | GitHubCredentials | ComposioCredentials | ModelCredentials | DatabaseCredentials
+
+AnyCredentials = Annotated[_Kinds, Field(discriminator="kind")]
+CONNECTION_KINDS: tuple[type[Credentials], ...] = get_args(_Kinds)
 
 
 class Services:
@@ -85,7 +103,7 @@ class Services:
         self.workspaces = Workspaces(db)
         self.keys = ApiKeys(db)
         self.authenticator = Authenticator(settings, db, limiter)
-        self.connections = connections = Connections(settings, db)
+        self.connections = connections = Connections(settings, db, CONNECTION_KINDS)
         self.repositories = Repositories(settings, db, connections)
         self.models = Models(settings, db, connections)
         self.embeddings = Embeddings(settings)
@@ -110,22 +128,26 @@ class Services:
         self.work = Work(db, self.models, streams)
         self.testbeds = Testbeds(settings)
 
-        def hold(run: Run) -> Attempt:
-            return Attempt(run, settings, db, connections, self.repositories, self.models, self.testbeds)
+        roles = Roles(settings, connections, TicketFile, LocalRepository)
 
-        self.pipeline = Pipeline(db, hold)
-        self.runs = Runs(settings, db, connections, self.pipeline, runner)
+        def attempt_of(run: Run) -> Attempt:
+            return Attempt(
+                run, roles, settings, db, connections, self.repositories, self.models, self.testbeds
+            )
+
+        self.pipeline = Pipeline(db, attempt_of)
+        self.runs = Runs(settings, db, TicketNames(db, connections), self.pipeline, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
         self.control = Control(db, runner)
-        commands = Commands(db, self.repositories, hold, self.runs, self.control)
+        commands = Commands(db, self.repositories, attempt_of, self.runs, self.control)
         tickets = TicketPoll(settings, db, connections, inbox)
-        self.poller = Poller(settings, db, tickets, commands, self.control, hold)
+        self.poller = Poller(settings, db, tickets, commands, self.control, roles)
         self.webhook_secrets = WebhookSecrets(settings, db, connections)
-        self.webhooks = Webhooks(db, connections, self.webhook_secrets, inbox)
-        self.requests = Requests(settings, db, runner, streams, self.work)
+        self.webhooks = Webhooks(settings, db, connections, self.webhook_secrets, inbox)
+        self.requests = Requests(settings, db, runner, streams, self.work, run_id_of)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)
         self.chat = Chat(settings, db, self.requests, limiter)
         self.events = Events(self.requests, streams, settings.public_url)

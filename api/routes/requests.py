@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header
 from api.dependencies import App, Paged, Who
 from turnout.agents.targets import OptionalTarget
 from turnout.core.db.paging import Page
-from turnout.core.envelope import ChannelSource
+from turnout.core.envelope import TICKET_SOURCES, ChannelSource
 from turnout.core.requests import RequestStatus
 from turnout.intake.requests import Decided, EventView, NewRequest, RequestView
 
@@ -33,7 +33,7 @@ async def list_requests(
     status: RequestStatus | None = None,
 ) -> Page[EventView]:
     """From every channel, newest first. With status=unrouted, this is the unrouted queue."""
-    return await app.requests.page(caller, paging, source=source, status=status)
+    return await app.requests.page(caller, paging, sources=[source] if source else [], status=status)
 
 
 @router.get("/events")
@@ -41,7 +41,7 @@ async def list_events(
     app: App, caller: Who, paging: Paged, status: RequestStatus | None = None
 ) -> Page[EventView]:
     """The requests that came by webhook, newest first."""
-    return await app.requests.page(caller, paging, source=ChannelSource.JIRA_TRIGGER, status=status)
+    return await app.requests.page(caller, paging, sources=TICKET_SOURCES, status=status)
 
 
 @router.get("/requests/{id}")

@@ -8,8 +8,8 @@ from turnout.core.db.paging import Page
 from turnout.core.errors import Unavailable
 from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookOptions
 from turnout.operation.health import Check
+from turnout.services import AnyCredentials
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
-from turnout.workspaces.credentials import Credentials
 from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
 from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
@@ -34,7 +34,7 @@ async def revoke_key(app: App, caller: Who, id: PathId) -> None:
 
 
 @router.post("/connections", status_code=201)
-async def create_connection(app: App, caller: Who, credentials: Credentials) -> CreatedConnection:
+async def create_connection(app: App, caller: Who, credentials: AnyCredentials) -> CreatedConnection:
     """Stores it, encrypted, without calling it."""
     return await app.connections.create(caller, credentials)
 
@@ -64,7 +64,7 @@ async def test_connection(app: App, caller: Who, id: PathId) -> Check:
 async def register_webhook(
     app: App, caller: Who, id: PathId, options: WebhookOptions | None = None
 ) -> Webhook:
-    """Has Jira or Composio deliver to Turnout. 409 if Composio delivers elsewhere, unless `replace`."""
+    """Has the service deliver to Turnout. 409 if Composio delivers elsewhere, unless `replace`."""
     return await app.triggers.register_webhook(caller, id, options or WebhookOptions())
 
 

@@ -1,18 +1,43 @@
-from fastapi import APIRouter, Request
+"""A route for each registered service that sends webhooks."""
+
+from inspect import getdoc
+from uuid import UUID
+
+from fastapi import APIRouter, BackgroundTasks, Request
 
 from api.dependencies import App, PathId
+from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredentials, kind_name
 from turnout.intake.inbox import Receipt
+from turnout.services import CONNECTION_KINDS
 
 router = APIRouter(prefix="/api", tags=["Webhooks"])
 
 
-@router.post("/jira/webhook/{connection_id}")
-async def jira_webhook(app: App, connection_id: PathId, request: Request) -> Receipt:
-    """Signed in X-Hub-Signature. Jira Automation may send the secret as a bearer token instead."""
-    return await app.webhooks.from_jira(connection_id, request.headers, await request.body())
+def _add_tracker(kind: type[TrackerCredentials]) -> None:
+    name = kind_name(kind)
+
+    @router.post(
+        f"/{name}/webhook/{{connection_id}}", name=f"{name}_webhook", description=getdoc(kind.ingestor)
+    )
+    async def deliver(app: App, connection_id: PathId, request: Request, later: BackgroundTasks) -> Receipt:
+        def on_comment(workspace_id: UUID, site: str, key: str) -> None:
+            later.add_task(app.poller.read_commands, workspace_id, site, key)  # the sender does not wait
+
+        return await app.webhooks.from_tracker(
+            kind, connection_id, request.headers, await request.body(), on_comment
+        )
 
 
-@router.post("/composio/webhook")
-async def composio_webhook(app: App, request: Request) -> Receipt:
-    """Signed in webhook-signature. Takes payload versions V1 to V3."""
-    return await app.webhooks.from_composio(request.headers, await request.body())
+def _add_forwarder(kind: type[ForwarderCredentials]) -> None:
+    name = kind_name(kind)
+
+    @router.post(f"/{name}/webhook", name=f"{name}_webhook", description=getdoc(kind.ingestor))
+    async def deliver(app: App, request: Request) -> Receipt:
+        return await app.webhooks.from_forwarder(kind, request.headers, await request.body())
+
+
+for each in CONNECTION_KINDS:
+    if issubclass(each, TrackerCredentials):
+        _add_tracker(each)
+    elif issubclass(each, ForwarderCredentials):
+        _add_forwarder(each)

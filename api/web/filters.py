@@ -17,6 +17,7 @@ _NAMES = {
     "llm": "Model",
     "chatbot": "Chat",
     "jira_trigger": "Jira",
+    "issue_trigger": "Issue",
     "whatsapp": "WhatsApp",
     "override": "Chosen by sender",
 }

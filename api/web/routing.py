@@ -56,7 +56,7 @@ async def unrouted(
 ) -> Response:
     return await visit.show(
         "routing/unrouted",
-        page=await visit.app.requests.page(visit.caller, paging, source=None, status=status),
+        page=await visit.app.requests.page(visit.caller, paging, sources=(), status=status),
         status=status,
         agents=await visit.agents(),
         workflows=await visit.workflows(),

@@ -6,6 +6,7 @@ from api.dependencies import Paged, PathId
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit
 from api.web.setup import connection_names
+from turnout.core.roles.credentials import TrackerCredentials
 from turnout.triage.records import RunStatus
 from turnout.triage.runs import NewRun
 
@@ -16,18 +17,15 @@ router = APIRouter(prefix="/runs", route_class=PageRoute)
 async def triages(
     visit: Visit, paging: Paged, status: RunStatus | Literal[""] = "", ticket: str = ""
 ) -> Response:
-    page = await visit.app.runs.page(
-        visit.caller, paging, status=status or None, issue_key=ticket.strip().upper()
-    )
+    page = await visit.app.runs.page(visit.caller, paging, status=status or None, issue_key=ticket.strip())
     return await visit.show("runs/triages", page=page, statuses=get_args(RunStatus))
 
 
 @router.get("/new")
 async def new_triage(visit: Visit) -> Response:
-    sites = await connection_names(visit, "jira")
-    form = controls(
-        NewRun, without=[] if len(sites) > 1 else ["jira_connection_id"], jira_connection_id=sites
-    )
+    sites = await connection_names(visit, *visit.app.connections.kinds(TrackerCredentials))
+    hidden = ["jira_connection_id", *([] if len(sites) > 1 else ["tracker_connection_id"])]
+    form = controls(NewRun, without=hidden, tracker_connection_id=sites)
     return await visit.show(
         "form",
         title="Triage a ticket",

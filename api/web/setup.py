@@ -1,5 +1,3 @@
-from typing import get_args
-
 from fastapi import APIRouter, Depends, Response
 
 from api.dependencies import Paged, PathId
@@ -12,14 +10,14 @@ from turnout.agents.tools.servers import NewToolServer
 from turnout.agents.tools.tool import EVERYTHING, PLATFORM, Permission
 from turnout.core.db.paging import Paging
 from turnout.core.errors import NotFound
+from turnout.core.roles.credentials import kind_name
 from turnout.intake.triggers import NewTrigger
-from turnout.workspaces.connections import kind_name
-from turnout.workspaces.credentials import Credentials
+from turnout.services import CONNECTION_KINDS
 from turnout.workspaces.keys import NewKey
 from turnout.workspaces.repositories import NewRepository, Registry
 from turnout.workspaces.repository_options import RepositoryOptions
 
-_KINDS = {kind_name(shape): shape for shape in get_args(get_args(Credentials)[0])}
+_KINDS = {kind_name(shape): shape for shape in CONNECTION_KINDS}
 
 router = APIRouter(prefix="/setup", route_class=PageRoute, dependencies=[Depends(require_admin)])
 

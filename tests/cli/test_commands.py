@@ -65,7 +65,7 @@ async def test_a_newcomer_goes_from_setup_to_a_pull_request(tmp_path, world):
         dry = await turnout("triage", "PILOT-1", "--dry-run", cwd=tmp_path)
         assert "+    share, remainder" in dry.out
         assert own_comments(issue) == []
-        assert "6/6 Update Jira" in (await turnout("triage", "PILOT-1", cwd=tmp_path)).out
+        assert "6/6 Update ticket" in (await turnout("triage", "PILOT-1", cwd=tmp_path)).out
         assert issue.status == "In Review"
 
         world.jira.expire_token()

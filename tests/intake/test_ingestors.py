@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from tests.shared_data import DATA, needs_data
 from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import parse_json
-from turnout.intake.ingestor import ISSUE_KEY, NewTicket, Reporter
+from turnout.core.roles.feed import NewTicket, Reporter
 from turnout.integrations.composio.ingestor import ComposioIngestor
+from turnout.integrations.jira.announced import ISSUE_KEY
 from turnout.integrations.jira.ingestor import JiraIngestor
 
 NOW = 1767225600

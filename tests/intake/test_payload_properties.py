@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.properties import HALF_AN_EMOJI, any_json, assert_storable, quick, sentences, soup
+from turnout.core.adf import adf_to_text
 from turnout.core.errors import Invalid
 from turnout.core.loose_json import parse_json
-from turnout.intake.ingestor import event_key
-from turnout.integrations.jira.adf import adf_to_text
+from turnout.core.roles.feed import event_key
 
 CONTAINERS = ["paragraph", "bulletList", "orderedList", "listItem", "tableRow", "codeBlock", "expand", "new"]
 documents = st.recursive(

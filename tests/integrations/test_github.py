@@ -7,9 +7,12 @@ from cli.standins.github import GitHubStandIn, rate_limited
 from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
+from turnout.code.git import Remote
 from turnout.core.errors import Forbidden, Invalid, NotConfigured, Refused, Unavailable
+from turnout.core.roles.code_host import DraftsUnavailable, NewPull
 from turnout.integrations.github import client as client_module
-from turnout.integrations.github.client import MAX_BODY, MAX_TITLE, DraftsUnavailable, GitHubClient
+from turnout.integrations.github.client import GitHubClient
+from turnout.integrations.github.host import MAX_BODY, MAX_TITLE, GitHubHost
 
 REPO = "acme/shop"
 PULLS = f"/repos/{REPO}/pulls"
@@ -34,9 +37,9 @@ def as_app(github, **changes):
     )
 
 
-async def open_pull(client, **changes):
+async def open_pull(client, name=REPO, **changes):
     pull = {"branch": "fix/A-1", "base": "trunk", "title": "Fix", "body": "Why", "draft": True}
-    return await client.open_pull(REPO, **pull | changes)
+    return await GitHubHost(client, name).open_pull(NewPull(**pull | changes))
 
 
 def altered(**fields):
@@ -54,26 +57,29 @@ async def test_a_pull_request_from_opening_to_closing(github, connect, name, pre
     assert (repository.default_branch, repository.can_push) == ("trunk", True)
     first = await open_pull(client)
     assert (first.url, first.draft, first.body) == (f"{repository.html_url}/pull/1", True, "Why")
-    assert first.head_commit == await (await client.remote(REPO)).head_of("fix/A-1")
+    assert first.head_commit == await (await Remote.on(GitHubHost(client, REPO))).head_of("fix/A-1")
 
     for _ in range(2):
-        await client.close_pull(REPO, first.number)
+        await GitHubHost(client, REPO).close_pull(first.number)
     second = await open_pull(client, draft=False, body="")
-    assert await client.pulls_from(REPO, "fix/A-1") == [second, first.model_copy(update={"state": "closed"})]
-    assert await client.pulls_from(REPO, "fix/A") == []
+    assert await GitHubHost(client, REPO).pulls_from("fix/A-1") == [
+        second,
+        first.model_copy(update={"state": "closed"}),
+    ]
+    assert await GitHubHost(client, REPO).pulls_from("fix/A") == []
 
 
 async def test_pull_requests_follow_their_branches(github):
     client = by_token(github)
     await open_pull(client)
     commit = github.commit_as_person(REPO, "fix/A-1", {"notes": "mine"})
-    await client.pulls_from(REPO, "fix/A-1")
-    await (await client.remote(REPO)).delete_branch("fix/A-1", expected=commit)
+    await GitHubHost(client, REPO).pulls_from("fix/A-1")
+    await (await Remote.on(GitHubHost(client, REPO))).delete_branch("fix/A-1", expected=commit)
 
-    [pull] = await client.pulls_from(REPO, "fix/A-1")
+    [pull] = await GitHubHost(client, REPO).pulls_from("fix/A-1")
     assert (pull.state, pull.merged, pull.head_commit) == ("closed", False, commit)
     github.pulls(REPO)[0].merged = True
-    assert (await client.pulls_from(REPO, "fix/A-1"))[0].merged
+    assert (await GitHubHost(client, REPO).pulls_from("fix/A-1"))[0].merged
 
 
 async def test_a_pull_request_whose_reply_was_lost_is_adopted(github):
@@ -158,9 +164,9 @@ async def test_refusals_name_their_cause(github):
         await by_token(github, token="ghp_stale").whoami()
     for connect in (by_token, as_app):
         with pytest.raises(Refused, match="acme/nothing does not exist"):
-            await connect(github).remote("acme/nothing")
+            await Remote.on(GitHubHost(connect(github), "acme/nothing"))
     with pytest.raises(Refused, match="close pull request 9"):
-        await by_token(github).close_pull(REPO, 9)
+        await GitHubHost(by_token(github), REPO).close_pull(9)
     with pytest.raises(Refused, match="id and private key"):
         await as_app(github, app_id=1).whoami()
     with pytest.raises(Refused, match="no installation 5"):
@@ -197,7 +203,7 @@ async def test_bad_settings_are_named(github):
         await as_app(github, private_key="key.pem").whoami()
     for name in ("shop", "acme/..", "acme/shop/pulls", "acme/shop?x"):
         with pytest.raises(Invalid, match="owner/name"):
-            await by_token(github).pulls_from(name, "trunk")
+            await GitHubHost(by_token(github), name).pulls_from("trunk")
     assert not github.exchanges
 
 
@@ -205,7 +211,7 @@ async def test_bad_settings_are_named(github):
 async def test_an_app_mints_one_narrow_token(github, installation_id):
     client = as_app(github, installation_id=installation_id)
     await open_pull(client)
-    await client.remote(REPO)
+    await Remote.on(GitHubHost(client, REPO))
 
     paths = [request.path for request, _ in github.exchanges]
     assert (f"/repos/{REPO}/installation" in paths) == (installation_id is None)
@@ -217,9 +223,9 @@ async def test_an_app_mints_one_narrow_token(github, installation_id):
 async def test_a_renamed_repository_is_used_under_its_new_name(github):
     github.refuse("GET", "/repos/old/name", Reply(301, headers={"Location": f"{github.url}/repos/{REPO}"}))
     client = by_token(github)
-    await client.open_pull("old/name", branch="fix/A-1", base="trunk", title="Fix", body="", draft=True)
-    assert len(await client.pulls_from("old/name", "fix/A-1")) == 1
-    assert await (await client.remote("old/name")).default_branch() == "trunk"
+    await open_pull(client, "old/name")
+    assert len(await GitHubHost(client, "old/name").pulls_from("fix/A-1")) == 1
+    assert await (await Remote.on(GitHubHost(client, "old/name"))).default_branch() == "trunk"
 
 
 async def test_the_token_goes_to_no_other_server(github, tmp_path):
@@ -228,14 +234,14 @@ async def test_the_token_goes_to_no_other_server(github, tmp_path):
         github.interfere("GET", f"/repos/{REPO}", altered(**addresses))
         client = by_token(github)
         await open_pull(client)
-        assert await (await client.remote(REPO)).default_branch() == "trunk"
+        assert await (await Remote.on(GitHubHost(client, REPO))).default_branch() == "trunk"
         assert not other.exchanges
 
 
 async def test_a_private_address_needs_allowing(github):
     for connect in (by_token, as_app):
         with pytest.raises(Forbidden, match="private address"):
-            await connect(github, allow_private=False).remote(REPO)
+            await Remote.on(GitHubHost(connect(github, allow_private=False), REPO))
     assert not github.exchanges
 
 
@@ -249,7 +255,7 @@ async def test_a_private_address_needs_allowing(github):
     ],
 )
 def test_the_git_host_follows_from_the_base_url(base_url, api, git):
-    assert client_module._addresses(base_url) == (api, git)
+    assert client_module.addresses(base_url) == (api, git)
 
 
 @needs_data
@@ -257,7 +263,7 @@ async def test_requests_and_replies_fit_githubs_description(github):
     for client in (by_token(github), as_app(github)):
         await client.whoami()
         await open_pull(client)
-        await client.close_pull(REPO, (await open_pull(client)).number)
+        await GitHubHost(client, REPO).close_pull((await open_pull(client)).number)
         with pytest.raises(Refused):
             await open_pull(client, branch="fix/B")
         with pytest.raises(Refused):
@@ -298,4 +304,4 @@ async def test_no_address_in_a_list_of_pull_requests_is_followed(github):
 
     github.interfere("GET", PULLS, with_leads, times=1)
     github.exchanges.clear()
-    assert len(await client.pulls_from(REPO, "fix/A-1")) == len(github.exchanges) == 1
+    assert len(await GitHubHost(client, REPO).pulls_from("fix/A-1")) == len(github.exchanges) == 1

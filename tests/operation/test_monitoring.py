@@ -17,9 +17,9 @@ from tests.deployment import QUICK, deployed, eventually
 from tests.triage.checks import hold
 from turnout.core.logs import configure_logging
 from turnout.core.settings import Settings
+from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.services import Services
 from turnout.triage.records import Step
-from turnout.workspaces.credentials import JiraCredentials
 from worker.temporal import Temporal
 
 

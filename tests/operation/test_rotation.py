@@ -12,10 +12,10 @@ from cli.runtime.access import opened
 from cli.runtime.embedded import DataFolder
 from turnout.core.errors import Conflict, NotConfigured
 from turnout.core.settings import Settings
+from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.operation.resealing import reseal, sealed_columns
 from turnout.services import Services
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.credentials import JiraCredentials
 from turnout.workspaces.webhook_secrets import Rotation
 
 OLD, NEW = "an old key that is long enough to be accepted", "a new key that is long enough to be accepted"

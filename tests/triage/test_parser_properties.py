@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.properties import quick, soup
 from turnout.core.errors import Invalid
-from turnout.triage.commands import command_in
+from turnout.triage.command_text import command_in
 from turnout.triage.ticket_file import ticket_from_file
 
 

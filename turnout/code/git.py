@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+from turnout.core.roles.code_host import CodeHost
 
 _HEADS = "refs/heads/"
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -65,6 +66,11 @@ class Remote:
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             self._config[f"http.{url}.extraHeader"] = f"Authorization: Basic {credentials}"
             self._secrets = [token, credentials]
+
+    @classmethod
+    async def on(cls, host: CodeHost) -> "Remote":
+        access = await host.access()
+        return cls(access.url, token=access.token)
 
     async def default_branch(self) -> str:
         """The branch that HEAD is on, or "HEAD" if it is detached."""

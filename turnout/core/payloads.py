@@ -80,7 +80,7 @@ class Step(StrEnum):
     PLAN = "plan", "Plan"
     FIX = "fix", "Fix"
     PR = "pr", "Open draft PR"
-    UPDATE = "update", "Update Jira"
+    UPDATE = "update", "Update ticket"
 
     label: str
 

@@ -14,12 +14,14 @@ from turnout.core import metrics
 from turnout.core.caller import RequestUser
 from turnout.core.db.base import StorableText
 from turnout.core.db.database import Database
-from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import RateLimited
 from turnout.core.redaction import redact, redact_payload
 from turnout.core.requests import ExpiredTicket, Request, RequestStatus
+from turnout.core.roles.credentials import TrackerCredentials, kind_name
+from turnout.core.roles.feed import Event, Reporter
 from turnout.core.settings import Settings
-from turnout.intake.ingestor import Event, Reporter
+from turnout.routing.subscriptions import matching_trigger, triggers_for, why_unwanted
 
 RUSH_PER_SECOND = 40  # more than one process can route
 EXPIRED = "This ticket arrived before, and its request is past the retention period."
@@ -30,9 +32,10 @@ log = structlog.get_logger(__name__)
 @dataclass(frozen=True)
 class Origin:
     workspace_id: UUID
-    connection_id: int
-    jira_connection_id: int | None = None
-    site: str | None = None
+    connection_id: int  # the one that delivered it
+    tracker_connection_id: int | None
+    tracker: type[TrackerCredentials]
+    site: str | None
 
 
 class Receipt(BaseModel):
@@ -63,17 +66,24 @@ class Inbox:
 
     async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
         self._latest.append(time.monotonic())
+        envelope, ticket, reason = _envelope(origin, event, payload), event.ticket, event.ignored_because
+        if ticket and ticket.labels_are_types:
+            async with self._db.read() as session:
+                triggers = await triggers_for(session, envelope)
+            # The wanted label may come later, and must not find the ticket known already.
+            if triggers and not matching_trigger(triggers, ticket.types):
+                reason, ticket = why_unwanted(triggers, ticket.types), None
         site = origin.site or f"connection:{origin.connection_id}"
         keys = {
             "delivery_key": f"{origin.connection_id}:{event.key}",
-            "ticket_key": f"{site.lower()}#{event.ticket.issue_id}" if event.ticket else None,
+            "ticket_key": f"{site.lower()}#{ticket.issue_id}" if ticket else None,
         }
         if duplicate := await self._check(origin.workspace_id, keys):
             return duplicate
         request = Request.holding(
-            _envelope(origin, event, payload),
-            status="pending" if event.ticket else "ignored",
-            reason=event.ignored_because and redact(event.ignored_because),
+            envelope,
+            status="pending" if ticket else "ignored",
+            reason=reason and redact(reason),
             **keys,
         )
         try:
@@ -126,20 +136,20 @@ def _envelope(origin: Origin, event: Event, payload: dict[str, Any]) -> RequestE
     metadata = {
         "event": event.name,
         "connection_id": origin.connection_id,
-        "jira_connection_id": origin.jira_connection_id,
+        "jira_connection_id": origin.tracker_connection_id,  # any tracker's, under its released name
         "trigger_id": event.trigger_id,
         **(ticket.model_dump() if ticket else {}),
     }
     reporter = (ticket and ticket.reporter) or Reporter(id=None, name=None, email=None)
     return RequestEnvelope(
-        source=ChannelSource.JIRA_TRIGGER,
+        source=origin.tracker.source,
         content=redact(
             f"[{ticket.issue_key}] {ticket.summary}\n\n{ticket.description}" if ticket else event.name
         ),
         raw_payload=redact_payload(payload),
         # The prefix keeps a payload from naming one of our own users.
         user=RequestUser(
-            id=f"jira:{reporter.id or reporter.name}" if reporter.id or reporter.name else "system",
+            id=f"{kind_name(origin.tracker)}:{who}" if (who := reporter.id or reporter.name) else "system",
             name=reporter.name,
             email=reporter.email,
             auth_type="webhook",

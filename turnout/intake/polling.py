@@ -1,25 +1,20 @@
-"""Asks Jira for a trigger's new tickets, so that no webhook is needed and a missed one is made up for."""
+"""Asks for a trigger's new tickets, so that no webhook is needed and a missed one is made up for."""
 
-import math
 from datetime import datetime, timedelta
 
 from sqlalchemy import update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
+from turnout.core.roles.credentials import TrackerCredentials
+from turnout.core.roles.feed import Event, event_key
+from turnout.core.roles.tracker import takes_type
 from turnout.core.settings import Settings
 from turnout.intake.inbox import Inbox, Origin
-from turnout.intake.ingestor import Event, NoTicket, event_key, ticket_from_fields
-from turnout.integrations.jira import search
-from turnout.routing.tables import Trigger, type_is_among
-from turnout.workspaces.clients import jira_client
+from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import JiraCredentials
 
-OVERLAP = timedelta(minutes=10)  # Jira's search index lags, and clocks differ
-MAX_TICKETS = 5000
-
-_FIELDS = ("summary", "description", "issuetype", "priority", "labels", "components", "reporter", "created")
+OVERLAP = timedelta(minutes=10)  # a tracker's search index lags, and clocks differ
 
 
 class TicketPoll:
@@ -32,40 +27,35 @@ class TicketPoll:
     async def fetch_new(self, trigger: Trigger) -> None:
         """The inbox knows a ticket that came before, by webhook or in the overlap."""
         began = now()
-        connection_id, site = await self._connections.choose(
-            trigger.workspace_id, JiraCredentials, trigger.jira_connection_id
-        )
-        jql = f"{_since(trigger, 'created', trigger.polled_at)} ORDER BY created ASC"
-        found = await jira_client(self._settings, site).search(jql, fields=_FIELDS, limit=MAX_TICKETS)
-        origin = Origin(trigger.workspace_id, connection_id, jira_connection_id=connection_id, site=site.site)
-        created = began
-        for issue in found.issues:
-            created = datetime.fromisoformat(issue["fields"]["created"])
-            try:
-                ticket = ticket_from_fields(issue["id"], issue["key"], issue["fields"])
-            except NoTicket:
-                continue
-            wanted = not ticket.issue_type or type_is_among(ticket.issue_type, trigger.issue_types)
-            if wanted and created >= trigger.created_at:
-                event = Event(key=event_key("poll", ticket.issue_id), name="jira:poll", ticket=ticket)
-                await self._inbox.store(origin, event, issue)
-        await self.advance(trigger, polled_at=min(began, created + OVERLAP) if found.has_more else began)
+        id, tracker = await self._tracker_of(trigger)
+        since = (trigger.polled_at or trigger.created_at) - OVERLAP
+        found = await tracker.feed(self._settings).new_tickets(trigger.project_key, since)
+        origin = Origin(trigger.workspace_id, id, id, type(tracker), tracker.site)
+        for each in found.tickets:
+            ticket = each.ticket
+            if takes_type(trigger.issue_types, ticket.types) and not _is_older(each.at, trigger):
+                event = Event(
+                    key=event_key("poll", ticket.issue_id), name=f"{tracker.kind}:poll", ticket=ticket
+                )
+                await self._inbox.store(origin, event, each.payload)
+        await self.advance(trigger, polled_at=min(began, found.cut_at + OVERLAP) if found.cut_at else began)
 
     async def updated(self, trigger: Trigger) -> tuple[str, list[str]]:
         """The site, and the keys of the tickets that have changed since their comments were last read."""
-        _, site = await self._connections.choose(
-            trigger.workspace_id, JiraCredentials, trigger.jira_connection_id
-        )
-        jql = _since(trigger, "updated", trigger.comments_polled_at)
-        found = await jira_client(self._settings, site).search(jql, fields=[], limit=MAX_TICKETS)
-        return site.site, [issue["key"] for issue in found.issues]
+        _, tracker = await self._tracker_of(trigger)
+        since = (trigger.comments_polled_at or trigger.created_at) - OVERLAP
+        return tracker.site, await tracker.feed(self._settings).changed_tickets(trigger.project_key, since)
 
     async def advance(self, trigger: Trigger, **marks: datetime) -> None:
         async with self._db.write() as session:
             await session.execute(update(Trigger).filter_by(id=trigger.id).values(**marks))
 
+    async def _tracker_of(self, trigger: Trigger) -> tuple[int, TrackerCredentials]:
+        return await self._connections.choose(
+            trigger.workspace_id, TrackerCredentials, trigger.tracker_connection_id
+        )
 
-def _since(trigger: Trigger, field: str, mark: datetime | None) -> str:
-    # In minutes before now, since JQL reads a date in the account's own time zone.
-    minutes = math.ceil((now() - (mark or trigger.created_at) + OVERLAP) / timedelta(minutes=1))
-    return f"project = {search.quote(trigger.project_key)} AND {field} >= -{max(minutes, 1)}m"
+
+def _is_older(filed: datetime, trigger: Trigger) -> bool:
+    """Some trackers give whole seconds, and a ticket of the trigger's own second is then let in."""
+    return filed < (trigger.created_at if filed.microsecond else trigger.created_at.replace(microsecond=0))

@@ -1,6 +1,7 @@
 """Requests as their senders and admins see them."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -30,9 +31,10 @@ from turnout.llm.ledger import Usage, usage_of
 from turnout.llm.tables import ModelCall
 from turnout.routing.decision import RoutingDecision
 from turnout.routing.tables import Decision
-from turnout.triage.tables import Run
 
 DECISION_WAIT_SECONDS = 60
+
+RunIdOf = Callable[[AsyncSession, UUID], Awaitable[int | None]]  # the triage that a request started
 
 
 class NewRequest(OptionalTarget):
@@ -80,8 +82,15 @@ class RequestView(EventView):
 
 class Requests:
     def __init__(
-        self, settings: Settings, db: Database, runner: Runner, streams: Streams, work: Work
+        self,
+        settings: Settings,
+        db: Database,
+        runner: Runner,
+        streams: Streams,
+        work: Work,
+        run_id_of: RunIdOf,
     ) -> None:
+        self._run_id_of = run_id_of
         self._work = work
         self._settings = settings
         self._db = db
@@ -139,7 +148,7 @@ class Requests:
                 raise Conflict(
                     f"The request has ended already: it is {request.work_status or request.status}."
                 )
-            if run_id := await session.scalar(select(Run.id).filter_by(request_id=request_id)):
+            if run_id := await self._run_id_of(session, request_id):
                 raise Conflict(f"The request started a triage. Cancel run {run_id}, which undoes its work.")
             if request.status == "pending":
                 request.status, request.reason = "ignored", "It was cancelled before it was routed."
@@ -156,6 +165,8 @@ class Requests:
         async with self._db.write() as session:
             request = await Request.find(session, caller.workspace_id, request_id, lock=True)
             if request.work_status == "failed" and not request.conversation_id:
+                if run_id := await self._run_id_of(session, request_id):
+                    raise Conflict(f"The request started a triage. Rerun run {run_id} instead.")
                 target = await _same_destination(session, request, target)
             elif request.status not in ("unrouted", "ignored"):
                 raise Conflict(
@@ -186,16 +197,22 @@ class Requests:
                 decision=decision and RoutingDecision.model_validate(decision),
                 steps=[StepView.model_validate(step) for step in steps],
                 tool_calls=await calls_of(session, request_id),
-                run_id=await session.scalar(select(Run.id).filter_by(request_id=request_id)),
+                run_id=await self._run_id_of(session, request_id),
                 usage=await usage_of(session, ModelCall.request_id == request_id),
             )
 
     async def page(
-        self, caller: Caller, paging: Paging, *, source: ChannelSource | None, status: RequestStatus | None
+        self,
+        caller: Caller,
+        paging: Paging,
+        *,
+        sources: Collection[ChannelSource],
+        status: RequestStatus | None,
     ) -> Page[EventView]:
         caller.require_admin()
-        filters = {name: value for name, value in {"source": source, "status": status}.items() if value}
-        query = Request.of(caller.workspace_id).filter_by(**filters)
+        query = Request.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
+        if sources:
+            query = query.where(Request.source.in_(sources))
         async with self._db.read() as session:
             return await read_page(
                 session, query, Request.number, paging, EventView.model_validate, newest_first=True
@@ -256,8 +273,6 @@ async def _same_destination(
     session: AsyncSession, request: Request, wanted: OptionalTarget
 ) -> OptionalTarget:
     """Its finished steps and tool calls are stored, and must be neither lost nor repeated."""
-    if run_id := await session.scalar(select(Run.id).filter_by(request_id=request.id)):
-        raise Conflict(f"The request started a triage. Rerun run {run_id} instead.")
     if wanted.agent_id or wanted.workflow_id:
         raise Conflict("Failed work is carried on where it stopped, so give no agent_id or workflow_id.")
     last = select(Decision.agent_id, Decision.workflow_id).filter_by(

@@ -1,7 +1,8 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
+from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.agents.targets import Target
@@ -10,18 +11,19 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
 from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View
+from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentials, TrackerCredentials
+from turnout.core.roles.tracker import takes_type
 from turnout.core.settings import Settings
-from turnout.routing.tables import Trigger, type_is_among
-from turnout.workspaces.clients import composio_client, jira_client
-from turnout.workspaces.connections import Connections, webhook_path
-from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials
+from turnout.routing.tables import Trigger
+from turnout.workspaces.connections import Connections
+from turnout.workspaces.credentials import reveal
 
 
 class NewTrigger(Target):
     connection_id: Id
     project_key: ProjectKey
     issue_types: Annotated[list[Name], Field(min_length=1, max_length=100)] = Field(
-        default=["Bug"], description="* stands for every type."
+        default=["Bug"], description="Types, or an issue's labels. * stands for every type."
     )
     trigger_id: Name | None = Field(None, description="Adopts this Composio trigger instead of making one.")
     jira_connection_id: Id | None = Field(None, description="The site whose tickets Composio announces.")
@@ -30,13 +32,18 @@ class NewTrigger(Target):
 class TriggerView(View):
     id: int
     connection_id: int
-    jira_connection_id: int | None
+    tracker_connection_id: int | None
     trigger_id: str | None
     project_key: str
     issue_types: list[str]
     agent_id: int | None
     workflow_id: int | None
-    polled_at: datetime | None = Field(description="When Jira last answered a poll for new tickets.")
+    polled_at: datetime | None = Field(description="When the tracker last answered a poll for new tickets.")
+
+    @computed_field(description="The same as tracker_connection_id.")  # type: ignore[prop-decorator]
+    @property
+    def jira_connection_id(self) -> int | None:
+        return self.tracker_connection_id
 
 
 class WebhookOptions(Input):
@@ -51,7 +58,7 @@ class Webhook(BaseModel):
 
 
 class Triggers:
-    """Which tickets go where, and getting Jira or Composio to announce them."""
+    """Which tickets go where, and getting a tracker or a forwarder to announce them."""
 
     def __init__(self, settings: Settings, db: Database, connections: Connections) -> None:
         self._settings = settings
@@ -67,20 +74,24 @@ class Triggers:
             place = {"connection_id": new.connection_id, "project_key": new.project_key}
             siblings = (await session.scalars(Trigger.of(caller.workspace_id).filter_by(**place))).all()
         rival = next((each for each in siblings if _take_same_tickets(each, new)), None)
-        if rival and not replace and not _same_wish(rival, new):
+        if rival and not replace and not _same_target(rival, new):
             raise Conflict(f"Trigger {rival.id} takes those tickets already. Delete it first.")
 
-        values = new.model_dump()
-        if isinstance(source, ComposioCredentials):
-            values["jira_connection_id"] = await self._site_behind_composio(caller, new)
+        values = new.model_dump(exclude={"jira_connection_id"})
+        if isinstance(source, ForwarderCredentials):
+            values["tracker_connection_id"] = await self._tracker_behind(source, caller, new)
             if not new.trigger_id:
-                values["trigger_id"] = rival.trigger_id if rival else await self._subscribe(source, new)
-        elif not isinstance(source, JiraCredentials):
-            raise Invalid(f"A trigger needs a Jira or Composio connection, and this one is {source.kind}.")
+                values["trigger_id"] = (
+                    rival.trigger_id if rival else await source.subscribe(self._settings, new.project_key)
+                )
+        elif not isinstance(source, TrackerCredentials):
+            senders = " or ".join(each.title for each in self._connections.kinds(SenderCredentials).values())
+            raise Invalid(f"A trigger needs a {senders} connection, and this one is {source.kind}.")
         elif new.trigger_id or new.jira_connection_id not in (None, new.connection_id):
-            raise Invalid("trigger_id and jira_connection_id are for Composio connections.")
+            raise Invalid(f"A {source.title} connection takes no trigger_id or jira_connection_id.")
         else:
-            values["jira_connection_id"] = new.connection_id
+            source.require_project(new.project_key)
+            values["tracker_connection_id"] = new.connection_id
 
         try:
             async with self._db.write() as session:
@@ -88,7 +99,7 @@ class Triggers:
                     Trigger(id=rival and rival.id, workspace_id=caller.workspace_id, **values)
                 )
         except IntegrityError:
-            raise Conflict(f"Composio trigger {values['trigger_id']} is in use already.") from None
+            raise Conflict(f"The trigger {values['trigger_id']} is in use already.") from None
         return TriggerView.model_validate(row)
 
     async def page(self, caller: Caller, paging: Paging) -> Page[TriggerView]:
@@ -102,8 +113,8 @@ class Triggers:
         async with self._db.read() as session:
             trigger = await Trigger.find(session, caller.workspace_id, id)
         source = await self._connections.credentials(caller.workspace_id, trigger.connection_id)
-        if isinstance(source, ComposioCredentials) and trigger.trigger_id and not keep_remote:
-            await composio_client(self._settings, source).delete_trigger(trigger.trigger_id)
+        if isinstance(source, ForwarderCredentials) and trigger.trigger_id and not keep_remote:
+            await source.unsubscribe(self._settings, trigger.trigger_id)
         async with self._db.write() as session:
             await session.delete(await Trigger.find(session, caller.workspace_id, id))
 
@@ -116,42 +127,41 @@ class Triggers:
             raise NotConfigured(
                 "Give public_url, or set TURNOUT_PUBLIC_URL, so that deliveries find Turnout."
             )
-        url = f"{public_url}{webhook_path(source.kind, connection_id)}"
-        if isinstance(source, JiraCredentials):
-            secret = source.webhook_secret.get_secret_value()
-            await jira_client(self._settings, source).ensure_webhook(url=url, secret=secret)
-        elif isinstance(source, ComposioCredentials):
-            composio = composio_client(self._settings, source)
-            current = await composio.webhook_url()
-            if current not in (None, url) and not options.replace:
-                raise Conflict(f"This Composio project delivers to {current}, and can have only one address.")
-            secret = await composio.set_webhook_url(url)
-            await self._connections.update(caller, connection_id, {"webhook_secret": secret})
-        else:
+        if not isinstance(source, TrackerCredentials | ForwarderCredentials):
             raise Invalid(f"A {source.kind} connection sends no webhooks.")
+        url = public_url + source.webhook_path(connection_id)
+        if isinstance(source, ForwarderCredentials):
+            issued = await source.register_webhook(self._settings, url, replace=options.replace)
+            await self._connections.update(caller, connection_id, {"webhook_secret": issued})
+        else:
+            # A connection that was stored with no secret has just had one made up.
+            secret = reveal(source.webhook_secret) or ""
+            await self._connections.update(caller, connection_id, {"webhook_secret": secret})
+            watched = select(Trigger.project_key).filter_by(connection_id=connection_id).distinct()
+            async with self._db.read() as session:
+                projects = sorted(await session.scalars(watched))
+            await source.feed(self._settings).register_webhook(projects, url=url, secret=secret)
         return Webhook(url=url)
 
-    async def _subscribe(self, source: ComposioCredentials, new: NewTrigger) -> str:
-        composio = composio_client(self._settings, source)
-        return await composio.create_trigger(user_id=source.user_id, project_key=new.project_key)
-
-    async def _site_behind_composio(self, caller: Caller, new: NewTrigger) -> int | None:
+    async def _tracker_behind(
+        self, source: ForwarderCredentials, caller: Caller, new: NewTrigger
+    ) -> int | None:
+        kind = self._connections.kinds(TrackerCredentials)[source.tracker_kind]
+        kind.require_project(new.project_key)
         try:
-            id, _ = await self._connections.choose(
-                caller.workspace_id, JiraCredentials, new.jira_connection_id
-            )
+            id, _ = await self._connections.choose(caller.workspace_id, kind, new.jira_connection_id)
         except NotConfigured:
-            return None  # an agent needs no Jira, and a triage looks again when it starts
+            return None  # an agent needs no tracker, and a triage looks again when it starts
         return id
 
 
 def _take_same_tickets(trigger: Trigger, new: NewTrigger) -> bool:
-    if trigger.trigger_id:  # Composio does not say a ticket's type
+    if trigger.trigger_id:  # a forwarder does not say a ticket's type
         return new.trigger_id in (None, trigger.trigger_id)
-    return "*" in new.issue_types or any(type_is_among(each, trigger.issue_types) for each in new.issue_types)
+    return "*" in new.issue_types or takes_type(trigger.issue_types, new.issue_types)
 
 
-def _same_wish(trigger: Trigger, new: NewTrigger) -> bool:
+def _same_target(trigger: Trigger, new: NewTrigger) -> bool:
     return all(
         getattr(trigger, name) == getattr(new, name) for name in ("agent_id", "workflow_id", "issue_types")
     )

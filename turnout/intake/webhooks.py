@@ -1,7 +1,8 @@
 """Finds out whose a delivery is and whether it is genuine, then hands it to the inbox."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from uuid import UUID
 
 import structlog
 from sqlalchemy import bindparam, select
@@ -9,99 +10,124 @@ from sqlalchemy import bindparam, select
 from turnout.core.db.database import Database
 from turnout.core.errors import Invalid, Unauthenticated
 from turnout.core.loose_json import parse_json
+from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredentials, kind_name
+from turnout.core.roles.feed import Event, Ingestor
+from turnout.core.settings import Settings
 from turnout.intake.inbox import Inbox, Origin, Receipt
-from turnout.intake.ingestor import Event, Ingestor
-from turnout.integrations.composio.ingestor import ComposioIngestor
-from turnout.integrations.jira.ingestor import JiraIngestor
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials
 from turnout.workspaces.tables import Connection
 from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 MAX_DEPTH = 100
 _CONNECTION = select(Connection).where(Connection.id == bindparam("id"))  # built once, for speed
 
+OnComment = Callable[[UUID, str, str], None]  # takes the workspace, the site and the ticket's key
+
 log = structlog.get_logger(__name__)
 
 
 class Webhooks:
-    def __init__(self, db: Database, connections: Connections, secrets: WebhookSecrets, inbox: Inbox) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        connections: Connections,
+        secrets: WebhookSecrets,
+        inbox: Inbox,
+    ) -> None:
+        self._settings = settings
         self._secrets = secrets
         self._db = db
         self._connections = connections
         self._inbox = inbox
-        self._jira = JiraIngestor()
-        self._composio = ComposioIngestor()
 
-    async def from_jira(self, connection_id: int, headers: Mapping[str, str], body: bytes) -> Receipt:
+    async def from_tracker(
+        self,
+        kind: type[TrackerCredentials],
+        connection_id: int,
+        headers: Mapping[str, str],
+        body: bytes,
+        on_comment: OnComment,
+    ) -> Receipt:
         async with self._db.read() as session:
             connection = await session.scalar(_CONNECTION, {"id": connection_id})
-        site = connection and self._connections.unseal(connection)
-        if connection is None or not isinstance(site, JiraCredentials):
-            raise Unauthenticated("No Jira connection has this webhook address.")
-        _verify(self._jira, headers, body, self._secrets.accepted(connection, site))
+        tracker = connection and self._connections.unseal(connection)
+        if connection is None or not isinstance(tracker, kind):
+            raise Unauthenticated(f"No {kind.title} connection has this webhook address.")
+        _verify(kind.ingestor, headers, body, self._secrets.accepted(connection, tracker))
         payload = parse_json(body, max_depth=MAX_DEPTH)
-        origin = Origin(
-            connection.workspace_id, connection.id, jira_connection_id=connection.id, site=site.site
-        )
-        return await self._inbox.store(origin, self._jira.read(headers, payload), payload)
+        event = kind.ingestor.read(headers, payload)
+        origin = Origin(connection.workspace_id, connection.id, connection.id, kind, tracker.site)
+        receipt = await self._inbox.store(origin, event, payload)
+        if event.commented_on:
+            on_comment(connection.workspace_id, tracker.site, event.commented_on)
+        return receipt
 
-    async def from_composio(self, headers: Mapping[str, str], body: bytes) -> Receipt:
+    async def from_forwarder(
+        self, kind: type[ForwarderCredentials], headers: Mapping[str, str], body: bytes
+    ) -> Receipt:
         """One address serves every workspace, so the body must be read to learn whose secret applies."""
         try:
             payload = parse_json(body, max_depth=MAX_DEPTH)
         except Invalid:
-            await self._composio_signers(headers, body, None)
+            await self._signers(kind, headers, body, None)
             raise
-        event = self._composio.read(headers, payload)
+        event = kind.ingestor.read(headers, payload)
         async with self._db.read() as session:
             trigger = await session.scalar(select(Trigger).filter_by(trigger_id=event.trigger_id or ""))
-        signers = await self._composio_signers(headers, body, trigger)
+        signers = await self._signers(kind, headers, body, trigger)
         owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
+        tracker = self._connections.kinds(TrackerCredentials)[kind.tracker_kind]
 
         if trigger and not owners:
             # It may be someone else's ticket, so nothing of it is kept.
-            reason = "The delivery is for another Composio user than the connection's."
+            reason = f"The delivery is for another {kind.title} user than the connection's."
             stranger = Event(**dict(event) | {"ticket": None, "ignored_because": reason})
-            return await self._inbox.store(Origin(trigger.workspace_id, trigger.connection_id), stranger, {})
+            origin = Origin(trigger.workspace_id, trigger.connection_id, None, tracker, None)
+            return await self._inbox.store(origin, stranger, {})
         if len(owners) != 1 or not (trigger or event.user_id):
-            log.warning("A Composio delivery belongs to no workspace", trigger_id=event.trigger_id)
+            log.warning(f"A {kind.title} delivery belongs to no workspace", trigger_id=event.trigger_id)
             return Receipt(status="ignored", reason="No workspace has this delivery's trigger or user.")
-        return await self._inbox.store(await self._composio_origin(owners[0], trigger), event, payload)
+        return await self._inbox.store(await self._origin(tracker, owners[0], trigger), event, payload)
 
-    async def _composio_signers(
-        self, headers: Mapping[str, str], body: bytes, trigger: Trigger | None
+    async def _signers(
+        self,
+        kind: type[ForwarderCredentials],
+        headers: Mapping[str, str],
+        body: bytes,
+        trigger: Trigger | None,
     ) -> list[tuple[Connection, str]]:
         """The connections, with their users, whose secret signed this. A trigger allows only its own."""
-        query = select(Connection).filter_by(kind="composio")
+        query = select(Connection).filter_by(kind=kind_name(kind))
         async with self._db.read() as session:
             connections = (
                 await session.scalars(query.filter_by(id=trigger.connection_id) if trigger else query)
             ).all()
-        signers = []
-        refusal = Unauthenticated("No Composio webhook secret is set. Set COMPOSIO_WEBHOOK_SECRET.")
+        signers, refusal = [], None
         for connection in connections:
             credentials = self._connections.unseal(connection)
-            assert isinstance(credentials, ComposioCredentials)
+            assert isinstance(credentials, kind)
             try:
-                _verify(self._composio, headers, body, self._secrets.accepted(connection, credentials))
+                _verify(kind.ingestor, headers, body, self._secrets.accepted(connection, credentials))
                 signers.append((connection, credentials.user_id))
             except Unauthenticated as error:
                 refusal = error
         if not signers:
-            if trigger or not self._secrets.shared:
+            shared = kind.shared_secrets(self._settings)
+            if refusal and (trigger or not shared):
                 raise refusal
-            _verify(self._composio, headers, body, self._secrets.shared)
+            _verify(kind.ingestor, headers, body, shared)
         return signers
 
-    async def _composio_origin(self, connection: Connection, trigger: Trigger | None) -> Origin:
-        sites = await self._connections.of_kind(connection.workspace_id, JiraCredentials)
-        jira_id = trigger.jira_connection_id if trigger else None
-        if jira_id is None and len(sites) == 1:
-            (jira_id,) = sites
-        site = sites[jira_id].site if jira_id else None
-        return Origin(connection.workspace_id, connection.id, jira_connection_id=jira_id, site=site)
+    async def _origin(
+        self, tracker: type[TrackerCredentials], connection: Connection, trigger: Trigger | None
+    ) -> Origin:
+        sites = await self._connections.of_kind(connection.workspace_id, tracker)
+        id = trigger.tracker_connection_id if trigger else None
+        if id is None and len(sites) == 1:
+            (id,) = sites
+        return Origin(connection.workspace_id, connection.id, id, tracker, sites[id].site if id else None)
 
 
 def _verify(ingestor: Ingestor, headers: Mapping[str, str], body: bytes, secrets: list[str]) -> None:

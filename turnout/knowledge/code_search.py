@@ -10,6 +10,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from turnout.code.files import read_source
+from turnout.code.git import Remote
 from turnout.code.index import CodeIndex
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
@@ -19,9 +20,7 @@ from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.core.text_files import to_text
 from turnout.knowledge.ranking import Query
-from turnout.workspaces.clients import github_client
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import GitHubCredentials
 from turnout.workspaces.tables import Repository
 
 MAX_REPOSITORIES = 8  # searched at once, and kept checked out
@@ -148,8 +147,7 @@ class CodeSearch:
 
     async def _snapshot(self, repository: Repository) -> _Snapshot:
         workspace_id, name = repository.workspace_id, repository.full_name
-        _, github = await self._connections.choose(workspace_id, GitHubCredentials, repository.connection_id)
-        remote = await github_client(self._settings, github).remote(name)
+        remote = await Remote.on(await self._connections.host(workspace_id, repository.connection_id, name))
         branch = repository.options.base_branch or "HEAD"
         if not (commit := await remote.head_of(branch)):
             raise Refused(f"{name} has no commits on {branch}.")

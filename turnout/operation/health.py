@@ -7,22 +7,22 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from turnout.code.git import Remote
 from turnout.core.caller import Caller
 from turnout.core.errors import NotConfigured, Refused, TurnoutError
+from turnout.core.roles.credentials import (
+    Credentials,
+    HostCredentials,
+    ServiceCredentials,
+    TrackerCredentials,
+)
 from turnout.core.settings import Settings
 from turnout.knowledge.sql.connect import database_source
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.ledger import Purpose
 from turnout.llm.models import Models
-from turnout.workspaces.clients import composio_client, github_client, jira_client
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import (
-    ComposioCredentials,
-    Credentials,
-    DatabaseCredentials,
-    GitHubCredentials,
-    JiraCredentials,
-)
+from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials
 
 
 class Check(BaseModel):
@@ -61,18 +61,13 @@ class Health:
 
     async def try_out(self, credentials: Credentials) -> str:
         settings = self._settings
-        if isinstance(credentials, JiraCredentials):
-            user = await jira_client(settings, credentials).myself()
-            return f"Signed in to {credentials.site} as {user.name}"
-        if isinstance(credentials, GitHubCredentials):
-            return f"Signed in as {await github_client(settings, credentials).whoami()}"
-        if isinstance(credentials, ComposioCredentials):
-            url = await composio_client(settings, credentials).webhook_url()
-            return f"Delivers to {url}" if url else "The key works; no webhook URL is set yet"
+        if isinstance(credentials, ServiceCredentials):
+            return await credentials.check(settings)
         if isinstance(credentials, DatabaseCredentials):
             catalogue = await database_source(settings, credentials).catalogue()
             advice = ". It signs in as a superuser: a read-only user is safer" if catalogue.superuser else ""
             return f"Tables that it can read: {len(catalogue.tables)}{advice}"
+        assert isinstance(credentials, ModelCredentials)
         model = self._models.open(credentials, "fix", allow_private=settings.allow_private_addresses)
         return await self._models.try_out(model)
 
@@ -85,22 +80,15 @@ class Health:
         used = [await self._models.choose(workspace_id, purpose) for purpose in get_args(Purpose)]
         return "; ".join([await self._models.try_out(model) for model in dict.fromkeys(used)])
 
-    async def project(self, credentials: JiraCredentials, project_key: str, issue_types: list[str]) -> str:
-        project = await jira_client(self._settings, credentials).project(project_key)
-        known = {"*", *map(str.casefold, project.issue_types)}
-        if unknown := [each for each in issue_types if each.casefold() not in known]:
-            has = ", ".join(project.issue_types)
-            raise Refused(f"Project {project.key} has no issue type {', '.join(unknown)}. It has: {has}.")
-        return f"{project.name} can be read and commented on"
+    async def project(self, credentials: TrackerCredentials, project_key: str, issue_types: list[str]) -> str:
+        credentials.require_project(project_key)
+        return await credentials.feed(self._settings).check_project(project_key, issue_types)
 
-    async def repository(
-        self, credentials: GitHubCredentials, full_name: str, base_branch: str | None
-    ) -> str:
-        github = github_client(self._settings, credentials)
-        found = await github.repository(full_name)
-        if not found.can_push:
-            raise Refused(f"The credentials may read {full_name} but not push to it.")
-        branch = base_branch or found.default_branch
-        if not await (await github.remote(full_name)).head_of(branch):
+    async def repository(self, credentials: HostCredentials, full_name: str, base_branch: str | None) -> str:
+        host = credentials.host(self._settings, full_name)
+        await host.require_push()
+        remote = await Remote.on(host)
+        branch = base_branch or await remote.default_branch()
+        if not await remote.head_of(branch):
             raise Refused(f"{full_name} has no branch {branch}.")
         return f"Can push; fixes start from {branch}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.roles.feed import types_of
 from turnout.routing.cache import RoutingCache
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision
@@ -13,7 +14,7 @@ from turnout.routing.learned import Action
 from turnout.routing.learned_tier import LearnedTier
 from turnout.routing.lessons import corrected_agent
 from turnout.routing.rules import Wording
-from turnout.routing.subscriptions import matching_trigger, triggers_for
+from turnout.routing.subscriptions import matching_trigger, triggers_for, why_unwanted
 from turnout.workspaces.routing_state import RoutingState
 
 
@@ -88,15 +89,13 @@ def _override(envelope: RequestEnvelope) -> RoutingDecision | None:
 async def _subscription(session: AsyncSession, envelope: RequestEnvelope) -> TierResult | None:
     if not (triggers := await triggers_for(session, envelope)):
         return None
-    issue_type = envelope.metadata["issue_type"]
-    if trigger := matching_trigger(triggers, issue_type):
+    types = types_of(envelope.metadata)
+    if trigger := matching_trigger(triggers, types):
         reasoning = f"Trigger {trigger.id} takes new tickets of project {trigger.project_key}."
         return TierResult(
             RoutingDecision.to("rule", reasoning, agent_id=trigger.agent_id, workflow_id=trigger.workflow_id)
         )
-    wanted = ", ".join(dict.fromkeys(name for each in triggers for name in each.issue_types))
-    reasoning = f"The ticket's type is {issue_type}, and its project's triggers take only: {wanted}."
-    return TierResult(RoutingDecision.nowhere(reasoning), ignored=True)
+    return TierResult(RoutingDecision.nowhere(why_unwanted(triggers, types)), ignored=True)
 
 
 async def _correction(session: AsyncSession, envelope: RequestEnvelope) -> RoutingDecision | None:

@@ -11,7 +11,7 @@ from turnout.core import metrics
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.envelope import TICKET_SOURCES, ChannelSource, RequestEnvelope
 from turnout.core.errors import NotConfigured
 from turnout.core.fields import Input, Prose
 from turnout.core.jobs import RequestJob
@@ -207,7 +207,7 @@ def _with_fallback(
     is_a_guess = (
         decision.tier in ("learned", "llm", "cache") and decision.agent_id == catalogue.default_agent_id
     )
-    if is_a_guess and envelope.source == ChannelSource.JIRA_TRIGGER:
+    if is_a_guess and envelope.source in TICKET_SOURCES:
         return RoutingDecision.nowhere("No trigger or rule applies, and no agent but the default one fits.")
     if decision.route_type or envelope.source != ChannelSource.CHATBOT:
         return decision

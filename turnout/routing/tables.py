@@ -55,18 +55,16 @@ class Trigger(Owned):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     connection_id: Mapped[int] = mapped_column(ForeignKey("connections.id"))
-    jira_connection_id: Mapped[int | None] = mapped_column(ForeignKey("connections.id"))
-    trigger_id: Mapped[str | None] = mapped_column(unique=True)  # Composio's
+    tracker_connection_id: Mapped[int | None] = mapped_column(
+        "jira_connection_id", ForeignKey("connections.id")
+    )
+    trigger_id: Mapped[str | None] = mapped_column(unique=True)  # a forwarder's own id for it
     project_key: Mapped[str]
     issue_types: Mapped[list[str]] = mapped_column(JSON)
     agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id"))
     workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id"))
     polled_at: Mapped[datetime | None]  # tickets made before this have been fetched
     comments_polled_at: Mapped[datetime | None]
-
-
-def type_is_among(issue_type: str, wanted: list[str]) -> bool:
-    return "*" in wanted or issue_type.casefold() in map(str.casefold, wanted)
 
 
 class Rule(Owned):

@@ -1,12 +1,38 @@
 """Reading a sprint from Jira, and writing its assignments back as labels."""
 
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Protocol
+
 from pydantic import Field
 
 from turnout.core.errors import Invalid, NotFound, Refused, TooLarge
-from turnout.integrations.jira.client import JiraClient
-from turnout.integrations.jira.search import quote
+from turnout.core.jql import quote
+from turnout.core.roles.credentials import ServiceCredentials
+from turnout.core.roles.tracker import Person
+from turnout.core.settings import Settings
 from turnout.sprint.models import MAX_TICKETS, Agent, Model, Plan, Ticket
 from turnout.sprint.tickets import JIRA_FIELDS, tickets_from_json
+
+
+class Matches(NamedTuple):
+    issues: list[dict[str, Any]]  # as in a saved search: `id`, `key` and `fields`
+    has_more: bool  # the limit cut it short
+
+
+class Backlog(Protocol):
+    async def myself(self) -> Person: ...
+
+    async def search(self, jql: str, *, fields: Sequence[str], limit: int) -> Matches: ...
+
+    async def set_label(self, key: str, label: str, *, replacing: Collection[str]) -> bool: ...
+
+
+class BacklogCredentials(ServiceCredentials):
+    """A tracker that has sprints, and answers JQL."""
+
+    @abstractmethod
+    def backlog(self, settings: Settings) -> Backlog: ...
 
 
 class LabelReport(Model):
@@ -16,7 +42,7 @@ class LabelReport(Model):
     failed: dict[str, str] = Field(default_factory=dict)
 
 
-async def read_query(jira: JiraClient, jql: str, *, limit: int = MAX_TICKETS) -> list[Ticket]:
+async def read_query(jira: Backlog, jql: str, *, limit: int = MAX_TICKETS) -> list[Ticket]:
     """All that match, or TooLarge: a plan for part of a sprint would pass for the whole."""
     found = await jira.search(jql, fields=JIRA_FIELDS, limit=limit)
     if found.has_more:
@@ -25,7 +51,7 @@ async def read_query(jira: JiraClient, jql: str, *, limit: int = MAX_TICKETS) ->
 
 
 async def read_sprint(
-    jira: JiraClient, sprint: str | None = None, *, project: str | None = None, limit: int = MAX_TICKETS
+    jira: Backlog, sprint: str | None = None, *, project: str | None = None, limit: int = MAX_TICKETS
 ) -> list[Ticket]:
     """`sprint` is an id or a name. Without one, the project's open sprints."""
     sprint, project = (sprint or "").strip(), (project or "").strip()
@@ -39,7 +65,7 @@ async def read_sprint(
     return await read_query(jira, f"{' AND '.join(clauses)} ORDER BY key ASC", limit=limit)
 
 
-async def write_labels(jira: JiraClient, plan: Plan) -> LabelReport:
+async def write_labels(jira: Backlog, plan: Plan) -> LabelReport:
     """Safe to repeat, so after `Unavailable` just call it again.
 
     Flagged tickets are skipped. So are those of an unapproved agent, since a label may start work.

@@ -22,9 +22,7 @@ from turnout.sprint.guidelines import merged_threshold, parse_threshold
 from turnout.sprint.models import DEFAULT_THRESHOLD, Agent, Plan, Result, Ticket
 from turnout.sprint.tables import Search, SprintRun, SprintStatus
 from turnout.sprint.tickets import parse_tickets, tickets_from_json
-from turnout.workspaces.clients import jira_client
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import JiraCredentials
 
 WAIT_SECONDS = 20
 
@@ -145,7 +143,7 @@ class Sprints:
             return
         asked, tickets = run.plan, run.plan.tickets
         if search := run.search:
-            jira = jira_client(self._settings, (await self._jira(run))[1])
+            jira = (await self._jira(run))[1].backlog(self._settings)
             reading = (
                 live.read_query(jira, search.jql)
                 if search.jql
@@ -162,7 +160,7 @@ class Sprints:
 
     async def label(self, job: SprintJob) -> None:
         run = await self._find(Caller.operator(job.workspace_id), job.sprint_id)
-        report = await live.write_labels(jira_client(self._settings, (await self._jira(run))[1]), run.plan)
+        report = await live.write_labels((await self._jira(run))[1].backlog(self._settings), run.plan)
         async with self._db.write() as session:
             run = await SprintRun.find(session, job.workspace_id, job.sprint_id, lock=True)
             run.status, run.labels = "succeeded", report
@@ -213,8 +211,10 @@ class Sprints:
         async with self._db.read() as session:
             return await SprintRun.find(session, caller.workspace_id, sprint_id)
 
-    async def _jira(self, run: SprintRun) -> tuple[int, JiraCredentials]:
-        return await self._connections.choose(run.workspace_id, JiraCredentials, run.jira_connection_id)
+    async def _jira(self, run: SprintRun) -> tuple[int, live.BacklogCredentials]:
+        return await self._connections.choose(
+            run.workspace_id, live.BacklogCredentials, run.jira_connection_id
+        )
 
 
 def _given(tickets: object) -> list[Ticket]:

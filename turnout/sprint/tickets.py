@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from turnout.core.adf import rich_text
 from turnout.core.errors import Invalid, TooLarge
-from turnout.integrations.jira.adf import rich_text
 from turnout.sprint import export
 from turnout.sprint.files import kind, members, name_of, names_of, parse_json
 from turnout.sprint.models import MAX_NAME_LENGTH, MAX_TICKETS, Ticket, fold

@@ -7,10 +7,12 @@ from typing import Protocol
 
 from turnout.core.errors import Invalid, TurnoutError, Unavailable
 from turnout.core.redaction import redact
+from turnout.core.roles.tracker import Attachment, Download
 from turnout.llm.messages import Image
 from turnout.triage.records import Passage, Ticket
 from turnout.triage.screenshots import image_for_model
 
+MAX_ATTACHMENTS = 100
 MAX_TEXTS = 20
 MAX_TEXT_MIB = 1
 MAX_SCREENSHOTS = 5
@@ -19,8 +21,8 @@ MAX_IMAGE_MIB = 10
 _NOT_TEXT = ("video/", "audio/", "application/pdf", "application/zip")
 
 
-class Download(Protocol):
-    def __call__(self, *, max_bytes: int) -> Awaitable[bytes]: ...
+class Fetch(Protocol):
+    def __call__(self, attachment: Attachment, /, *, max_bytes: int) -> Awaitable[Download]: ...
 
 
 @dataclass
@@ -30,33 +32,44 @@ class FiledTicket:
     ticket: Ticket
     screenshots: list[Image] = field(default_factory=list)
 
-    async def attach(self, name: str, media_type: str, size: int | None, download: Download) -> None:
-        ticket, name = self.ticket, redact(name)
+    async def attach(self, attachment: Attachment, fetch: Fetch) -> None:
+        ticket, name = self.ticket, redact(attachment.filename)
         try:
+            if len(ticket.attachments) + len(ticket.screenshots) + len(ticket.unread) >= MAX_ATTACHMENTS:
+                raise Invalid(f"only the first {MAX_ATTACHMENTS} are looked at")
+            # Where only the download tells what it is, it may turn out to be an image.
+            file = None if attachment.media_type else await _fetched(attachment, fetch, MAX_IMAGE_MIB)
+            media_type = file.media_type if file else attachment.media_type
             if media_type.startswith(_NOT_TEXT):
                 raise Invalid("neither text nor an image")
             if media_type.startswith("image/"):
                 if len(self.screenshots) == MAX_SCREENSHOTS:
                     raise Invalid(f"only the first {MAX_SCREENSHOTS} images are read")
-                content = await _content(download, size, MAX_IMAGE_MIB)
-                self.screenshots.append(await asyncio.to_thread(image_for_model, content))
+                file = file or await _fetched(attachment, fetch, MAX_IMAGE_MIB)
+                self.screenshots.append(await asyncio.to_thread(image_for_model, file.content))
                 ticket.screenshots.append(name)
             else:
                 if len(ticket.attachments) == MAX_TEXTS:
                     raise Invalid(f"only the first {MAX_TEXTS} are read")
-                text = _text_of(await _content(download, size, MAX_TEXT_MIB))
-                ticket.attachments.append(Passage(source=name, text=redact(text)))
+                file = file or await _fetched(attachment, fetch, MAX_TEXT_MIB)
+                _require_within(len(file.content), MAX_TEXT_MIB)
+                ticket.attachments.append(Passage(source=name, text=redact(_text_of(file.content))))
         except Unavailable:
             raise
         except TurnoutError as error:
             ticket.unread.append(redact(f"{name} ({error})"))
 
 
-async def _content(download: Download, size: int | None, max_mib: int) -> bytes:
-    limit = max_mib * 2**20
-    if (size or 0) > limit or len(content := await download(max_bytes=limit)) > limit:
+async def _fetched(attachment: Attachment, fetch: Fetch, max_mib: int) -> Download:
+    _require_within(attachment.size or 0, max_mib)
+    file = await fetch(attachment, max_bytes=max_mib * 2**20)
+    _require_within(len(file.content), max_mib)
+    return file
+
+
+def _require_within(size: int, max_mib: int) -> None:
+    if size > max_mib * 2**20:
         raise Invalid(f"over {max_mib} MiB")
-    return content
 
 
 def _text_of(content: bytes) -> str:

@@ -1,7 +1,7 @@
-"""An activity's hold on a run: its stored state, its outside services and its right to write."""
+"""What a step works with: its run, the run's tracker and code host, and the right to write."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,18 +10,17 @@ from sqlalchemy import update
 from turnout.code.git import Remote
 from turnout.core.db.database import Database
 from turnout.core.errors import Conflict
+from turnout.core.roles.code_host import CodeHost
+from turnout.core.roles.comment import Block, Comment
+from turnout.core.roles.tracker import Tracker
 from turnout.core.settings import Settings
-from turnout.integrations.github.client import GitHubClient
-from turnout.integrations.jira.client import JiraClient
 from turnout.llm.ledger import Account
 from turnout.llm.models import Models
+from turnout.triage.roles import Roles
 from turnout.triage.tables import Run
 from turnout.triage.testbeds import Testbeds
-from turnout.workspaces.clients import github_client, jira_client
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import GitHubCredentials, JiraCredentials
-from turnout.workspaces.repositories import Repositories, RepositoryView
-from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.repositories import Repositories
 
 Value = TypeVar("Value")
 
@@ -30,14 +29,10 @@ class Superseded(Conflict):
     """Temporal gave up on this activity, and a newer one has taken the run."""
 
 
-def stored(value: Value | None) -> Value:
-    assert value is not None, "an earlier step stores this"
-    return value
-
-
 @dataclass
 class Attempt:
     run: Run
+    roles: Roles
     settings: Settings
     db: Database
     connections: Connections
@@ -50,33 +45,14 @@ class Attempt:
     def account(self) -> Account:
         return Account(self.run.workspace_id, "fix", request_id=self.run.request_id, run_id=self.run.id)
 
-    @property
-    def repository(self) -> RepositoryView:
-        return stored(self.run.repository)
+    async def tracker(self) -> Tracker:
+        return await self.roles.tracker(self.run)
 
-    @property
-    def options(self) -> RepositoryOptions:
-        run = self.run
-        return run.repository.options if run.repository else run.local_options or RepositoryOptions()
-
-    async def jira(self) -> JiraClient:
-        run = self.run
-        _, credentials = await self.connections.choose(
-            run.workspace_id, JiraCredentials, run.jira_connection_id
-        )
-        return jira_client(self.settings, credentials)
-
-    async def github(self) -> GitHubClient:
-        connection_id = self.repository.connection_id
-        _, credentials = await self.connections.choose(
-            self.run.workspace_id, GitHubCredentials, connection_id
-        )
-        return github_client(self.settings, credentials)
+    async def host(self) -> CodeHost:
+        return await self.roles.host(self.run)
 
     async def remote(self) -> Remote:
-        if self.run.mode == "local":
-            return Remote(self.run.site)
-        return await (await self.github()).remote(self.repository.full_name)
+        return await Remote.on(await self.host())
 
     async def save(self, **values: Any) -> None:
         ours = update(Run).filter_by(id=self.run.id, fence=self.run.fence)
@@ -100,18 +76,18 @@ class Attempt:
             await asyncio.gather(task, return_exceptions=True)
             raise
 
-    async def comment_once(self, kind: str, body: str) -> None:
-        """Jira has no idempotency key, so each comment is signed, and looked for first."""
-        run, jira = self.run, await self.jira()
+    async def comment_once(self, kind: str, blocks: Sequence[Block]) -> None:
+        """Trackers have no idempotency key, so each comment is signed, and looked for first."""
+        run, tracker = self.run, await self.tracker()
         reference = f"{run.marker}-{kind}"
-        signed = [each for each in await jira.comments(run.issue_key) if reference in each.body]
+        signed = [each for each in await tracker.comments(run.issue_key) if reference in each.body]
         if signed:
-            own_id = (await jira.myself()).id
+            own_id = (await tracker.myself()).id
             if any(each.author and each.author.id == own_id for each in signed):
                 return
-        text = f"{body}\n\n_Turnout, attempt {run.attempt}, {reference}_"
+        comment = Comment(blocks, f"Turnout, attempt {run.attempt}, {reference}")
         internal = run.ticket is None or run.ticket.service_desk  # when in doubt, customers see nothing
-        await self.write(lambda: jira.add_comment(run.issue_key, text, internal=internal))
+        await self.write(lambda: tracker.add_comment(run.issue_key, comment, internal=internal))
 
 
-Hold = Callable[[Run], Attempt]  # gives a run the services that work on it
+AttemptOf = Callable[[Run], Attempt]

@@ -1,68 +1,62 @@
-"""What Turnout says on a ticket, in Jira's wiki markup."""
+"""What Turnout says on a ticket. Each tracker gives it its own markup."""
 
-from turnout.integrations.jira import wiki
-from turnout.triage.attempt import stored
-from turnout.triage.records import ENDING_TITLES, Step
+from turnout.core.payloads import Ending, Step
+from turnout.core.roles.comment import Block, Heading, Link, Numbered, Paragraph
+from turnout.testbed.proof import Proof
+from turnout.triage.records import ENDING_TITLES, Plan, Pull, Ticket
 from turnout.triage.tables import Run
 
 
-def plan_comment(run: Run) -> str:
-    plan, ticket = stored(run.plan), stored(run.ticket)
-    return _paragraphs(
-        wiki.heading("Fix plan"),
-        _field("Cause", plan.cause),
-        _field("Change", plan.change),
-        _field("Files", ", ".join(plan.files)),
-        _field("Could not read", "; ".join(ticket.unread)),
-        _field("Waiting for approval", _how_to_approve(run) if run.approval else ""),
-    )
+def plan_comment(run: Run, ticket: Ticket, plan: Plan) -> list[Block]:
+    approval = f"{run.approval.why_needed} {_how_to_approve(run, ticket)}" if run.approval else ""
+    return [
+        Heading("Fix plan"),
+        *_field("Cause", plan.cause),
+        *_field("Change", plan.change),
+        *_field("Files", ", ".join(plan.files)),
+        *_field("Could not read", "; ".join(ticket.unread)),
+        *_field("Waiting for approval", approval),
+    ]
 
 
-def success_comment(run: Run) -> str:
+def success_comment(run: Run, pull: Pull, proof: Proof) -> list[Block]:
     earlier = run.adopted_attempt and (
         f"Attempt {run.adopted_attempt} opened it. For a fresh fix, close it and run the triage again."
     )
-    proof = stored(run.proof)
-    return _paragraphs(
-        wiki.heading("A fix is ready for review"),
-        _pull_link(run),
-        wiki.text(earlier or proof.summary),
-        _field("Existing tests were weakened", " ".join(proof.weakened)),
-    )
+    kind = "Draft pull request" if pull.draft else "Pull request"
+    return [
+        Heading("A fix is ready for review"),
+        Link(kind, f"{run.repository_name}#{pull.number}", pull.url),
+        Paragraph(earlier or proof.summary),
+        *_field("Existing tests were weakened", " ".join(proof.weakened)),
+    ]
 
 
-def ending_comment(run: Run) -> str:
-    ending = stored(run.ending)
-    if not ending.kind:
-        return _failure_comment(run)
-    return _paragraphs(
-        wiki.heading(ENDING_TITLES[ending.kind]),
-        _field("Why", ending.reason),
-        "\n".join(f"# {wiki.text(' '.join(each.split()))}" for each in ending.questions),
-        _field("Could not read", "; ".join(run.ticket.unread if run.ticket and not run.plan else [])),
-        "No pull request was opened.",
-        _field("Next", next_step(run)),
-    )
+def ending_comment(run: Run, ending: Ending) -> list[Block]:
+    unread = _field("Could not read", "; ".join(run.ticket.unread if run.ticket and not run.plan else []))
+    if ending.kind:
+        return [
+            Heading(ENDING_TITLES[ending.kind]),
+            *_field("Why", ending.reason),
+            *([Numbered(ending.questions)] if ending.questions else []),
+            *unread,
+            Paragraph("No pull request was opened."),
+            *_field("Next", next_step(run, ending)),
+        ]
+    outcome, cleanup = "was cancelled" if ending.cancelled else "stopped", run.cleanup
+    return [
+        Heading(f"Triage {outcome} at step {ending.step.number} of {len(Step)}: {ending.step.label}"),
+        *_field("Why", ending.reason),
+        *_field("Undone", " ".join(cleanup.undone) or "Nothing."),
+        *_field("Not undone", " ".join([*cleanup.kept, cleanup.owed or ""]).strip()),
+        *unread,
+        *_field("Next", next_step(run, ending)),
+    ]
 
 
-def _failure_comment(run: Run) -> str:
-    ending, cleanup = stored(run.ending), run.cleanup
-    outcome = "was cancelled" if ending.cancelled else "stopped"
-    unread = run.ticket.unread if run.ticket and run.plan is None else []
-    return _paragraphs(
-        wiki.heading(f"Triage {outcome} at step {ending.step.number} of {len(Step)}: {ending.step.label}"),
-        _field("Why", ending.reason),
-        _field("Undone", " ".join(cleanup.undone) or "Nothing."),
-        _field("Not undone", " ".join([*cleanup.kept, cleanup.owed or ""]).strip()),
-        _field("Could not read", "; ".join(unread)),
-        _field("Next", next_step(run)),
-    )
-
-
-def next_step(run: Run) -> str:
-    ending = stored(run.ending)
+def next_step(run: Run, ending: Ending) -> str:
     again = "run the command again"
-    if run.mode == "live":
+    if run.is_live:
         again = f'comment "/turnout retry" with any hint, or run: turnout runs rerun {run.id}'
     if ending.kind:
         advice = {
@@ -82,22 +76,13 @@ def next_step(run: Run) -> str:
     return f"Mend the cause, then {again}"
 
 
-def _how_to_approve(run: Run) -> str:
-    group = stored(run.repository).options.allowed_group
-    who = f"A member of {group} can comment" if group else "Comment"
-    where = ", as an internal note" if stored(run.ticket).service_desk and not group else ""
-    return f'{stored(run.approval).why_needed} {who} "/turnout approve" or "/turnout reject"{where}.'
+def _how_to_approve(run: Run, ticket: Ticket) -> str:
+    group = run.options.allowed_group
+    who = "Somebody with write access can comment" if ticket.by_outsider else "Comment"
+    who = f"A member of {group} can comment" if group else who
+    where = ", as an internal note" if ticket.service_desk and not group else ""
+    return f'{who} "/turnout approve" or "/turnout reject"{where}.'
 
 
-def _pull_link(run: Run) -> str:
-    pull = stored(run.pull_request)
-    kind = "Draft pull request" if pull.draft else "Pull request"
-    return f"{kind} {wiki.link(f'{stored(run.repository).full_name}#{pull.number}', pull.url)}"
-
-
-def _field(name: str, value: str) -> str:
-    return value and f"*{name}:* {wiki.text(value)}"
-
-
-def _paragraphs(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts))
+def _field(name: str, value: str) -> list[Block]:
+    return [Paragraph(value, name)] if value else []

@@ -11,8 +11,7 @@ from turnout.core.errors import Conflict
 from turnout.core.fields import Input, Name, Prose
 from turnout.core.jobs import Runner
 from turnout.core.redaction import redact
-from turnout.triage.attempt import stored
-from turnout.triage.gates import hindrance
+from turnout.triage.gates import reason_to_wait
 from turnout.triage.records import Approval
 from turnout.triage.tables import Run
 
@@ -34,11 +33,11 @@ class Control:
         async with self._db.write() as session:
             run = await Run.find(session, caller.workspace_id, run_id, lock=True)
             asked = run.approval
-            if asked is None or run.status not in ("running", "waiting"):
+            if asked is None or run.plan is None or run.status not in ("running", "waiting"):
                 raise Conflict(f"Run {run_id} is {run.status}, and has no plan that waits for approval.")
             if asked.status not in ("waiting", status):
                 raise Conflict(f"{asked.by} has {asked.status} that plan already.")
-            if {decision.plan_hash or asked.plan_hash, asked.plan_hash} != {stored(run.plan).hash}:
+            if {decision.plan_hash or asked.plan_hash, asked.plan_hash} != {run.plan.hash}:
                 raise Conflict(f"That is not the plan of run {run_id}. Read the run again.")
             if asked.status == "waiting":
                 by = caller.user.name or caller.user.email or caller.user.id
@@ -51,6 +50,6 @@ class Control:
         """Each woken run looks for itself, and waits again if another took the last free place."""
         async with self._db.read() as session:
             waiting = await session.scalars(Run.of(workspace_id).filter_by(status="waiting").order_by(Run.id))
-            free = [run for run in waiting.all() if not await hindrance(session, run)]
+            free = [run for run in waiting.all() if not await reason_to_wait(session, run)]
         for run in free:
             await self._runner.signal(run.workflow_id, "wake")

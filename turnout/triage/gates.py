@@ -7,11 +7,12 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.db.base import now
 from turnout.core.errors import Refused
+from turnout.core.roles.tracker import Person
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
-from turnout.triage.attempt import Attempt, stored
+from turnout.triage.attempt import Attempt
 from turnout.triage.endings import Declined
-from turnout.triage.records import UNFINISHED, Step
+from turnout.triage.records import UNFINISHED, Step, Ticket
 from turnout.triage.tables import Run
 from turnout.workspaces.tables import Repository
 
@@ -22,7 +23,7 @@ APPROVAL = "Approval of the plan"
 async def must_wait(attempt: Attempt, step: Step) -> str | None:
     """Checked before a step's first try: one that has begun is let finish."""
     run = attempt.run
-    if run.mode != "live" or step not in GATED or run.record_of(step).tries:
+    if not run.is_live or step not in GATED or run.record_of(step).tries:
         return None
     async with attempt.db.write() as session:
         # The lock has runs take the last free place one at a time.
@@ -30,12 +31,13 @@ async def must_wait(attempt: Attempt, step: Step) -> str | None:
             select(Repository).filter_by(id=run.repository_id).with_for_update(key_share=True)
         )
         row = await Run.find(session, run.workspace_id, run.id, lock=True)
-        if repository:  # what was tightened during a pause holds for the tickets that waited
-            row.repository = attempt.repository.model_copy(update={"options": repository.options})
+        # What was tightened during a pause holds for the tickets that waited.
+        if repository and run.repository:
+            row.repository = run.repository.model_copy(update={"options": repository.options})
             run.repository = row.repository
         if row.approval and row.approval.status == "rejected":
             raise Declined("rejected", f"{row.approval.by} rejected it. {row.approval.note}".strip())
-        reason = await hindrance(session, row)
+        reason = await reason_to_wait(session, row)
         since = row.waiting_since or now()
         if reason and now() - since > timedelta(seconds=attempt.settings.max_wait_seconds):
             raise Declined("expired", f"Since {since:%Y-%m-%d} it has waited for this: {reason}.")
@@ -45,7 +47,7 @@ async def must_wait(attempt: Attempt, step: Step) -> str | None:
     return reason
 
 
-async def hindrance(session: AsyncSession, run: Run) -> str | None:
+async def reason_to_wait(session: AsyncSession, run: Run) -> str | None:
     """By the repository's options as they are now, not as they were when the run began."""
     if run.approval and run.approval.status == "waiting":
         return APPROVAL
@@ -70,18 +72,25 @@ async def hindrance(session: AsyncSession, run: Run) -> str | None:
     return None
 
 
-async def why_approval_is_needed(attempt: Attempt) -> str | None:
-    options, reporter = attempt.options, stored(attempt.run.ticket).reporter_id
+async def why_approval_is_needed(attempt: Attempt, ticket: Ticket) -> str | None:
+    options = attempt.run.options
+    if not attempt.run.is_live:
+        return None
     if options.require_approval:
         return "This repository has every plan approved."
+    if ticket.by_outsider and options.approve_outsiders:
+        return "The issue's author cannot write to the repository."
     if not (group := options.allowed_group):
         return None
     try:
-        jira = await attempt.jira()
-        if not (reporter and await jira.is_member(reporter, group)):
+        tracker = await attempt.tracker()
+        issue = await tracker.issue(ticket.key)
+        # The reporter of the text that was read, whoever is named now.
+        reporter = Person(id=ticket.reporter_id, name=ticket.reporter_id) if ticket.reporter_id else None
+        if not (reporter and await tracker.is_member(reporter, group)):
             return f"The reporter is not in {group}."
-        creator = (await jira.issue(attempt.run.issue_key)).creator
-        if creator and creator.id != reporter and not await jira.is_member(creator.id, group):
+        creator = issue.creator
+        if creator and creator.id != reporter.id and not await tracker.is_member(creator, group):
             return f"Somebody outside {group} filed the ticket in the reporter's name."
     except Refused as error:
         return f"It is not known whether the reporter is in {group}. {error}"

@@ -12,27 +12,29 @@ from turnout.core.jobs import TriageJob
 from turnout.core.payloads import StepResult
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
-from turnout.triage.attempt import Attempt, Hold, Superseded, stored
+from turnout.core.roles.tracker import TicketGone
+from turnout.triage.attempt import Attempt, AttemptOf, Superseded
 from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
 from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
+from turnout.triage.stages import Analyzed, Fixed, Planned, Proposed, Read
 from turnout.triage.steps.analyze import analyze
 from turnout.triage.steps.fix import push_fix
 from turnout.triage.steps.plan import make_plan
 from turnout.triage.steps.pull import open_draft
 from turnout.triage.steps.read import read_ticket
-from turnout.triage.steps.update import update_jira
+from turnout.triage.steps.update import update_ticket
 from turnout.triage.tables import Run
 from turnout.triage.undo import undo_writes
 
 STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
     Step.READ: read_ticket,
-    Step.ANALYZE: analyze,
-    Step.PLAN: make_plan,
-    Step.FIX: push_fix,
-    Step.PR: open_draft,
-    Step.UPDATE: update_jira,
+    Step.ANALYZE: lambda attempt: analyze(attempt, Read.model_validate(attempt.run)),
+    Step.PLAN: lambda attempt: make_plan(attempt, Analyzed.model_validate(attempt.run)),
+    Step.FIX: lambda attempt: push_fix(attempt, Planned.model_validate(attempt.run)),
+    Step.PR: lambda attempt: open_draft(attempt, Fixed.model_validate(attempt.run)),
+    Step.UPDATE: lambda attempt: update_ticket(attempt, Proposed.model_validate(attempt.run)),
 }
 
 GOING: tuple[RunStatus, ...] = ("running", "waiting")
@@ -41,15 +43,17 @@ log = structlog.get_logger(__name__)
 
 
 class Pipeline:
-    def __init__(self, db: Database, hold: Hold) -> None:
+    def __init__(self, db: Database, attempt_of: AttemptOf) -> None:
         self._db = db
-        self._hold = hold
+        self._attempt_of = attempt_of
 
     async def run_step(self, job: TriageJob, step: Step) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
-        run = attempt.run
+        run, record = attempt.run, attempt.run.record_of(step)
+        if record.status == "done" and not record.tries:  # the run was started with its result
+            return StepResult(summary=record.summary)
         if run.ending:  # an earlier try declined, and its result was lost
-            return StepResult(summary=run.record_of(step).summary, ends_run=True)
+            return StepResult(summary=record.summary, ends_run=True)
         try:
             if reason := await must_wait(attempt, step):
                 return StepResult(summary=f"Waiting for: {reason}", waits=True)
@@ -75,7 +79,7 @@ class Pipeline:
         """End a run in which nothing failed. True if the ticket is owed a comment."""
         attempt = await self._take(job)
         run = attempt.run
-        if run.ending and run.mode == "live" and run.comment is None:
+        if run.ending and run.is_live and run.comment is None:
             await attempt.save(comment="owed")
         reached_end = run.steps[-1].status == "done"
         await self._end(attempt, "declined" if run.ending else "succeeded" if reached_end else "skipped")
@@ -103,15 +107,20 @@ class Pipeline:
             await attempt.save(cleanup=Cleanup(owed=f"{remains} Turnout keeps trying. {undo_error}"))
         # A project with no repository has not asked for Turnout's comments.
         is_served = run.repository or await attempt.repositories.of_project(run.workspace_id, run.project_key)
-        if run.mode == "live" and is_served and run.comment is None and not silent:
+        if run.is_live and is_served and run.comment is None and not silent:
             await attempt.save(comment="owed")
         await self._end(attempt, "cancelled" if ending.cancelled else "failed")
         return run.comment == "owed"
 
     async def report_failure(self, job: TriageJob) -> None:
         attempt = await self._take(job)
-        await attempt.comment_once("outcome", ending_comment(attempt.run))
-        await attempt.save(comment="posted")
+        assert attempt.run.ending, "only a run that stopped short owes a comment"
+        try:
+            await attempt.comment_once("outcome", ending_comment(attempt.run, attempt.run.ending))
+        except TicketGone:
+            await attempt.save(comment="abandoned")
+        else:
+            await attempt.save(comment="posted")
 
     async def abandon_comment(self, job: TriageJob) -> None:
         await (await self._take(job)).save(comment="abandoned")
@@ -143,14 +152,14 @@ class Pipeline:
                 run.status, run.ending, run.waiting_for = "undoing", ending, None
                 outcome = "cancelled" if ending.cancelled else "failed"
                 run.steps = run.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
-        return self._hold(run)
+        return self._attempt_of(run)
 
     async def _undo_if_too_late(self, job: TriageJob) -> None:
         """A step that Temporal gave up on can still land a write after the undo has looked."""
         async with self._db.read() as session:
             run = await Run.find(session, job.workspace_id, job.run_id)
         if run.ending and run.ending.step != Step.UPDATE:
-            await undo_writes(self._hold(run))
+            await undo_writes(self._attempt_of(run))
 
     async def _end(self, attempt: Attempt, status: RunStatus) -> None:
         async with self._db.write() as session:
@@ -160,15 +169,15 @@ class Pipeline:
             run.status, run.ended_at, run.waiting_for = status, now(), None
             if run.request_id:
                 request = await Request.find(session, run.workspace_id, run.request_id, lock=True)
-                if status in ("succeeded", "skipped"):
+                if not run.ending:
                     request.end_work(
                         "succeeded", result=run.pull_request.url if run.pull_request else run.steps[0].summary
                     )
                 elif status == "declined":
-                    request.end_work("succeeded", result=f"No pull request. {stored(run.ending).reason}")
+                    request.end_work("succeeded", result=f"No pull request. {run.ending.reason}")
                 else:
                     request.end_work(
-                        "cancelled" if status == "cancelled" else "failed", error=stored(run.ending).reason
+                        "cancelled" if status == "cancelled" else "failed", error=run.ending.reason
                     )
         metrics.TRIAGES.labels(status).inc()
         because = {"because": run.ending.reason} if run.ending else {}

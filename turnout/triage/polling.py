@@ -15,10 +15,10 @@ from turnout.core.errors import TurnoutError, Unavailable
 from turnout.core.settings import Settings
 from turnout.intake.polling import TicketPoll
 from turnout.routing.tables import Trigger
-from turnout.triage.attempt import Hold, stored
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.gates import APPROVAL
+from turnout.triage.roles import Roles
 from turnout.triage.tables import Run
 
 WORKSPACES_AT_ONCE = 8
@@ -36,14 +36,14 @@ class Poller:
         tickets: TicketPoll,
         commands: Commands,
         control: Control,
-        hold: Hold,
+        roles: Roles,
     ) -> None:
         self._interval = timedelta(seconds=settings.poll_seconds)
         self._db = db
         self._tickets = tickets
         self._commands = commands
         self._control = control
-        self._hold = hold
+        self._roles = roles
 
     async def poll_all(self) -> None:
         followed = select(Run.workspace_id).where(or_(Run.status == "waiting", Run.pull_state == "open"))
@@ -60,24 +60,27 @@ class Poller:
     async def poll(self, workspace_id: UUID) -> None:
         """What fails is logged, and made up for in a later round."""
         # A trigger is left alone for its first interval: making one calls nothing.
-        settled = Trigger.jira_connection_id.is_not(None) & (Trigger.created_at <= now() - self._interval)
+        settled = Trigger.tracker_connection_id.is_not(None) & (Trigger.created_at <= now() - self._interval)
         asking = select(Run.site, Run.issue_key).filter_by(workspace_id=workspace_id, waiting_for=APPROVAL)
         async with self._db.read() as session:
             triggers = (await session.scalars(Trigger.of(workspace_id).where(settled))).all()
             undecided = {(site, key) for site, key in await session.execute(asking)}
         for trigger in triggers:
-            with _logged("Polling Jira", trigger=trigger.id):
+            with _logged("Polling for tickets", trigger=trigger.id):
                 await self._tickets.fetch_new(trigger)
             with _logged("Polling for commands", trigger=trigger.id):
-                undecided -= await self._read_commands(trigger)
+                undecided -= await self._poll_commands(trigger)
         for site, key in undecided:  # such as one started by hand, in a project with no trigger
-            with _logged("Reading commands", ticket=key):
-                await self._commands.obey(workspace_id, site, key)
+            await self.read_commands(workspace_id, site, key)
         await self._follow_pulls(workspace_id)
         with _logged("Waking runs", workspace=str(workspace_id)):
             await self._control.release(workspace_id)
 
-    async def _read_commands(self, trigger: Trigger) -> set[tuple[str, str]]:
+    async def read_commands(self, workspace_id: UUID, site: str, key: str) -> None:
+        with _logged("Reading commands", ticket=key):
+            await self._commands.obey(workspace_id, site, key)
+
+    async def _poll_commands(self, trigger: Trigger) -> set[tuple[str, str]]:
         began = now()
         site, keys = await self._tickets.updated(trigger)
         triaged = select(Run.issue_key).filter_by(workspace_id=trigger.workspace_id, site=site, mode="live")
@@ -101,10 +104,9 @@ class Poller:
         for run in runs:
             state = run.pull_state
             with _logged("Following a pull request", run=run.id):
-                attempt = self._hold(run)
-                github = await attempt.github()
-                pull = await github.pull(attempt.repository.full_name, stored(run.pull_request).number)
-                state = "merged" if pull.merged else pull.state
+                if run.pull_request:
+                    pull = await (await self._roles.host(run)).pull(run.pull_request.number)
+                    state = "merged" if pull.merged else pull.state
             async with self._db.write() as session:
                 still_open = update(Run).filter_by(id=run.id, pull_state="open")
                 await session.execute(still_open.values(pull_state=state, pull_checked_at=now()))

@@ -1,4 +1,4 @@
-"""What Turnout says in a pull request, in GitHub's Markdown."""
+"""What Turnout says in a pull request, in Markdown."""
 
 from pathlib import PurePosixPath
 from textwrap import shorten
@@ -7,9 +7,9 @@ from turnout.core import markdown
 from turnout.llm.ledger import Usage
 from turnout.testbed import is_test_file, proof_text
 from turnout.testbed.proof import Proof
-from turnout.triage.attempt import stored
 from turnout.triage.conventions import fill_template
 from turnout.triage.records import Plan, Submission, Ticket
+from turnout.triage.stages import Fixed
 from turnout.triage.tables import Run
 
 MAX_LISTED_FILES = 50
@@ -17,22 +17,22 @@ MAX_LISTED_FILES = 50
 _STATUS_WORDS = {"A": "added", "D": "deleted", "M": "changed", "R": "renamed", "T": "changed"}
 
 
-def subject_of(run: Run) -> str:
-    ticket = stored(run.ticket)
-    title = run.submission.title if run.submission else ticket.summary
+def subject_of(fixed: Fixed) -> str:
+    ticket = fixed.ticket
+    title = fixed.submission.title if fixed.submission else ticket.summary
     return markdown.defuse(
         shorten(f"{ticket.key}: {title.removeprefix(f'{ticket.key}:')}", 200, placeholder="…")
     )
 
 
-def pull_title(run: Run) -> str:
-    return subject_of(run) + ("" if stored(run.proof).status == "proven" else " [unproven]")
+def pull_title(fixed: Fixed) -> str:
+    return subject_of(fixed) + ("" if fixed.proof.status == "proven" else " [unproven]")
 
 
-def pull_body(run: Run, usage: Usage) -> str:
+def pull_body(run: Run, fixed: Fixed, usage: Usage) -> str:
     signature = f"<sub>Written by a model for Turnout, attempt {run.attempt}: {usage}. {run.marker}</sub>"
     text = explanation(
-        stored(run.ticket), stored(run.plan), run.submission, run.proof, run.conventions.pull_template
+        fixed.ticket, fixed.plan, fixed.submission, fixed.proof, fixed.conventions.pull_template
     )
     return f"{text}\n\n{signature}"
 

@@ -48,6 +48,7 @@ class Ticket(BaseModel):
     url: str | None = None
     service_desk: bool = False
     reporter_id: str | None = None
+    by_outsider: bool = Field(False, description="It is a public issue, whose author has no write access.")
     comments: list[Passage] = []
     attachments: list[Passage] = []
     screenshots: list[str] = Field([], description="The names of the images that the model is shown.")

@@ -1,6 +1,5 @@
 """Starting, seeing and steering triage runs."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 from uuid import UUID
@@ -11,16 +10,18 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import defer
 
 from turnout.core.caller import Caller
+from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
-from turnout.core.envelope import ChannelSource
-from turnout.core.errors import Conflict, Forbidden, Invalid, Unavailable
+from turnout.core.envelope import TICKET_SOURCES
+from turnout.core.errors import Conflict, Forbidden, Unavailable
 from turnout.core.fields import Id, Input, Prose, checked
 from turnout.core.jobs import RequestJob, Runner, Timing, TriageJob
+from turnout.core.payloads import StepRecord
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
+from turnout.core.roles.feed import types_of
 from turnout.core.settings import Settings
-from turnout.intake.ingestor import ISSUE_KEY
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
 from turnout.routing.subscriptions import matching_trigger, triggers_for
@@ -31,19 +32,14 @@ from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step
 from turnout.triage.tables import Run
+from turnout.triage.ticket_names import TicketNames
 from turnout.triage.views import RunRecord, RunSummary, RunView, temporal_url
-from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import JiraCredentials
 from turnout.workspaces.repository_options import RepositoryOptions
-from turnout.workspaces.tables import Repository
-
-_NAMED_KEY = re.compile(rf"\b{ISSUE_KEY.pattern}\b")
 
 IssueKey = Annotated[
     str,
-    StringConstraints(
-        strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,99}-[0-9]{1,18}$"
-    ),
+    StringConstraints(strip_whitespace=True),
+    Field(description="Such as PILOT-12 or acme/shop#12."),
 ]
 
 
@@ -54,23 +50,28 @@ class Rerun(Input):
 class NewRun(Rerun):
     issue_key: IssueKey
     dry_run: bool = Field(False, description="Make the plan and the patch, and write nothing outside.")
-    jira_connection_id: Id | None = Field(None, description="The workspace's only one if left out.")
+    tracker_connection_id: Id | None = Field(
+        None, description="Needed only if several could have the ticket."
+    )
+    jira_connection_id: Id | None = Field(None, description="The same as tracker_connection_id.")
 
 
 class Runs:
     def __init__(
-        self, settings: Settings, db: Database, connections: Connections, pipeline: Pipeline, runner: Runner
+        self, settings: Settings, db: Database, names: TicketNames, pipeline: Pipeline, runner: Runner
     ) -> None:
         self._settings = settings
         self._timing = Timing.of(settings)
         self._db = db
-        self._connections = connections
+        self._names = names
         self._pipeline = pipeline
         self._runner = runner
 
     async def start(self, caller: Caller, new: NewRun) -> RunView:
         caller.require_admin()
-        run = await self._on_jira(caller.workspace_id, new.issue_key, new.jira_connection_id)
+        run = await self._on_tracker(
+            caller.workspace_id, new.issue_key, new.tracker_connection_id or new.jira_connection_id
+        )
         run.mode = "dry_run" if new.dry_run else "live"
         run.hint = new.hint and redact(new.hint)
         return await self._launch(caller, run)
@@ -93,6 +94,10 @@ class Runs:
             ticket=filed.ticket,
             screenshots=filed.screenshots or None,
         )
+        read = StepRecord(
+            step=Step.READ, status="done", summary="Read the ticket file", started_at=now(), ended_at=now()
+        )
+        run.steps = [read, *(StepRecord(step=step) for step in Step if step != Step.READ)]
         run.local_options, run.hint = options, hint and redact(hint)
         return await self._launch(caller, run)
 
@@ -103,31 +108,33 @@ class Runs:
                 return run.job(self._timing)
             request = await Request.find(session, job.workspace_id, job.request_id)
             envelope = request.envelope
-            trigger = matching_trigger(
-                await triggers_for(session, envelope), envelope.metadata.get("issue_type")
-            )
-            served = await session.scalars(
-                select(Repository.project_key).filter_by(workspace_id=job.workspace_id)
-            )
-        if request.role != "admin" and envelope.source != ChannelSource.JIRA_TRIGGER:
+            trigger = matching_trigger(await triggers_for(session, envelope), types_of(envelope.metadata))
+        if request.role != "admin" and envelope.source not in TICKET_SOURCES:
             raise Forbidden(
-                "Only an admin can start a triage: it reads Jira and pushes with Turnout's rights."
+                "Only an admin can start a triage: it reads tickets and pushes with Turnout's rights."
             )
-        key = envelope.metadata.get("issue_key") or _ticket_named_in(envelope.content, set(served))
-        run = await self._on_jira(job.workspace_id, key, envelope.metadata.get("jira_connection_id"))
+        key = envelope.metadata.get("issue_key") or await self._names.key_in(
+            job.workspace_id, envelope.content
+        )
+        run = await self._on_tracker(job.workspace_id, key, envelope.metadata.get("jira_connection_id"))
         issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
         run.request_id, run.issue_types = envelope.id, issue_types
         await self._number(run, only_first=issue_types is not None)
         return run.job(self._timing)
 
-    async def rerun(self, caller: Caller, run_id: int, hint: str | None = None) -> RunView:
+    async def rerun(
+        self, caller: Caller, run_id: int, hint: str | None = None, *, command_id: str | None = None
+    ) -> RunView:
+        """`command_id` is the comment that asked for it. Stored with the new run, it starts no second one."""
         earlier = await self._find(caller, run_id)
         if earlier.mode == "local":
             raise Conflict("That run was on a local repository. Run `turnout triage --repo` again.")
-        same = {"issue_key": earlier.issue_key, "jira_connection_id": earlier.jira_connection_id}
-        return await self.start(
-            caller, checked(NewRun, **same, hint=hint or None, dry_run=earlier.mode == "dry_run")
-        )
+        caller.require_admin()
+        hint = checked(Rerun, hint=hint or None).hint
+        run = await self._on_tracker(caller.workspace_id, earlier.issue_key, earlier.tracker_connection_id)
+        run.mode, run.hint = earlier.mode, hint and redact(hint)
+        run.handled_commands = [command_id] if command_id else None
+        return await self._launch(caller, run)
 
     async def cancel(self, caller: Caller, run_id: int) -> RunView:
         """Asks the run to stop. It then undoes its work, and says so on the ticket."""
@@ -147,7 +154,7 @@ class Runs:
                 work=run.progress.journal() if run.progress else [],
                 commands=run.progress.tool_uses() if run.progress else [],
                 usage=await usage_of(session, ModelCall.run_id == run_id),
-                next_step=next_step(run) if run.ending else _how_to_go_on(run),
+                next_step=next_step(run, run.ending) if run.ending else _how_to_go_on(run),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
             )
 
@@ -157,7 +164,7 @@ class Runs:
         query = Run.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
         query = query.options(defer(Run.progress), defer(Run.excerpts), defer(Run.patch))
         if issue_key:
-            query = query.where(Run.issue_key.in_([issue_key, issue_key.upper()]))
+            query = query.where(Run.issue_key.in_([issue_key, issue_key.upper(), issue_key.lower()]))
         async with self._db.read() as session:
             return await read_page(
                 session, query, Run.id, paging, RunSummary.model_validate, newest_first=True
@@ -174,14 +181,15 @@ class Runs:
         async with self._db.read() as session:
             return await Run.find(session, caller.workspace_id, run_id)
 
-    async def _on_jira(self, workspace_id: UUID, issue_key: str, connection_id: int | None) -> Run:
-        connection_id, jira = await self._connections.choose(workspace_id, JiraCredentials, connection_id)
+    async def _on_tracker(self, workspace_id: UUID, issue_key: str, connection_id: int | None) -> Run:
+        found = await self._names.locate(workspace_id, issue_key, connection_id)
         return Run(
             workspace_id=workspace_id,
             mode="live",
-            site=jira.site,
-            jira_connection_id=connection_id,
-            issue_key=issue_key,
+            site=found.site,
+            tracker_connection_id=found.connection_id,
+            issue_key=found.ticket.key,
+            project_key=found.ticket.project_key,
         )
 
     async def _launch(self, caller: Caller, run: Run) -> RunView:
@@ -205,7 +213,8 @@ class Runs:
                 earlier = (await session.scalars(same_ticket)).all()
                 for each in earlier:
                     if (
-                        run.mode == each.mode == "live"
+                        run.is_live
+                        and each.is_live
                         and each.status != "skipped"
                         and (only_first or each.status in UNFINISHED)
                     ):
@@ -233,14 +242,3 @@ def _how_to_go_on(run: Run) -> str | None:
     if run.waiting_for == APPROVAL:
         return f"turnout runs approve {run.id}, or turnout runs reject {run.id}"
     return run.waiting_for and "It goes on by itself, while `turnout dev` or a worker is running"
-
-
-def _ticket_named_in(text: str, projects: set[str]) -> str:
-    """Only a project with a repository counts, since UTF-8 looks like a key too."""
-    keys: set[str] = {key for key in _NAMED_KEY.findall(text) if key.rpartition("-")[0] in projects}
-    if len(keys) != 1:
-        named = ", ".join(sorted(keys)[:5]) or "none"
-        raise Invalid(
-            f"Triage needs one Jira ticket of a project that has a repository, and the request names {named}."
-        )
-    return keys.pop()

@@ -2,7 +2,8 @@ import secrets
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint, select
+from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
@@ -50,9 +51,10 @@ class Run(Owned):
     )  # marks all that it writes outside
     request_id: Mapped[UUID | None] = mapped_column(ForeignKey("requests.id"), unique=True)
     mode: Mapped[Mode] = mapped_column(Text)
-    site: Mapped[str]  # the Jira site, or the path of a local repository
-    jira_connection_id: Mapped[int | None]
+    site: Mapped[str]  # the tracker's, or the path of a local repository
+    tracker_connection_id: Mapped[int | None] = mapped_column("jira_connection_id")
     issue_key: Mapped[str]
+    project_key: Mapped[str] = mapped_column(server_default="")
     attempt: Mapped[int]
     issue_types: Mapped[list[str] | None] = mapped_column(JSON)  # the trigger's; None if a person asked
     hint: Mapped[str | None]  # from whoever asked for this attempt
@@ -67,7 +69,9 @@ class Run(Owned):
     screenshots: Mapped[list[Image] | None] = mapped_column(Document(list[Image]), deferred=True)
     repository: Mapped[RepositoryView | None] = mapped_column(Document(RepositoryView))
     repository_id: Mapped[int | None] = mapped_column(index=True)
-    seen_comment_id: Mapped[int] = mapped_column(BigInteger, default=0)  # commands up to it are dealt with
+    handled_commands: Mapped[list[str] | None] = mapped_column(JSON)  # the ids of their comments
+    # The first release kept only the highest of Jira's ids.
+    handled_up_to: Mapped[int] = mapped_column("seen_comment_id", BigInteger, default=0)
     waiting_for: Mapped[str | None]
     waiting_since: Mapped[datetime | None]
     admitted: Mapped[bool] = mapped_column(default=False)  # it counts against the cap on open pull requests
@@ -105,8 +109,21 @@ class Run(Owned):
         return f"turnout-{self.token}"
 
     @property
-    def project_key(self) -> str:
-        return (self.ticket.key if self.ticket else self.issue_key).rpartition("-")[0]
+    def is_live(self) -> bool:
+        """Only a live run waits, counts against caps, and owes its ticket a comment."""
+        return self.mode == "live"
+
+    @property
+    def options(self) -> RepositoryOptions:
+        return self.repository.options if self.repository else self.local_options or RepositoryOptions()
+
+    @property
+    def repository_name(self) -> str:
+        return self.repository.full_name if self.repository else self.site
+
+    def has_handled(self, comment_id: str) -> bool:
+        is_old = comment_id.isdecimal() and 0 < int(comment_id) <= self.handled_up_to
+        return is_old or comment_id in (self.handled_commands or ())
 
     def job(self, timing: Timing) -> TriageJob:
         return TriageJob(
@@ -126,3 +143,7 @@ class Run(Owned):
 
     def with_step(self, step: Step, **changes: object) -> list[StepRecord]:
         return [each.model_copy(update=changes) if each.step == step else each for each in self.steps]
+
+
+async def run_id_of(session: AsyncSession, request_id: UUID) -> int | None:
+    return await session.scalar(select(Run.id).filter_by(request_id=request_id))

@@ -1,4 +1,4 @@
-"""A ticket for `turnout triage --repo`, which has no Jira to read one from."""
+"""A ticket for `turnout triage --repo`, which has no tracker to read one from."""
 
 import re
 from contextlib import suppress
@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact
+from turnout.core.roles.tracker import Attachment, Download
 from turnout.core.text_files import decoded
 from turnout.triage.attachments import FiledTicket
 from turnout.triage.records import Ticket
@@ -47,13 +48,15 @@ async def with_linked_images(ticket: Ticket, folder: Path) -> FiledTicket:
     for link in dict.fromkeys(unquote(each.strip()) for each in _IMAGE.findall(ticket.description)):
         media_type = guess_type(link)[0] or ""
         image_type = media_type if media_type.startswith("image/") else "image/unknown"
-        await filed.attach(link, image_type, None, partial(_linked_file, folder, link))
+        await filed.attach(
+            Attachment(filename=link, url=link, media_type=image_type), partial(_linked_file, folder)
+        )
     return filed
 
 
-async def _linked_file(folder: Path, link: str, *, max_bytes: int) -> bytes:
+async def _linked_file(folder: Path, image: Attachment, *, max_bytes: int) -> Download:
     with suppress(OSError, ValueError):
-        if (file := (folder / link).resolve()).is_relative_to(folder) and file.is_file():
+        if (file := (folder / image.url).resolve()).is_relative_to(folder) and file.is_file():
             with file.open("rb") as stream:
-                return stream.read(max_bytes + 1)
+                return Download(stream.read(max_bytes + 1), image.media_type)
     raise Invalid("not a file in the ticket's folder")

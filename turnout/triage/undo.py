@@ -1,3 +1,4 @@
+from turnout.code.git import Remote
 from turnout.triage.attempt import Attempt
 from turnout.triage.records import Cleanup
 
@@ -10,11 +11,8 @@ async def undo_writes(attempt: Attempt) -> Cleanup:
     run = attempt.run
     if not (run.branch and run.head_commit):
         return Cleanup()
-    branch, head_commit, remote = run.branch, run.head_commit, await attempt.remote()
-    pulls = []
-    if run.mode == "live":
-        github = await attempt.github()
-        pulls = await github.pulls_from(attempt.repository.full_name, branch)
+    branch, head_commit, host = run.branch, run.head_commit, await attempt.host()
+    remote, pulls = await Remote.on(host), await host.pulls_from(branch)
     ours = [pull for pull in pulls if run.marker in pull.body]
     still_open = [f"Kept pull request {pull.url}." for pull in pulls if pull.state == "open"]
     head = await remote.head_of(branch)
@@ -37,6 +35,6 @@ async def undo_writes(attempt: Attempt) -> Cleanup:
             )
     for pull in ours:
         if pull.state == "open":
-            await github.close_pull(attempt.repository.full_name, pull.number)
+            await host.close_pull(pull.number)
     closed = [f"Closed pull request {pull.url}." for pull in ours if not pull.merged]
     return Cleanup(undone=list(dict.fromkeys(run.cleanup.undone + closed)))

@@ -68,4 +68,4 @@ class RunView(RunRecord):
 
 def temporal_url(settings: Settings, workflow_id: str) -> str | None:
     namespace = f"{settings.temporal_ui_url}/namespaces/{settings.temporal_namespace}"
-    return settings.temporal_ui_url and f"{namespace}/workflows/{quote(workflow_id)}"
+    return settings.temporal_ui_url and f"{namespace}/workflows/{quote(workflow_id, safe='')}"

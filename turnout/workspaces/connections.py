@@ -1,9 +1,10 @@
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, SecretStr, ValidationError
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -12,12 +13,20 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
 from turnout.core.fields import describe_errors
+from turnout.core.roles.code_host import CodeHost
+from turnout.core.roles.credentials import (
+    Credentials,
+    HostCredentials,
+    SenderCredentials,
+    TrackerCredentials,
+    kind_name,
+)
 from turnout.core.settings import Settings
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.credentials import Credentials, JiraCredentials
+from turnout.workspaces.credentials import reveal
 from turnout.workspaces.tables import Connection
 
-Kind = TypeVar("Kind", bound=BaseModel)
+Kind = TypeVar("Kind", bound=Credentials)
 
 _KEPT_UNLESS_GIVEN = {
     "webhook_secret",
@@ -27,7 +36,6 @@ _KEPT_UNLESS_GIVEN = {
     "fix_model",
     "max_tokens_field",
 }
-_CREDENTIALS: TypeAdapter[Credentials] = TypeAdapter(Credentials)
 
 
 class ConnectionView(BaseModel):
@@ -42,14 +50,6 @@ class CreatedConnection(ConnectionView):
     webhook_secret: str | None = Field(None, description="Only if Turnout made it up, and only this once.")
 
 
-def kind_name(kind: type[BaseModel]) -> str:
-    return str(kind.model_fields["kind"].default)
-
-
-def webhook_path(kind: str, connection_id: int) -> str | None:
-    return {"jira": f"/api/jira/webhook/{connection_id}", "composio": "/api/composio/webhook"}.get(kind)
-
-
 async def _require_free_name(session: AsyncSession, row: Connection) -> None:
     """Users choose among named connections, such as databases, by name."""
     if name := row.config.get("name"):
@@ -59,10 +59,16 @@ async def _require_free_name(session: AsyncSession, row: Connection) -> None:
 
 
 class Connections:
-    def __init__(self, settings: Settings, db: Database) -> None:
+    def __init__(self, settings: Settings, db: Database, kinds: Sequence[type[Credentials]]) -> None:
+        self._kinds = {kind_name(kind): kind for kind in kinds}
+        self._settings = settings
         self._public_url = settings.public_url or ""
         self._cipher = Cipher(settings.encryption_keys)
         self._db = db
+
+    def kinds(self, role: type[Kind]) -> dict[str, type[Kind]]:
+        """By name, those that play a role such as `TrackerCredentials`."""
+        return {name: kind for name, kind in self._kinds.items() if issubclass(kind, role)}
 
     async def create(self, caller: Caller, credentials: Credentials) -> CreatedConnection:
         caller.require_admin()
@@ -77,8 +83,9 @@ class Connections:
             await _require_free_name(session, row)
             session.add(row)
         created = CreatedConnection(**dict(self._view(row)))
-        if isinstance(credentials, JiraCredentials) and "webhook_secret" not in credentials.model_fields_set:
-            created.webhook_secret = credentials.webhook_secret.get_secret_value()
+        is_given = "webhook_secret" in credentials.model_fields_set
+        if isinstance(credentials, TrackerCredentials) and not is_given:
+            created.webhook_secret = reveal(credentials.webhook_secret)
         return created
 
     async def update(self, caller: Caller, connection_id: int, changes: dict[str, Any]) -> ConnectionView:
@@ -87,7 +94,9 @@ class Connections:
             row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
             secrets = self._secrets(row)
             try:
-                changed = _CREDENTIALS.validate_python(row.config | secrets | changes | {"kind": row.kind})
+                changed = self._kinds[row.kind].model_validate(
+                    row.config | secrets | changes | {"kind": row.kind}
+                )
             except ValidationError as error:
                 raise Invalid(describe_errors(error.errors())) from None
             carried_over = secrets.keys() - changes.keys() - {"webhook_secret"}
@@ -137,15 +146,17 @@ class Connections:
             return self.unseal(await Connection.find(session, workspace_id, connection_id))
 
     async def of_kind(self, workspace_id: UUID, kind: type[Kind]) -> dict[int, Kind]:
+        """`kind` may also be a role that several kinds play."""
+        kinds = self.kinds(kind)
         async with self._db.read() as session:
-            rows = await session.scalars(Connection.of(workspace_id).filter_by(kind=kind_name(kind)))
-            return {row.id: kind.model_validate(row.config | self._secrets(row)) for row in rows}
+            rows = await session.scalars(Connection.of(workspace_id).where(Connection.kind.in_(kinds)))
+            return {row.id: kinds[row.kind].model_validate(row.config | self._secrets(row)) for row in rows}
 
     async def choose(
         self, workspace_id: UUID, kind: type[Kind], connection_id: int | None
     ) -> tuple[int, Kind]:
         """The given connection, which must be of this kind; with no id, the only one of the kind."""
-        name = kind_name(kind)
+        name = " or ".join(self.kinds(kind))
         if connection_id is not None:
             credentials = await self.credentials(workspace_id, connection_id)
             if not isinstance(credentials, kind):
@@ -163,8 +174,12 @@ class Connections:
             rows = await session.scalars(Connection.of(workspace_id))
             return [secret for row in rows for secret in self._secrets(row).values()]
 
+    async def host(self, workspace_id: UUID, connection_id: int, full_name: str) -> CodeHost:
+        _, credentials = await self.choose(workspace_id, HostCredentials, connection_id)
+        return credentials.host(self._settings, full_name)
+
     def unseal(self, row: Connection) -> Credentials:
-        return _CREDENTIALS.validate_python(row.config | self._secrets(row))
+        return self._kinds[row.kind].model_validate(row.config | self._secrets(row))
 
     def _secrets(self, row: Connection) -> dict[str, str]:
         return dict(json.loads(self._cipher.open(row.sealed_secrets, row.workspace_id)))
@@ -177,11 +192,11 @@ class Connections:
         row.sealed_secrets = self._cipher.seal(json.dumps(secrets), row.workspace_id)
 
     def _view(self, row: Connection) -> ConnectionView:
-        path = webhook_path(row.kind, row.id)
+        sender = self.kinds(SenderCredentials).get(row.kind)
         return ConnectionView(
             id=row.id,
             kind=row.kind,
             config=row.config,
-            webhook_url=path and self._public_url + path,
+            webhook_url=self._public_url + sender.webhook_path(row.id) if sender else None,
             created_at=row.created_at,
         )

@@ -1,64 +1,21 @@
-"""The kinds of connection. Every `SecretStr` field is stored encrypted and never shown."""
+"""The kinds of connection that belong to no integration."""
 
 import re
-import secrets
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal
 
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from pydantic import Field, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator
 from sqlalchemy import URL, exc, make_url
 
-from turnout.core.fields import BaseUrl, Input, Name, Token
+from turnout.core.fields import BaseUrl, Name, Token
+from turnout.core.roles.credentials import Credentials
 from turnout.core.settings import OPENAI_URL
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _DATABASE_URLS = "give postgresql://user:password@host:5432/name, or sqlite:////absolute/path.db"
 
 
-class JiraCredentials(Input):
-    kind: Literal["jira"] = "jira"
-    base_url: BaseUrl
-    browse_url: BaseUrl | None = Field(None, description="The site's own address, if base_url is a gateway.")
-    email: Name | None = Field(None, description="Leave out for a Data Center personal access token.")
-    api_token: Token
-    webhook_secret: Token = Field(default_factory=lambda: SecretStr(secrets.token_urlsafe(32)))
-
-    @property
-    def site(self) -> str:
-        return self.browse_url or self.base_url
-
-
-class GitHubCredentials(Input):
-    kind: Literal["github"] = "github"
-    base_url: BaseUrl = Field("https://api.github.com", description="Enterprise Server: https://HOST/api/v3")
-    token: Token | None = None
-    app_id: PositiveInt | None = None
-    private_key: SecretStr | None = None
-    installation_id: PositiveInt | None = None
-
-    @model_validator(mode="after")
-    def _token_or_app(self) -> Self:
-        if bool(self.token) == bool(self.app_id) or bool(self.app_id) != bool(self.private_key):
-            raise ValueError("give either token, or app_id and private_key")
-        if self.private_key:
-            try:
-                load_pem_private_key(
-                    self.private_key.get_secret_value().encode(), None, unsafe_skip_rsa_key_validation=True
-                )
-            except (ValueError, TypeError):
-                raise ValueError("private_key must be the text of the App's .pem file") from None
-        return self
-
-
-class ComposioCredentials(Input):
-    kind: Literal["composio"] = "composio"
-    api_key: Token
-    user_id: Name
-    webhook_secret: Token | None = Field(None, description="COMPOSIO_WEBHOOK_SECRET applies if left out.")
-
-
-class ModelCredentials(Input):
+class ModelCredentials(Credentials):
     kind: Literal["model"] = "model"
     base_url: BaseUrl = OPENAI_URL
     api_key: Token | None = None
@@ -69,7 +26,7 @@ class ModelCredentials(Input):
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
 
 
-class DatabaseCredentials(Input):
+class DatabaseCredentials(Credentials):
     kind: Literal["database"] = "database"
     name: Name = "default"
     url: SecretStr = Field(max_length=4000, description=f"Best with a read-only user: {_DATABASE_URLS}.")
@@ -81,12 +38,6 @@ class DatabaseCredentials(Input):
     def _usable(cls, url: SecretStr) -> SecretStr:
         database_address(url.get_secret_value())
         return url
-
-
-Credentials = Annotated[
-    JiraCredentials | GitHubCredentials | ComposioCredentials | ModelCredentials | DatabaseCredentials,
-    Field(discriminator="kind"),
-]
 
 
 def database_address(text: str) -> URL:

@@ -10,11 +10,11 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, NotConfigured
 from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View
+from turnout.core.roles.credentials import HostCredentials
 from turnout.core.settings import Settings
 from turnout.testbed import RegistryToken
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import GitHubCredentials
 from turnout.workspaces.repository_options import RepositoryOptions
 from turnout.workspaces.tables import Repository
 
@@ -27,7 +27,7 @@ class NewRepository(Input):
     full_name: FullName = Field(description="owner/name")
     project_key: ProjectKey
     component: Name | None = Field(None, description="Leave out for the project's default repository.")
-    connection_id: Id | None = Field(None, description="The workspace's only GitHub connection if left out.")
+    connection_id: Id | None = Field(None, description="The workspace's only code host if left out.")
     options: RepositoryOptions = Field(default_factory=RepositoryOptions)
 
 
@@ -56,7 +56,7 @@ class Repositories:
         """With `replace`, what serves this project and component now is pointed at the new repository."""
         caller.require_admin()
         connection_id, _ = await self._connections.choose(
-            caller.workspace_id, GitHubCredentials, new.connection_id
+            caller.workspace_id, HostCredentials, new.connection_id
         )
         component = new.component or ""
         async with self._db.write() as session:
@@ -137,12 +137,10 @@ class Repositories:
             if repository := serving.get(component.casefold()):
                 return repository
         if not serving:
-            raise NotConfigured(
-                f"Jira project {project_key} has no repository. Add one with `turnout setup`."
-            )
+            raise NotConfigured(f"Project {project_key} has no repository. Add one with `turnout setup`.")
         known = ", ".join(each.component for each in serving.values())
         raise NotConfigured(
-            f"Jira project {project_key} has repositories only for these components: {known}. "
+            f"Project {project_key} has repositories only for these components: {known}. "
             "Give the ticket one of them, or add a default repository."
         )
 

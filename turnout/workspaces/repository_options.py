@@ -4,7 +4,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, Name
-from turnout.integrations.jira.search import condition_of
+from turnout.core.jql import condition_of
 from turnout.testbed.project import Project
 
 
@@ -38,6 +38,9 @@ class RepositoryOptions(Input):
 
     jql: Jql | None = Field(None, description="New tickets that do not match it are left alone.")
     require_approval: bool = Field(False, description="Every plan waits for a person's approval.")
+    approve_outsiders: bool = Field(
+        True, description="A public issue's plan waits for approval unless its author can write here."
+    )
     allowed_group: Name | None = Field(
         None, description="The Jira group that may give commands. Other reporters' tickets need approval."
     )

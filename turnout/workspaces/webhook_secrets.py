@@ -10,15 +10,16 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, Token
+from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentials
 from turnout.core.settings import Settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import ComposioCredentials, JiraCredentials, reveal
+from turnout.workspaces.credentials import reveal
 from turnout.workspaces.tables import Connection
 
 
 class Rotation(Input):
-    secret: Token | None = Field(None, description="Composio issues its own. For Jira, made up if left out.")
+    secret: Token | None = Field(None, description="Made up if left out, unless the sender issues it.")
     overlap_hours: float = Field(24, ge=0, le=30 * 24, description="How long the old secret still works.")
 
 
@@ -29,37 +30,36 @@ class Rotated(BaseModel):
 
 class WebhookSecrets:
     def __init__(self, settings: Settings, db: Database, connections: Connections) -> None:
-        listed = (reveal(settings.composio_webhook_secret) or "").split(",")
-        self.shared = [each.strip() for each in listed if each.strip()]
+        self._settings = settings
         self._cipher = Cipher(settings.encryption_keys)
         self._db = db
         self._connections = connections
 
-    def accepted(self, row: Connection, credentials: JiraCredentials | ComposioCredentials) -> list[str]:
+    def accepted(self, row: Connection, credentials: SenderCredentials) -> list[str]:
         """The current one first."""
         current = self._current(credentials)
         if row.sealed_old_webhook_secret and now() < (row.old_webhook_secret_until or now()):
             return [*current, self._cipher.open(row.sealed_old_webhook_secret, row.workspace_id)]
         return current
 
-    async def rotate(self, caller: Caller, connection_id: int, wish: Rotation) -> Rotated:
+    async def rotate(self, caller: Caller, connection_id: int, rotation: Rotation) -> Rotated:
         caller.require_admin()
-        until = now() + timedelta(hours=wish.overlap_hours)
+        until = now() + timedelta(hours=rotation.overlap_hours)
         async with self._db.write() as session:
             row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
             credentials = self._connections.unseal(row)
-            if not isinstance(credentials, JiraCredentials | ComposioCredentials):
+            if not isinstance(credentials, SenderCredentials):
                 raise Invalid(f"A {row.kind} connection sends no webhooks.")
-            if isinstance(credentials, ComposioCredentials) and not wish.secret:
-                raise Invalid("Composio issues its own secrets. Give the new one as `secret`.")
-            new = reveal(wish.secret) or secrets.token_urlsafe(32)
+            if isinstance(credentials, ForwarderCredentials) and not rotation.secret:
+                raise Invalid(f"{credentials.title} issues its own secrets. Give the new one as `secret`.")
+            new = reveal(rotation.secret) or secrets.token_urlsafe(32)
             # A call that is repeated must not push out the secret which the sender still uses.
             if (old := self._current(credentials)) and old[0] != new:
                 row.sealed_old_webhook_secret = self._cipher.seal(old[0], row.workspace_id)
             row.old_webhook_secret_until = until
         await self._connections.update(caller, connection_id, {"webhook_secret": new})
-        return Rotated(webhook_secret=None if wish.secret else new, old_secret_until=until)
+        return Rotated(webhook_secret=None if rotation.secret else new, old_secret_until=until)
 
-    def _current(self, credentials: JiraCredentials | ComposioCredentials) -> list[str]:
+    def _current(self, credentials: SenderCredentials) -> list[str]:
         own = reveal(credentials.webhook_secret)
-        return [own] if own else self.shared
+        return [own] if own else credentials.shared_secrets(self._settings)

@@ -1,6 +1,6 @@
 import pytest
 
-from turnout.integrations.jira.adf import adf_to_text, rich_text
+from turnout.core.adf import adf_to_text, rich_text
 
 
 def node(kind, *content, **attrs):

@@ -9,7 +9,8 @@ from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
 from turnout.core.errors import Invalid, NotFound, Refused, TooLarge, Unavailable
-from turnout.integrations.jira import wiki
+from turnout.core.roles.comment import Comment as Said
+from turnout.core.roles.comment import Paragraph
 
 PULL = "https://github.example/acme/shop/pull/7"
 FILE = ".*/attachment/.*"
@@ -21,7 +22,6 @@ async def test_reads_an_issue(jira, client):
     made = jira.add_issue(
         "Größe", "h3. Steps", project="HELP", components=["Cart"], attachments={"a.txt": b"hi"}
     )
-    made.labels.append("checkout")
 
     issue = await client.issue("help-1")
 
@@ -30,15 +30,14 @@ async def test_reads_an_issue(jira, client):
         "key": "HELP-1",
         "summary": "Größe",
         "description": "h3. Steps",
-        "issue_type": "Bug",
-        "status": "To Do",
+        "types": ["Bug"],
+        "url": f"{jira.url}/browse/HELP-1",
         "project_key": "HELP",
         "components": ["Cart"],
-        "labels": ["checkout"],
         "service_desk": True,
     }
     assert issue.reporter.name == "Reporter"
-    assert [(a.filename, a.mime_type, a.size) for a in issue.attachments] == [("a.txt", "text/plain", 2)]
+    assert [(a.filename, a.media_type, a.size) for a in issue.attachments] == [("a.txt", "text/plain", 2)]
 
 
 async def test_reads_an_issue_with_next_to_no_fields(jira, client):
@@ -47,8 +46,8 @@ async def test_reads_an_issue_with_next_to_no_fields(jira, client):
 
     issue = await client.issue("OLD-1")
 
-    assert (issue.id, issue.project_key, issue.description, issue.labels) == ("5", "OLD", "", [])
-    assert (issue.issue_type, issue.reporter, issue.service_desk) == (None, None, False)
+    assert (issue.id, issue.project_key, issue.description, issue.components) == ("5", "OLD", "", [])
+    assert (issue.types, issue.reporter, issue.service_desk) == (None, None, False)
 
 
 async def test_a_moved_issue_has_its_new_key(client, issue):
@@ -70,7 +69,7 @@ async def test_a_key_cannot_alter_the_url(jira, client, key):
         client.project(key),
         client.issue(key),
         client.comments(key),
-        client.add_comment(key, "Hello", internal=False),
+        client.add_comment(key, Said([], "Hello"), internal=False),
         client.link(key, url=PULL, title="Fix"),
         client.move_to(key, "Done"),
     ):
@@ -100,8 +99,8 @@ async def test_reads_every_page_of_comments(jira, client):
 
 async def test_tells_whose_comments_are_whose_and_which_are_internal(jira, client):
     issue = jira.add_issue("Mixed", comments=["Open", Comment("Staff", restricted_to="Developers")])
-    await client.add_comment(issue.key, "Ours, hidden", internal=True)
-    await client.add_comment(issue.key, "Ours", internal=False)
+    await client.add_comment(issue.key, Said([], "Ours, hidden"), internal=True)
+    await client.add_comment(issue.key, Said([], "Ours"), internal=False)
 
     me = await client.myself()
     seen = [(each.author.id == me.id, each.internal) for each in await client.comments(issue.key)]
@@ -110,22 +109,20 @@ async def test_tells_whose_comments_are_whose_and_which_are_internal(jira, clien
 
 
 async def test_a_long_comment_is_cut_and_keeps_its_marker(client, issue):
-    await client.add_comment(issue.key, wiki.block("😀" * 20_000) + "\nturnout:plan:1", internal=False)
-    assert issue.comments[0].body.endswith("for Jira.)\n\nturnout:plan:1")
+    await client.add_comment(issue.key, Said([Paragraph("😀" * 20_000)], "turnout-plan-1"), internal=False)
+    assert issue.comments[0].body.endswith("for Jira.)\n\n_turnout-plan-1_")
 
 
 async def test_refused_comments_give_jiras_reason(jira, client, issue):
-    with pytest.raises(Refused, match="can not be empty"):
-        await client.add_comment(issue.key, " ", internal=False)
     jira.comment_limit = 0
     with pytest.raises(Refused, match="limit of comments"):
-        await client.add_comment(issue.key, "Hello", internal=False)
+        await client.add_comment(issue.key, Said([], "Hello"), internal=False)
 
 
 async def test_a_comment_whose_reply_is_lost_is_sent_once(jira, client, issue):
     jira.interfere("POST", ".*/comment", lose_reply)
     with pytest.raises(Unavailable, match="connection"):
-        await client.add_comment(issue.key, "Hello", internal=False)
+        await client.add_comment(issue.key, Said([], "Hello"), internal=False)
     assert len(issue.comments) == 1
 
 
@@ -143,14 +140,14 @@ async def attachment(client, issue):
 
 
 async def test_downloads_up_to_the_cap(client, attachment):
-    assert await client.download(attachment, max_bytes=9) == b"Traceback"
+    assert (await client.download(attachment, max_bytes=9)).content == b"Traceback"
     with pytest.raises(TooLarge, match=r"app log\.txt.* 8 bytes"):
         await client.download(attachment, max_bytes=8)
 
 
 async def test_downloads_from_the_base_url_whatever_jira_calls_itself(jira, client, attachment, elsewhere):
     attachment.url = attachment.url.replace(jira.url, elsewhere.url + "/jira")
-    assert await client.download(attachment, max_bytes=99) == b"Traceback"
+    assert (await client.download(attachment, max_bytes=99)).content == b"Traceback"
 
 
 async def test_stops_reading_a_file_that_is_larger_than_it_claims(jira, client, attachment):
@@ -178,7 +175,7 @@ async def test_the_traffic_fits_atlassians_description(jira, client, issue, atta
     await client.myself()
     await client.project("PILOT")
     await client.download(attachment, max_bytes=99)
-    await client.add_comment(issue.key, "Plan", internal=True)
+    await client.add_comment(issue.key, Said([], "Plan"), internal=True)
     await client.comments(issue.key)
     await client.link(issue.key, url=PULL, title="Fix")
     await client.link(issue.key, url=PULL, title="Fix")

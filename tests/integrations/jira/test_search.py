@@ -7,7 +7,7 @@ from cli.standins.server import Reply, lose_reply
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
 from turnout.core.errors import Invalid, Refused, Unavailable
-from turnout.integrations.jira.search import quote
+from turnout.core.jql import quote
 
 SEARCH = "/rest/api/2/search(/jql)?"
 ISSUE = "/rest/api/2/issue/PILOT-1"
@@ -111,13 +111,13 @@ def test_cloud_has_its_awkward_habits(jira, backlog):
 
 
 async def test_an_issue_is_checked_against_a_filter(jira, client, backlog):
-    assert await client.matches("PILOT-1", "labels = api ORDER BY created DESC")
-    assert await client.matches(jira.issues["PILOT-2"].id, "issuetype = Story")
-    assert await client.matches("PILOT-3", " order by key")
-    assert not await client.matches("PILOT-3", "labels = api")
-    assert not await client.matches("PILOT-1", 'component = "order by"')
+    assert await client.matches(await client.issue("PILOT-1"), "labels = api ORDER BY created DESC")
+    assert await client.matches(await client.issue("PILOT-2"), "issuetype = Story")
+    assert await client.matches(await client.issue("PILOT-3"), " order by key")
+    assert not await client.matches(await client.issue("PILOT-3"), "labels = api")
+    assert not await client.matches(await client.issue("PILOT-1"), 'component = "order by"')
     with pytest.raises(Invalid, match="never opened"):
-        await client.matches("PILOT-3", "labels = api) OR (labels = ui")
+        await client.matches(await client.issue("PILOT-3"), "labels = api) OR (labels = ui")
 
 
 async def test_a_label_replaces_ours_and_touches_no_other(jira, client):
@@ -146,6 +146,6 @@ async def test_a_label_whose_reply_was_lost_is_not_written_again(jira, client, i
 async def test_the_traffic_fits_atlassians_description(jira, client, backlog):
     jira.page_size = 2
     await client.search("project = PILOT", fields=["labels"], limit=9)
-    await client.matches("10001", "labels = api")
+    await client.matches(await client.issue("PILOT-1"), "labels = api")
     await client.set_label("PILOT-1", "ours-a", replacing=["api"])
     assert_fits("jira-cloud.json", jira.exchanges, path=lambda path: path.replace("/api/2/", "/api/3/"))

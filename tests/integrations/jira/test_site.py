@@ -7,6 +7,7 @@ import pytest
 
 from cli.standins.server import Reply
 from turnout.core.errors import Forbidden, Invalid, Refused, Unavailable
+from turnout.core.roles.comment import Comment
 
 MYSELF = ".*/myself"
 FILE = ".*/attachment/.*"
@@ -25,7 +26,7 @@ async def test_every_call_names_an_expired_token(jira, client, issue, public_pro
         client.issue(issue.key),
         client.comments(issue.key),
         client.download(attachment, max_bytes=99),
-        client.add_comment(issue.key, "Hello", internal=False),
+        client.add_comment(issue.key, Comment([], "Hello"), internal=False),
         client.link(issue.key, url=jira.url, title="Fix"),
         client.move_to(issue.key, "In Review"),
         client.ensure_webhook(url=jira.url, secret="s3cret"),
@@ -52,7 +53,7 @@ async def test_an_expired_token_is_named_when_a_proxy_strips_the_telltale_header
 async def test_a_good_token_is_not_blamed(jira, client, issue):
     jira.refuse("POST", ".*", Reply(401, {"message": "Unauthorized; scope does not match"}))
     with pytest.raises(Refused, match="scope does not match"):
-        await client.add_comment(issue.key, "Hello", internal=False)
+        await client.add_comment(issue.key, Comment([], "Hello"), internal=False)
 
 
 @cloud_only
@@ -95,7 +96,7 @@ async def test_errors_hold_no_secret(jira, client, issue):
     cookie = "JSESSIONID=abc123"
     jira.refuse("POST", ".*", Reply(400, {"errors": {"x": f"Bad {jira.token}"}}, {"Set-Cookie": cookie}))
     with pytest.raises(Refused, match="Bad") as caught:
-        await client.add_comment(issue.key, "Hello", internal=False)
+        await client.add_comment(issue.key, Comment([], "Hello"), internal=False)
     shown = "".join(traceback.format_exception(caught.value))
     assert jira.token not in shown
     assert cookie not in shown
@@ -113,7 +114,7 @@ async def test_a_web_page_is_neither_believed_nor_logged(jira, client, caplog):
 async def test_a_redirected_write_is_not_taken_for_success(jira, client, issue):
     jira.refuse("POST", ".*", Reply(301, headers={"Location": f"/rest/api/2/issue/{issue.key}/comment"}))
     with pytest.raises(Refused, match="redirected"):
-        await client.add_comment(issue.key, "Hello", internal=False)
+        await client.add_comment(issue.key, Comment([], "Hello"), internal=False)
 
 
 async def test_pasted_settings_are_tidied_or_explained(jira, connect):
@@ -130,9 +131,9 @@ async def test_credentials_stay_with_the_base_url(jira, client, issue, elsewhere
     headers = {"Location": f"{elsewhere.url}/file", "Set-Cookie": "JSESSIONID=abc; Path=/"}
     jira.refuse("GET", FILE, Reply(303, headers=headers, chunks=itertools.repeat(b"endless")))
 
-    assert await client.download(attachment, max_bytes=99) == b"moved"
+    assert (await client.download(attachment, max_bytes=99)).content == b"moved"
     attachment.url = f"{elsewhere.url}/file"
-    assert await client.download(attachment, max_bytes=99) == b"moved"
+    assert (await client.download(attachment, max_bytes=99)).content == b"moved"
 
     sent = [
         (request.headers["Authorization"], request.headers["Cookie"]) for request, _ in elsewhere.exchanges

@@ -7,6 +7,7 @@ import pytest
 from cli.standins.jira import JiraStandIn, Webhook
 from cli.standins.server import Reply
 from turnout.core.errors import Refused
+from turnout.core.roles.comment import Comment
 from turnout.integrations.jira.client import JiraClient
 
 every_kind = pytest.mark.parametrize("jira", [None, 9, 10], indirect=True)
@@ -65,7 +66,7 @@ async def test_our_writes_echo_to_webhooks_that_subscribe(data_center, echoes, h
             base_url=jira.url, api_token=jira.token, email=jira.email, timeout=30, allow_private=True
         )
         issue = jira.add_issue("Total is wrong")
-        await client.add_comment(issue.key, "Plan", internal=False)
+        await client.add_comment(issue.key, Comment([], "Plan"), internal=False)
         await client.move_to(issue.key, "In Review")
 
     assert [(sent.json["webhookEvent"], "issue" in sent.json) for sent, _ in elsewhere.exchanges] == echoes

@@ -51,16 +51,6 @@ def test_text_keeps_its_words_and_leaves_nothing_active(s):
     assert re.sub(rf"[\s\\{GAP}]", "", markup) == re.sub(r"[\s\\]", "", s)
 
 
-@seeded
-@given(hostile)
-def test_a_block_cannot_be_ended_from_inside(s):
-    assert wiki.block(s).lower().count("{noformat") == 2
-
-
-def test_a_block_keeps_code_as_it_is():
-    assert wiki.block("x = {'a': [1]}") == "{noformat}\nx = {'a': [1]}\n{noformat}"
-
-
 def test_a_heading_is_one_line():
     assert wiki.heading("Plan\n*now*") == r"h3. Plan \*now\*"
 
@@ -73,11 +63,10 @@ def test_a_link_has_one_label_and_one_web_target():
 
 
 @seeded
-@given(hostile, hostile, st.integers(100, 200))
-def test_shortened_markup_fits_closes_its_blocks_and_keeps_the_last_line(words, code, limit):
-    short = wiki.shorten("\n".join([wiki.text(words), wiki.block(code), "marker"]), limit)
+@given(hostile, st.integers(100, 200))
+def test_shortened_markup_fits_and_keeps_the_last_line(words, limit):
+    short = wiki.shorten("\n".join([wiki.text(words * 5), "marker"]), limit)
     assert len(short.encode("utf-16-le")) <= 2 * limit
-    assert short.count("{noformat}") in (0, 2)
     assert short.endswith("\nmarker")
 
 

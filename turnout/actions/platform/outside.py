@@ -4,7 +4,7 @@ from turnout.actions.registry import Actor, App, action
 from turnout.actions.tools import DESTRUCTIVE, READ
 from turnout.agents.tools.action import ComposioCall
 from turnout.agents.tools.discovery import Search
-from turnout.workspaces.credentials import ComposioCredentials
+from turnout.agents.tools.toolkits import ToolkitCredentials
 
 
 @action(READ, examples=["what can you do?", "which tools could I give to an agent"])
@@ -14,7 +14,7 @@ async def list_tools(app: App, caller: Actor, args: Search) -> object:
 
 
 async def _composio_call(app: App, caller: Actor, args: ComposioCall) -> str:
-    await app.connections.choose(caller.workspace_id, ComposioCredentials, None)
+    await app.connections.choose(caller.workspace_id, ToolkitCredentials, None)
     return f"Run {args.tool_slug} through Composio"
 
 

@@ -165,7 +165,7 @@ async def get_routing_stats(app: App, caller: Actor, args: Weeks) -> object:
 )
 async def list_unrouted_requests(app: App, caller: Actor, args: Listing) -> object:
     """List the requests that no agent took, with the reasons."""
-    page = await app.requests.page(caller, args.paging, source=None, status="unrouted")
+    page = await app.requests.page(caller, args.paging, sources=(), status="unrouted")
     items = [
         {
             "id": each.id,

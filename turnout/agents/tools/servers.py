@@ -19,6 +19,7 @@ from turnout.agents.tools.mcp import Address, McpClient, Program
 from turnout.agents.tools.ranking import Card, embed
 from turnout.agents.tools.tables import OutsideToolRow, ToolServer
 from turnout.agents.tools.tool import MAX_NAME_CHARS, PLATFORM, Permission, Tool
+from turnout.agents.tools.toolkits import ToolkitCredentials
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
@@ -29,9 +30,7 @@ from turnout.core.settings import Settings
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.messages import ToolSpec
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.clients import composio_client
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import ComposioCredentials
 
 MAX_DESCRIPTION_CHARS = 1000
 
@@ -180,10 +179,8 @@ class ToolServers:
     async def on_composio(
         self, workspace_id: UUID, slug: str, arguments: dict[str, Any], connection_id: int | None = None
     ) -> Any:
-        _, account = await self._connections.choose(workspace_id, ComposioCredentials, connection_id)
-        return await composio_client(self._settings, account).execute(
-            slug, arguments, user_id=account.user_id
-        )
+        _, account = await self._connections.choose(workspace_id, ToolkitCredentials, connection_id)
+        return await account.execute(self._settings, slug, arguments)
 
     async def _settings_of(self, workspace_id: UUID, server_id: int) -> NewToolServer:
         async with self._db.read() as session:
@@ -207,9 +204,9 @@ class ToolServers:
         specs: list[ToolSpec]
         if server.toolkit:
             _, account = await self._connections.choose(
-                workspace_id, ComposioCredentials, server.connection_id
+                workspace_id, ToolkitCredentials, server.connection_id
             )
-            specs = await composio_client(self._settings, account).tools(server.toolkit)
+            specs = await account.tools(self._settings, server.toolkit)
         else:
             specs = await self._mcp(server).tools()
         rows = [

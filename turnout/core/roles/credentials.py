@@ -7,11 +7,12 @@ encrypted and never shown.
 import re
 import secrets
 from abc import abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import SecretStr
 
 from turnout.core.envelope import ChannelSource
+from turnout.core.errors import Invalid
 from turnout.core.fields import Input, project_key
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.feed import Ingestor, TicketFeed
@@ -23,12 +24,14 @@ def new_secret() -> SecretStr:
     return SecretStr(secrets.token_urlsafe(32))
 
 
-class ServiceCredentials(Input):
+class Credentials(Input):
     """A subclass declares `kind: Literal["name"] = "name"`, and its fields."""
 
-    title: ClassVar[str]  # the service's name, as people write it
-
     kind: str
+
+
+class ServiceCredentials(Credentials):
+    title: ClassVar[str]  # the service's name, as people write it
 
     @abstractmethod
     async def check(self, settings: Settings) -> str:
@@ -47,14 +50,29 @@ class HostCredentials(SiteCredentials):
     def host(self, settings: Settings, full_name: str) -> CodeHost: ...
 
 
-class TrackerCredentials(SiteCredentials):
-    """Its webhook is at /api/KIND/webhook/ID.
+class SenderCredentials(ServiceCredentials):
+    """A service that sends webhooks."""
 
-    A subclass declares `webhook_secret: Token = Field(default_factory=new_secret)`.
-    """
+    ingestor: ClassVar[Ingestor]
+
+    if TYPE_CHECKING:  # a subclass declares it, so that forms show it in its place
+        webhook_secret: SecretStr | None
+
+    @classmethod
+    @abstractmethod
+    def webhook_path(cls, connection_id: int) -> str: ...
+
+    @classmethod
+    def shared_secrets(cls, settings: Settings) -> list[str]:
+        """The operator's, for connections that have no secret of their own."""
+        return []
+
+
+class TrackerCredentials(SiteCredentials, SenderCredentials):
+    """A subclass declares `webhook_secret: Token = Field(default_factory=new_secret)`."""
 
     key_pattern: ClassVar[re.Pattern[str]]  # a ticket's key, with the group `project`
-    ingestor: ClassVar[Ingestor]
+    example_key: ClassVar[str] = "acme/shop#12"
     source: ClassVar[ChannelSource] = ChannelSource.ISSUE_TRIGGER
 
     @abstractmethod
@@ -64,9 +82,50 @@ class TrackerCredentials(SiteCredentials):
     def feed(self, settings: Settings) -> TicketFeed: ...
 
     @classmethod
+    def webhook_path(cls, connection_id: int) -> str:
+        return f"/api/{kind_name(cls)}/webhook/{connection_id}"
+
+    @classmethod
+    def require_project(cls, key: str) -> None:
+        example = cls.ticket_ref(cls.example_key)
+        assert example, "example_key fits key_pattern"
+        if not cls.ticket_ref(example.key.replace(example.project_key, key)):
+            raise Invalid(
+                f"{key} is not a project in {cls.title}, where one looks like {example.project_key}."
+            )
+
+    @classmethod
     def ticket_ref(cls, key: str) -> TicketRef | None:
         """None if this tracker's keys look different."""
         if not (found := cls.key_pattern.fullmatch(key)):
             return None
         project = project_key(found["project"])
         return TicketRef(key[: found.start("project")] + project + key[found.end("project") :], project)
+
+
+class ForwarderCredentials(SenderCredentials):
+    """A service that announces a tracker's tickets, for all workspaces at one address."""
+
+    tracker_kind: ClassVar[str]
+
+    if TYPE_CHECKING:
+        user_id: str  # whose deliveries these are
+
+    @classmethod
+    def webhook_path(cls, connection_id: int) -> str:
+        return f"/api/{kind_name(cls)}/webhook"
+
+    @abstractmethod
+    async def subscribe(self, settings: Settings, project_key: str) -> str:
+        """Safe to repeat. Gives the id that deliveries will carry."""
+
+    @abstractmethod
+    async def unsubscribe(self, settings: Settings, trigger_id: str) -> None: ...
+
+    @abstractmethod
+    async def register_webhook(self, settings: Settings, url: str, *, replace: bool) -> str:
+        """Gives the secret that the service issued. `Conflict` if it delivers elsewhere, unless `replace`."""
+
+
+def kind_name(kind: type[Credentials]) -> str:
+    return str(kind.model_fields["kind"].default)

@@ -76,7 +76,7 @@ class Tracker(Protocol):
     async def download(self, attachment: Attachment, *, max_bytes: int) -> Download:
         """Raises `TooLarge` past `max_bytes`."""
 
-    async def is_trusted(self, person: Person, repository: str) -> bool:
+    async def is_trusted(self, person: Person | None, repository: str) -> bool:
         """Whether their tickets need no approval, and their commands count.
 
         Where anybody can file a ticket, that takes write access to `repository`, an owner/name on this site.

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import as_name, as_object
-from turnout.intake.ingestor import Event, NewTicket, NoTicket, event_key, header_bytes, ticket_from_fields
+from turnout.core.roles.feed import Event, NewTicket, event_key, header_bytes
 from turnout.integrations.composio.client import NEW_ISSUE_TRIGGER
+from turnout.integrations.jira.announced import NoTicket, ticket_from_fields
 
 TOLERANCE_SECONDS = 300
 
@@ -36,6 +37,8 @@ class _Message(NamedTuple):
 
 
 class ComposioIngestor:
+    """Signed in webhook-signature. Takes payload versions V1 to V3."""
+
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
 

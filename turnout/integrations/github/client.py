@@ -8,35 +8,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import jwt
 import requests
 from github import Auth, Github, GithubException, RateLimitExceededException
-from github.PullRequest import PullRequest as ApiPullRequest
 from github.Repository import Repository as ApiRepository
 from pydantic import BaseModel
 
-from turnout.code import git
-from turnout.core import markdown
 from turnout.core.addresses import require_public
 from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
-
-MAX_TITLE = 256
-MAX_BODY = 65_536
+from turnout.core.roles.code_host import GitAccess
 
 _FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
 _APP_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
 _NOT_AN_API = "The base URL does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
-_TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
+TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
 _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
 
 T = TypeVar("T")
-
-
-class DraftsUnavailable(Refused):
-    """The repository's plan has no draft pull requests."""
 
 
 class GitHubRepository(BaseModel):
@@ -44,17 +35,6 @@ class GitHubRepository(BaseModel):
     default_branch: str
     html_url: str
     can_push: bool
-
-
-class PullRequest(BaseModel):
-    number: int
-    url: str
-    branch: str
-    head_commit: str
-    draft: bool
-    state: Literal["open", "closed"]
-    merged: bool
-    body: str
 
 
 class GitHubClient:
@@ -69,7 +49,7 @@ class GitHubClient:
         timeout: float,
         allow_private: bool,
     ) -> None:
-        self._api_url, self._git_url = _addresses(base_url)
+        self._api_url, self._git_url = addresses(base_url)
         self._token = (token or "").strip()
         self._auth = _credentials(self._token, app_id, private_key)
         self._installation_id = installation_id
@@ -105,61 +85,16 @@ class GitHubClient:
         self._repositories[full_name] = await self._call(f"read {full_name}", read, missing=missing)
         return self._repositories[full_name]
 
-    async def remote(self, full_name: str) -> git.Remote:
-        def locate(_: ApiRepository, name: str) -> git.Remote:
+    async def git_access(self, full_name: str) -> GitAccess:
+        def locate(_: ApiRepository, name: str) -> GitAccess:
             if not self._allow_private:
                 require_public(self._git_url)
             # Never the answer's clone_url: the token goes only to the host that it was entered for.
-            return git.Remote(f"{self._git_url}/{name}.git", token=self._token_for(full_name))
+            return GitAccess(f"{self._git_url}/{name}.git", self._token_for(full_name))
 
-        return await self._call_on(full_name, "give access to the code", locate)
+        return await self.call_on(full_name, "give access to the code", locate)
 
-    async def pulls_from(self, full_name: str, branch: str) -> list[PullRequest]:
-        """The branch's last 100 pull requests in any state, newest first."""
-
-        def find(repository: ApiRepository, name: str) -> list[PullRequest]:
-            return [_pull_request(pull) for pull in _pulls_from(repository, name, branch)]
-
-        return await self._call_on(full_name, "list the pull requests", find)
-
-    async def pull(self, full_name: str, number: int) -> PullRequest:
-        def read(repository: ApiRepository, _: str) -> PullRequest:
-            return _pull_request(repository.get_pull(number))
-
-        return await self._call_on(full_name, f"read pull request {number}", read)
-
-    async def open_pull(
-        self, full_name: str, *, branch: str, base: str, title: str, body: str, draft: bool
-    ) -> PullRequest:
-        """Open a pull request, or adopt the one that is open already. Overlong text is cut."""
-        title = title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 1]}…"
-        body = markdown.cut(body, MAX_BODY)
-
-        def create(repository: ApiRepository, name: str) -> PullRequest:
-            try:
-                pull = repository.create_pull(base, branch, title=title, body=body, draft=draft)
-            except GithubException as error:
-                if error.status != 422 or _TOO_QUICK in _reason(error):
-                    raise
-                if "A pull request already exists for" not in _reason(error):
-                    raise _why_no_pull(_reason(error), name, branch, base) from None
-                for pull in _pulls_from(repository, name, branch):
-                    if pull.state == "open" and pull.base.ref == base:
-                        return _pull_request(pull)
-                raise Unavailable(
-                    f"GitHub has a pull request for {branch}, but does not list it yet."
-                ) from None
-            return _pull_request(pull)
-
-        return await self._call_on(full_name, "open a pull request", create)
-
-    async def close_pull(self, full_name: str, number: int) -> None:
-        def close(repository: ApiRepository, _: str) -> None:
-            repository.get_pull(number).edit(state="closed")
-
-        await self._call_on(full_name, f"close pull request {number}", close)
-
-    async def _call_on(self, full_name: str, action: str, work: Callable[[ApiRepository, str], T]) -> T:
+    async def call_on(self, full_name: str, action: str, work: Callable[[ApiRepository, str], T]) -> T:
         """`work` gets the repository's present name too, since writes and git follow no redirect."""
         name = (self._repositories.get(full_name) or await self.repository(full_name)).full_name
 
@@ -198,7 +133,7 @@ class GitHubClient:
             error.status == 429
             or isinstance(error, RateLimitExceededException)
             or (error.status == 403 and limited)
-            or _TOO_QUICK in _reason(error)
+            or TOO_QUICK in reason_of(error)
         ):
             wait = _seconds_to_wait(headers)
             return Unavailable(
@@ -213,11 +148,11 @@ class GitHubClient:
         if error.status == 401:
             return Refused(
                 "GitHub did not accept the App's credentials. Check its id and private key, "
-                f"and this server's clock. GitHub said: {_reason(error)}"
+                f"and this server's clock. GitHub said: {reason_of(error)}"
             )
         if error.status == 404:
             return Refused(missing)
-        reason = _reason(error).replace(self._token, "[redacted]") if self._token else _reason(error)
+        reason = reason_of(error).replace(self._token, "[redacted]") if self._token else reason_of(error)
         return Refused(f"GitHub refused to {action} ({error.status}): {reason}")
 
     @property
@@ -272,12 +207,12 @@ class GitHubClient:
                     raise
                 raise Refused(
                     f"The GitHub App must be installed on {full_name}, with write access to contents and "
-                    f"pull requests. GitHub said: {_reason(error)}"
+                    f"pull requests. GitHub said: {reason_of(error)}"
                 ) from None
         return minted["token"], datetime.fromisoformat(minted["expires_at"]).timestamp()
 
 
-def _addresses(base_url: str) -> tuple[str, str]:
+def addresses(base_url: str) -> tuple[str, str]:
     """The API's URL, and that of the git host which belongs to it."""
     url = urlsplit(base_url.strip().rstrip("/"))
     if url.scheme not in ("http", "https") or not url.hostname or "@" in url.netloc:
@@ -304,29 +239,7 @@ def _credentials(token: str, app_id: int | None, private_key: str | None) -> Aut
     raise NotConfigured("A GitHub connection needs a token, or an App's id and private key.")
 
 
-def _pulls_from(repository: ApiRepository, full_name: str, branch: str) -> list[ApiPullRequest]:
-    # PyGithub's own list follows links without end, and to subdomains, with no timeout or address check.
-    head = f"{full_name.partition('/')[0]}:{branch}"
-    query = {"state": "all", "head": head, "sort": "created", "direction": "desc", "per_page": 100}
-    headers, page = repository.requester.requestJsonAndCheck("GET", f"{repository.url}/pulls", query)
-    pulls = [ApiPullRequest(repository.requester, headers, each, completed=True) for each in page]
-    return [pull for pull in pulls if pull.head.ref == branch]
-
-
-def _pull_request(pull: ApiPullRequest) -> PullRequest:
-    return PullRequest(
-        number=pull.number,
-        url=pull.html_url,
-        branch=pull.head.ref,
-        head_commit=pull.head.sha,
-        draft=bool(pull.draft),
-        state="open" if pull.state == "open" else "closed",
-        merged=pull.merged_at is not None,  # lists leave `merged` out
-        body=pull.body or "",
-    )
-
-
-def _reason(error: GithubException) -> str:
+def reason_of(error: GithubException) -> str:
     answer = error.data if isinstance(error.data, dict) else {}
     details = [
         detail.get("message") or f"{detail.get('field')} is {detail.get('code')}"
@@ -335,20 +248,6 @@ def _reason(error: GithubException) -> str:
         for detail in answer.get("errors") or []
     ]
     return ("; ".join(details) or str(answer.get("message", "no reason was given")))[:500]
-
-
-def _why_no_pull(reason: str, full_name: str, branch: str, base: str) -> Refused:
-    if reason.startswith("Draft pull requests are not supported"):
-        return DraftsUnavailable(f"GitHub does not offer draft pull requests in {full_name}.")
-    if "No commits between" in reason:
-        return Refused(f"There is nothing to merge: {branch} has no commits that {base} lacks.")
-    if "head is invalid" in reason:
-        return Refused(f"GitHub has no branch {branch} in {full_name}. It was not pushed, or was deleted.")
-    if "base is invalid" in reason:
-        return Refused(f"GitHub has no branch {base} in {full_name} to merge into. Check the base branch.")
-    if "body is too long" in reason.lower():
-        return Refused("The pull request's description is longer than GitHub allows.")
-    return Refused(f"GitHub refused to open a pull request in {full_name} (422): {reason}")
 
 
 def _seconds_to_wait(headers: dict[str, str]) -> float:

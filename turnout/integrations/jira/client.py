@@ -11,17 +11,13 @@ from jira import JIRA
 from jira.resilientsession import raise_on_error
 
 from turnout.core.errors import Invalid, NotFound, Refused, TooLarge
+from turnout.core.jql import condition_of
+from turnout.core.roles.comment import Comment
+from turnout.core.roles.tracker import Attachment, Download, Issue, IssueComment, Person
 from turnout.integrations.jira import search, transitions, webhooks, wiki
-from turnout.integrations.jira.models import (
-    ISSUE_FIELDS,
-    JiraAttachment,
-    JiraComment,
-    JiraIssue,
-    JiraProject,
-    JiraSearch,
-    JiraUser,
-)
+from turnout.integrations.jira.models import ISSUE_FIELDS, JiraProject, comment_from, issue_from, person_from
 from turnout.integrations.jira.site import Site
+from turnout.sprint.live import Matches
 
 T = TypeVar("T")
 
@@ -41,10 +37,17 @@ _PERMISSIONS = {
 
 
 class JiraClient:
-    """With an email the token is a Cloud API token; without, a Data Center personal access token."""
+    """The tracker. With an email the token is a Cloud API token; without, a Data Center access token."""
 
     def __init__(
-        self, *, base_url: str, api_token: str, email: str | None, timeout: float, allow_private: bool
+        self,
+        *,
+        base_url: str,
+        api_token: str,
+        email: str | None,
+        timeout: float,
+        allow_private: bool,
+        browse_url: str | None = None,
     ) -> None:
         self._site = Site(
             base_url=base_url.strip().rstrip("/"),
@@ -53,16 +56,21 @@ class JiraClient:
             timeout=timeout,
             allow_private=allow_private,
         )
+        self._browse_url = browse_url or self._site.base_url
 
-    async def myself(self) -> JiraUser:
-        return await self._call("identify the account", lambda jira: JiraUser.from_jira(jira.myself()))
+    async def myself(self) -> Person:
+        return await self._call("identify the account", lambda jira: person_from(jira.myself()))
 
-    async def is_member(self, user_id: str, group: str) -> bool:
+    async def is_trusted(self, person: Person | None, repository: str) -> bool:
+        """Jira's own permissions say who may file and comment. A repository's allowed_group narrows that."""
+        return True
+
+    async def is_member(self, person: Person, group: str) -> bool:
         """On Cloud, asking needs the permission Browse Users and Groups."""
 
         def read(jira: JIRA) -> bool:
             by = "accountId" if jira.server_info().get("deploymentType") == "Cloud" else "username"
-            groups = jira._get_json("user", {by: user_id, "expand": "groups"})["groups"]["items"]
+            groups = jira._get_json("user", {by: person.id, "expand": "groups"})["groups"]["items"]
             return group.casefold() in (each["name"].casefold() for each in groups)
 
         try:
@@ -79,7 +87,7 @@ class JiraClient:
             project = jira.project(key.upper()).raw
             held = jira.my_permissions(project["key"], permissions=",".join(_PERMISSIONS))["permissions"]
             if missing := [name for each, name in _PERMISSIONS.items() if not held[each]["havePermission"]]:
-                account = JiraUser.from_jira(jira.myself())
+                account = person_from(jira.myself())
                 raise Refused(
                     f"The Jira account {account.name} lacks these permissions in {project['key']}: "
                     f"{', '.join(missing)}. Ask a project administrator to grant them."
@@ -89,46 +97,43 @@ class JiraClient:
 
         return await self._call(f"read the project {key}", read)
 
-    async def issue(self, key: str) -> JiraIssue:
+    async def issue(self, key: str) -> Issue:
         """An issue that was moved comes back under its new key."""
         _require_issue_key(key)
         return await self._call(
-            f"read {key}", lambda jira: JiraIssue.from_jira(jira.issue(key, fields=ISSUE_FIELDS).raw)
+            f"read {key}", lambda jira: issue_from(jira.issue(key, fields=ISSUE_FIELDS).raw, self._browse_url)
         )
 
-    async def search(self, jql: str, *, fields: Sequence[str], limit: int) -> JiraSearch:
-        """The first `limit` matches, across pages. Put values into `jql` with `search.quote`."""
+    async def search(self, jql: str, *, fields: Sequence[str], limit: int) -> Matches:
+        """The first `limit` matches, across pages. Put values into `jql` with `quote`."""
         return await self._call("run the search", lambda jira: search.find(jira, jql, fields, limit))
 
-    async def matches(self, key: str, jql: str) -> bool:
-        """Whether the issue meets a filter. Give its id: by key, Cloud may not yet find a new issue."""
-        _require_issue_key(key)
-        condition = search.condition_of(jql)
-        query = f"key = {key if key.isdigit() else search.quote(key)}" + (condition and f" AND ({condition})")
-        fresh = [int(key)] if key.isdigit() else []
+    async def matches(self, issue: Issue, query: str) -> bool:
+        condition, id = condition_of(query), int(issue.id)  # by key, Cloud may not yet find a new issue
+        jql = f"key = {id}" + (condition and f" AND ({condition})")
         found = await self._call(
-            f"check {key} against the filter", lambda jira: search.find(jira, query, [], 1, fresh)
+            f"check {issue.key} against the filter", lambda jira: search.find(jira, jql, [], 1, [id])
         )
         return bool(found.issues)
 
-    async def comments(self, key: str) -> list[JiraComment]:
+    async def comments(self, key: str) -> list[IssueComment]:
         _require_issue_key(key)
 
-        def read(jira: JIRA) -> list[JiraComment]:
-            comments: list[JiraComment] = []
+        def read(jira: JIRA) -> list[IssueComment]:
+            comments: list[IssueComment] = []
             while True:
                 # The library's comments() drops the total, and a site may cap the page below what was asked.
                 query = {"startAt": len(comments), "maxResults": 100, "expand": "properties"}
                 page = jira._get_json(f"issue/{key}/comment", query)
-                comments += map(JiraComment.from_jira, page["comments"])
+                comments += map(comment_from, page["comments"])
                 if not page["comments"] or len(comments) >= page["total"]:
                     return comments
 
         return await self._call(f"read the comments of {key}", read)
 
-    async def download(self, attachment: JiraAttachment, *, max_bytes: int) -> bytes:
+    async def download(self, attachment: Attachment, *, max_bytes: int) -> Download:
         too_large = TooLarge(f"{attachment.filename} is larger than the limit of {max_bytes:,} bytes.")
-        if attachment.size > max_bytes:
+        if (attachment.size or 0) > max_bytes:
             raise too_large
         # Jira names its browser address, which is not where a scoped token or an internal base URL works.
         path = _ATTACHMENT_PATH.search(attachment.url)
@@ -141,7 +146,7 @@ class JiraClient:
             ) as response:
                 raise_on_error(response)
                 is_page = "html" in response.headers.get("Content-Type", "")
-                if is_page and response.history and "html" not in attachment.mime_type:
+                if is_page and response.history and "html" not in attachment.media_type:
                     jira.myself()  # an expired token is the likely cause
                     raise Refused(f"Jira sent a sign-in page instead of {attachment.filename}.")
                 content = bytearray()
@@ -151,12 +156,11 @@ class JiraClient:
                         raise too_large
                 return bytes(content)
 
-        return await self._call(f"send {attachment.filename}", read)
+        return Download(await self._call(f"send {attachment.filename}", read), attachment.media_type)
 
-    async def add_comment(self, key: str, body: str, *, internal: bool) -> None:
-        """`body` is wiki markup, shortened if need be. `internal` hides it from service-desk customers."""
+    async def add_comment(self, key: str, comment: Comment, *, internal: bool) -> None:
         _require_issue_key(key)
-        body = wiki.shorten(body, MAX_COMMENT_LENGTH)
+        body = wiki.shorten(wiki.render(comment), MAX_COMMENT_LENGTH)
         await self._call(
             f"add a comment to {key}", lambda jira: jira.add_comment(key, body, is_internal=internal)
         )

@@ -7,13 +7,16 @@ from typing import Any
 
 from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import as_name, as_object
-from turnout.intake.ingestor import Event, NoTicket, event_key, header_bytes, ticket_from_fields
+from turnout.core.roles.feed import Event, event_key, header_bytes
+from turnout.integrations.jira.announced import NoTicket, ticket_from_fields
 
 ISSUE_CREATED = "jira:issue_created"
 AUTOMATION = "jira:automation"  # our name for it: these requests name no event
 
 
 class JiraIngestor:
+    """Signed in X-Hub-Signature. Jira Automation may send the secret as a bearer token instead."""
+
     def verify(self, headers: Mapping[str, str], body: bytes, secret: str) -> None:
         if not secret:
             raise Unauthenticated(

@@ -1,37 +1,18 @@
 """JQL search. Cloud pages `/search/jql` by token; Data Center pages `/search` by offset."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from jira import JIRA
 
-from turnout.core.errors import Invalid, Unavailable
-from turnout.integrations.jira.models import JiraSearch, Json
+from turnout.core.errors import Unavailable
+from turnout.integrations.jira.models import Json
+from turnout.sprint.live import Matches
 
 _PAGE_SIZE = 100
 _MOST_IDLE_PAGES = 20  # Cloud may send a page with nothing on it, and more after that
-_STRUCTURE = re.compile(r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|[()]|\b(order\s+by)\b""", re.IGNORECASE)
 
 
-def quote(value: str) -> str:
-    """A value for JQL, which stays a value whatever it holds."""
-    escapes = {"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
-    return f'"{value.translate(str.maketrans(escapes))}"'
-
-
-def condition_of(jql: str) -> str:
-    """The query without its ORDER BY, fit to stand in parentheses."""
-    depth = 0
-    for token in _STRUCTURE.finditer(jql):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if depth < 0:
-            raise Invalid(f"The JQL closes a parenthesis at character {token.end()} that it never opened.")
-        if token[1]:
-            return jql[: token.start()].strip()
-    return jql.strip()
-
-
-def find(jira: JIRA, jql: str, fields: Sequence[str], limit: int, fresh: Sequence[int] = ()) -> JiraSearch:
+def find(jira: JIRA, jql: str, fields: Sequence[str], limit: int, fresh: Sequence[int] = ()) -> Matches:
     """Cloud's index lags behind writes, except for the issue ids in `fresh`."""
     # Cloud sends nothing but ids unless a field is named.
     query = {"jql": jql, "fields": ["key", *fields], "maxResults": min(limit + 1, _PAGE_SIZE)}
@@ -50,7 +31,7 @@ def find(jira: JIRA, jql: str, fields: Sequence[str], limit: int, fresh: Sequenc
         idle_pages = idle_pages + 1 if len(issues) == known else 0
         if idle_pages > _MOST_IDLE_PAGES:
             raise Unavailable("Jira keeps sending search pages with nothing new on them.")
-    return JiraSearch(issues=list(issues.values())[:limit], has_more=len(issues) > limit)
+    return Matches(issues=list(issues.values())[:limit], has_more=len(issues) > limit)
 
 
 def _cloud_pages(jira: JIRA, query: Json) -> Iterator[list[Json]]:

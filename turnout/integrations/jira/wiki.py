@@ -3,7 +3,8 @@
 import re
 from urllib.parse import quote
 
-_FENCE = "{noformat}"
+from turnout.core.roles.comment import Block, Comment, Heading, Link, Numbered, Paragraph
+
 _CUT_NOTICE = "\n\n(Cut here: the rest was too long for Jira.)\n\n"
 _LONGEST_KEPT_LINE = 500
 
@@ -25,17 +26,27 @@ _MARKUP = re.compile(
 )
 _LIST_ITEM = re.compile(r"^([^\S\n]*)([#-])", re.MULTILINE)
 _PARAGRAPH_STYLE = re.compile(r"^([^\S\n]*)(h[1-6]\.|bq\.)", re.MULTILINE)
-_FENCE_START = re.compile(r"\{(?=noformat)", re.IGNORECASE)
+
+
+def render(comment: Comment) -> str:
+    return "\n\n".join([*map(_rendered, comment.blocks), f"_{_one_line(comment.signature)}_"])
+
+
+def _rendered(part: Block) -> str:
+    match part:
+        case Heading(words):
+            return heading(words)
+        case Paragraph(words, label):
+            return (label and f"*{_one_line(label)}:* ") + text(words)
+        case Link(lead, label, url):
+            return f"{_one_line(lead)} {link(label, url)}"
+        case Numbered(items):
+            return "\n".join(f"# {_one_line(each)}" for each in items)
 
 
 def text(s: str) -> str:
     escaped = _MARKUP.sub(_disarm, "\n".join(s.splitlines()))
     return _PARAGRAPH_STYLE.sub(rf"\1{_GAP}\2", _LIST_ITEM.sub(r"\1\\\2", escaped))
-
-
-def block(s: str) -> str:
-    # The tag ends a block even after a backslash, so it has to be altered.
-    return "\n".join([_FENCE, _FENCE_START.sub("{ ", s), _FENCE])
 
 
 def heading(s: str) -> str:
@@ -56,12 +67,11 @@ def shorten(markup: str, limit: int) -> str:
     if len(_utf16(markup)) <= 2 * limit:
         return markup
     last_line = markup.rstrip().rpartition("\n")[2]
-    keep = len(last_line) <= _LONGEST_KEPT_LINE and _FENCE not in last_line
+    keep = len(last_line) <= _LONGEST_KEPT_LINE
     ending = _CUT_NOTICE + (last_line if keep else "")
-    room = 2 * limit - len(_utf16(f"\n{_FENCE}{ending}"))
+    room = 2 * limit - len(_utf16(ending))
     start = _utf16(markup)[:room].decode("utf-16-le", "ignore").rstrip("\\")
-    inside_block = start.count(_FENCE) % 2
-    return f"{start}\n{_FENCE}{ending}" if inside_block else start + ending
+    return start + ending
 
 
 def _disarm(found: re.Match[str]) -> str:

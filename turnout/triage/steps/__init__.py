@@ -1,1 +1,1 @@
-"""One module per step. Each takes the attempt, stores what it made, and returns a one-line summary."""
+"""One module per step. Each takes the attempt and its stage, stores what it made, and returns a summary."""

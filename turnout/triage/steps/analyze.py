@@ -5,9 +5,10 @@ from turnout.code.index import CodeIndex
 from turnout.code.ranking import RankedFile
 from turnout.core.errors import Refused
 from turnout.core.redaction import redact_code
-from turnout.triage.attempt import Attempt, stored
+from turnout.triage.attempt import Attempt
 from turnout.triage.conventions import read_conventions
-from turnout.triage.records import Excerpt, Pull
+from turnout.triage.records import Excerpt, Pull, Ticket
+from turnout.triage.stages import Read
 from turnout.triage.tables import Run
 
 MAX_FILES = 6
@@ -15,18 +16,18 @@ MAX_EXCERPT_CHARS = 18_000  # the model reads on by itself
 MAX_QUERY_CHARS = 100_000
 
 
-async def analyze(attempt: Attempt) -> str:
+async def analyze(attempt: Attempt, read: Read) -> str:
     """Fix the base commit and find the code that the ticket is about. Needs no model."""
     run = attempt.run
-    if run.mode == "live" and await _adopt_open_pull(attempt):
+    if await _adopt_open_pull(attempt):
         return f"The pull request of attempt {run.adopted_attempt} is still open"
     remote = await attempt.remote()
-    base_branch = attempt.options.base_branch or await remote.default_branch()
+    base_branch = run.options.base_branch or await remote.default_branch()
     if not (base_commit := await remote.head_of(base_branch)):
         raise Refused(f"The repository has no branch {base_branch}. Correct its base_branch.")
     cache = attempt.settings.cache_for("index", run.workspace_id, remote.url)
     async with remote.checkout(base_commit) as checkout:
-        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, run)
+        excerpts = await asyncio.to_thread(_likely_code, checkout.path, cache, read.ticket, run.hint)
         conventions = await asyncio.to_thread(read_conventions, checkout.path, [e.path for e in excerpts])
     if not excerpts:
         raise Refused(f"The branch {base_branch} holds no source code to fix.")
@@ -39,15 +40,15 @@ async def analyze(attempt: Attempt) -> str:
 async def _adopt_open_pull(attempt: Attempt) -> bool:
     """A rerun finishes an earlier attempt's open pull request rather than opening a second."""
     run = attempt.run
-    pushed = Run.of(run.workspace_id).filter_by(site=run.site, issue_key=run.issue_key, mode="live")
+    pushed = Run.of(run.workspace_id).filter_by(site=run.site, issue_key=run.issue_key)
     async with attempt.db.read() as session:
         earlier = (
             await session.scalars(pushed.where(Run.attempt < run.attempt, Run.head_commit.is_not(None)))
         ).all()
-    for each in filter(lambda each: each.proof, earlier):  # retention may have emptied one
-        for pull in await (await attempt.github()).pulls_from(
-            attempt.repository.full_name, stored(each.branch)
-        ):
+    for each in earlier:
+        if not (each.proof and each.branch):  # retention may have emptied it
+            continue
+        for pull in await (await attempt.host()).pulls_from(each.branch):
             if pull.state == "open" and each.marker in pull.body:
                 work = {
                     name: getattr(each, name)
@@ -67,10 +68,9 @@ async def _adopt_open_pull(attempt: Attempt) -> bool:
     return False
 
 
-def _likely_code(root: Path, cache: Path, run: Run) -> list[Excerpt]:
-    ticket = stored(run.ticket)
+def _likely_code(root: Path, cache: Path, ticket: Ticket, hint: str | None) -> list[Excerpt]:
     ranked = CodeIndex.of(root, cache=cache).locate(
-        ticket.summary, f"{run.hint or ''}\n{ticket.text(MAX_QUERY_CHARS)}", limit=MAX_FILES
+        ticket.summary, f"{hint or ''}\n{ticket.text(MAX_QUERY_CHARS)}", limit=MAX_FILES
     )
     excerpts, budget = [], MAX_EXCERPT_CHARS
     for file in ranked:

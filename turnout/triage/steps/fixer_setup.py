@@ -10,7 +10,7 @@ from sqlalchemy import select
 from turnout.core.errors import Invalid, NotConfigured, Unavailable
 from turnout.core.redaction import redact
 from turnout.testbed import Bench, RegistryToken
-from turnout.triage.attempt import Attempt, stored
+from turnout.triage.attempt import Attempt
 from turnout.triage.fixer.conversation import Model
 from turnout.triage.fixer.fixer import Fixer
 from turnout.triage.fixer.progress import Progress
@@ -18,6 +18,7 @@ from turnout.triage.fixer.prompt import Bug
 from turnout.triage.fixer.work import Work
 from turnout.triage.fixer.working_copy import WorkingCopy
 from turnout.triage.records import Step
+from turnout.triage.stages import Analyzed
 from turnout.triage.tables import Run
 from turnout.triage.testbeds import Untestable
 
@@ -26,7 +27,7 @@ INSTALL_TRIES = 2
 
 
 @asynccontextmanager
-async def fixer_for(attempt: Attempt, step: Step) -> AsyncIterator[Fixer]:
+async def fixer_for(attempt: Attempt, step: Step, analyzed: Analyzed) -> AsyncIterator[Fixer]:
     run, settings, remote = attempt.run, attempt.settings, await attempt.remote()
     progress = run.progress or Progress()
     if "max_prompt_chars" in settings.model_fields_set:  # else the model's own context gives the room
@@ -40,31 +41,33 @@ async def fixer_for(attempt: Attempt, step: Step) -> AsyncIterator[Fixer]:
     token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
     held = [*settings.held_secrets, *await attempt.connections.held_secrets(run.workspace_id)]
     held += [token.token] if token else []
-    bug = await _bug(attempt)
+    bug = await _bug(attempt, analyzed)
 
     async def save() -> None:
         is_blind = progress.blind or not model.abilities.sees_images
-        if is_blind and stored(run.ticket).screenshots:
+        if is_blind and run.ticket and run.ticket.screenshots:
             await attempt.save(ticket=bug.ticket.without_screenshots())
         await attempt.save(progress=progress)
 
     async with AsyncExitStack() as stack:
-        depth = HISTORY_COMMITS if attempt.options.run_tests else 1
-        checkout = await stack.enter_async_context(remote.checkout(stored(run.base_commit), depth=depth))
+        depth = HISTORY_COMMITS if run.options.run_tests else 1
+        checkout = await stack.enter_async_context(remote.checkout(analyzed.base_commit, depth=depth))
         bench = await _bench(attempt, step, checkout.path, remote.url, token, stack)
-        copy = WorkingCopy(checkout, attempt.options.protected_paths, held)
+        copy = WorkingCopy(checkout, run.options.protected_paths, held)
         await copy.start(progress.patch, lent=bench.lent if isinstance(bench, Bench) else ())
         index_cache = settings.cache_for("index", run.workspace_id, remote.url)
         yield Fixer(model, bug, Work(progress, copy, bench, index_cache, held), save)
 
 
-async def _bug(attempt: Attempt) -> Bug:
-    run, ticket = attempt.run, stored(attempt.run.ticket)
+async def _bug(attempt: Attempt, analyzed: Analyzed) -> Bug:
+    run, ticket = attempt.run, analyzed.ticket
     async with attempt.db.read() as session:
         screenshots = ticket.screenshots and await session.scalar(
             select(Run.screenshots).filter_by(id=run.id)
         )
-    return Bug(ticket, screenshots or (), stored(run.excerpts), run.conventions.agents, run.hint or "")
+    return Bug(
+        ticket, screenshots or (), analyzed.excerpts or [], analyzed.conventions.agents, run.hint or ""
+    )
 
 
 async def _bench(
@@ -74,7 +77,7 @@ async def _bench(
     cache = attempt.settings.cache_for("installs", attempt.run.workspace_id, url)
     try:
         bench = await stack.enter_async_context(
-            attempt.testbeds.bench(root, attempt.options, cache=cache, token=token)
+            attempt.testbeds.bench(root, attempt.run.options, cache=cache, token=token)
         )
     except (NotConfigured, Invalid) as error:
         return Untestable(redact(str(error)))

@@ -1,20 +1,21 @@
-from turnout.triage.attempt import Attempt, stored
+from turnout.triage.attempt import Attempt
 from turnout.triage.comments import plan_comment
 from turnout.triage.gates import why_approval_is_needed
 from turnout.triage.records import Approval, Step
+from turnout.triage.stages import Analyzed
 from turnout.triage.steps.fixer_setup import fixer_for
 
 
-async def make_plan(attempt: Attempt) -> str:
+async def make_plan(attempt: Attempt, analyzed: Analyzed) -> str:
     run = attempt.run
     if run.adopted_attempt:
         return f"Kept the plan of attempt {run.adopted_attempt}"
-    if run.plan is None:
-        async with fixer_for(attempt, Step.PLAN) as fixer:
-            await attempt.save(plan=await fixer.plan(), progress=fixer.work.progress)
-    if run.mode != "live":
-        return "Made a plan"
-    if run.approval is None and (why := await why_approval_is_needed(attempt)):
-        await attempt.save(approval=Approval(why_needed=why, plan_hash=stored(run.plan).hash))
-    await attempt.comment_once("plan", plan_comment(run))
-    return "Posted the plan on the ticket"
+    if (plan := run.plan) is None:
+        async with fixer_for(attempt, Step.PLAN, analyzed) as fixer:
+            plan = await fixer.plan()
+            await attempt.save(plan=plan, progress=fixer.work.progress)
+    ticket = run.ticket or analyzed.ticket  # the model may have turned out blind to its screenshots
+    if run.approval is None and (why := await why_approval_is_needed(attempt, ticket)):
+        await attempt.save(approval=Approval(why_needed=why, plan_hash=plan.hash))
+    await attempt.comment_once("plan", plan_comment(run, ticket, plan))
+    return f"Planned a change to {', '.join(plan.files[:3])}" if plan.files else "Made a plan"

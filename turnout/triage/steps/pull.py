@@ -1,52 +1,51 @@
 from turnout.core.db.base import now
 from turnout.core.errors import Refused
-from turnout.integrations.github.client import DraftsUnavailable, PullRequest
+from turnout.core.roles.code_host import DraftsUnavailable, NewPull, PullRequest
 from turnout.llm.ledger import usage_of
-from turnout.triage.attempt import Attempt, stored
+from turnout.triage.attempt import Attempt
 from turnout.triage.pull_text import pull_body, pull_title
 from turnout.triage.records import Pull
+from turnout.triage.stages import Fixed
 
 
-async def open_draft(attempt: Attempt) -> str:
-    run = attempt.run
-    if run.mode != "live":
-        return (
-            "Nothing to open in a dry run"
-            if run.mode == "dry_run"
-            else "Nothing to open for a local repository"
-        )
-    if run.pull_request is None:
-        pull = await _find_or_open(attempt)
-        await attempt.save(
-            pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft),
-            pull_state="open",
-            pull_checked_at=now(),
-        )
-    return stored(run.pull_request).url
+async def open_draft(attempt: Attempt, fixed: Fixed) -> str:
+    if attempt.run.pull_request:
+        return attempt.run.pull_request.url
+    if not fixed.branch:
+        return "Nothing to open, since nothing was pushed"
+    if not (pull := await _find_or_open(attempt, fixed, fixed.branch)):
+        return "Nothing to open: the repository has no pull requests"
+    await attempt.save(
+        pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft),
+        pull_state="open",
+        pull_checked_at=now(),
+    )
+    return pull.url
 
 
-async def _find_or_open(attempt: Attempt) -> PullRequest:
-    run, github = attempt.run, await attempt.github()
-    name, branch = attempt.repository.full_name, stored(run.branch)
-    for pull in await github.pulls_from(name, branch):
+async def _find_or_open(attempt: Attempt, fixed: Fixed, branch: str) -> PullRequest | None:
+    run, host = attempt.run, await attempt.host()
+    for pull in await host.pulls_from(branch):
         if pull.state == "open":
             return pull
         if run.marker in pull.body:
             raise Refused(f"Somebody closed pull request {pull.number} before the run had finished.")
     async with attempt.db.read() as session:
-        body = pull_body(run, await usage_of(session, attempt.account.calls))
-
-    async def open_pull(*, draft: bool) -> PullRequest:
-        base, title = stored(run.base_branch), pull_title(run)
-        return await attempt.write(
-            lambda: github.open_pull(name, branch=branch, base=base, title=title, body=body, draft=draft)
-        )
-
+        usage = await usage_of(session, attempt.account.calls)
+    can_close = run.repository and await attempt.roles.is_on_trackers_site(run, run.repository)
+    new = NewPull(
+        branch=branch,
+        base=fixed.base_branch,
+        title=pull_title(fixed),
+        body=pull_body(run, fixed, usage),
+        draft=True,
+        closes=fixed.ticket.key if can_close else None,
+    )
     try:
-        return await open_pull(draft=True)
+        return await attempt.write(lambda: host.open_pull(new))
     except DraftsUnavailable as error:
-        if not attempt.options.allow_non_draft:
+        if not run.options.allow_non_draft:
             raise Refused(
                 f"{error} Set the repository's allow_non_draft option to open an ordinary one."
             ) from None
-        return await open_pull(draft=False)
+        return await attempt.write(lambda: host.open_pull(new.model_copy(update={"draft": False})))

@@ -1,0 +1,56 @@
+from typing import Literal, Self
+
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from pydantic import Field, PositiveInt, SecretStr, model_validator
+
+from turnout.core.fields import BaseUrl, Token
+from turnout.core.roles.credentials import HostCredentials
+from turnout.core.settings import Settings
+from turnout.integrations.github.client import GitHubClient, addresses
+from turnout.integrations.github.host import GitHubHost
+from turnout.workspaces.credentials import reveal
+
+
+class GitHubCredentials(HostCredentials):
+    title = "GitHub"
+
+    kind: Literal["github"] = "github"
+    base_url: BaseUrl = Field("https://api.github.com", description="Enterprise Server: https://HOST/api/v3")
+    token: Token | None = None
+    app_id: PositiveInt | None = None
+    private_key: SecretStr | None = None
+    installation_id: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _token_or_app(self) -> Self:
+        if bool(self.token) == bool(self.app_id) or bool(self.app_id) != bool(self.private_key):
+            raise ValueError("give either token, or app_id and private_key")
+        if self.private_key:
+            try:
+                load_pem_private_key(
+                    self.private_key.get_secret_value().encode(), None, unsafe_skip_rsa_key_validation=True
+                )
+            except (ValueError, TypeError):
+                raise ValueError("private_key must be the text of the App's .pem file") from None
+        return self
+
+    @property
+    def site(self) -> str:
+        return addresses(self.base_url)[1]
+
+    async def check(self, settings: Settings) -> str:
+        return f"Signed in as {await self._client(settings).whoami()}"
+
+    def host(self, settings: Settings, full_name: str) -> GitHubHost:
+        return GitHubHost(self._client(settings), full_name)
+
+    def _client(self, settings: Settings) -> GitHubClient:
+        return GitHubClient(
+            base_url=self.base_url,
+            token=reveal(self.token),
+            app_id=self.app_id,
+            private_key=reveal(self.private_key),
+            installation_id=self.installation_id,
+            timeout=settings.http_timeout_seconds,
+            allow_private=settings.allow_private_addresses,
+        )

@@ -1,0 +1,1 @@
+"""A folder and a ticket file on this machine, for `turnout triage --repo`."""

@@ -18,6 +18,7 @@ COMMANDS = {
     "setup": "cli.setup:setup",
     "doctor": "cli.doctor:doctor",
     "triage": "cli.triage:triage",
+    "prove": "cli.prove:prove",
     "chat": "cli.chat:chat",
     "locate": "cli.locate:locate",
     "mcp": "cli.mcp:mcp",

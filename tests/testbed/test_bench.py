@@ -5,7 +5,7 @@ import pytest
 from tests.sandboxes import commit, git, needs, slow, write
 from turnout.core.errors import Invalid
 from turnout.sandbox import Limits
-from turnout.testbed import Bench, Project, compare, detect_projects, related_tests
+from turnout.testbed import Bench, Project, detect_projects, related_tests
 from turnout.testbed.files import remove_tree
 
 
@@ -56,7 +56,7 @@ async def test_unittest_proves_a_fix_and_leaves_the_checkout_alone(bench_for):
         assert (await bench.run(["tests/test_broken.py"])).outcome == "error"
         assert (await bench.run(["tests/test_empty.py"])).outcome == "no_tests"
         write(bench.root, {"src/shop.py": "def price(): return 2"})
-        comparison = compare(before, await bench.run())
+        after = await bench.run()
     assert before.tests == {
         "tests/test_broken.py": "error",
         "tests/test_shop.py::Fixture::test_never_starts": "error",
@@ -66,8 +66,7 @@ async def test_unittest_proves_a_fix_and_leaves_the_checkout_alone(bench_for):
         "tests/test_shop.py::Price::test_subtests": "failed",
         "tests/test_shop.py::Price::test_skipped": "skipped",
     }
-    assert comparison.fixed == ["tests/test_shop.py::Price::test_fails"]
-    assert (comparison.broken, len(comparison.already_failing)) == ([], 4)
+    assert after.tests == before.tests | {"tests/test_shop.py::Price::test_fails": "passed"}
 
 
 async def test_node_in_a_monorepo(sandbox, bench_for):
@@ -143,8 +142,7 @@ async def test_cargo(sandbox, bench_for):
             "price::tests/price.rs::is_two": "failed",
         }
         write(bench.root, {"src/lib.rs": "pub fn price() -> u8 { 2 }"})
-        comparison = compare(before, await bench.run(["tests/price.rs"]))
-        assert (comparison.fixed, comparison.broken) == (["price::tests/price.rs::is_two"], [])
+        assert (await bench.run(["tests/price.rs"])).tests == {"price::tests/price.rs::is_two": "passed"}
         write(bench.root, {"src/lib.rs": "pub fn"})
         assert (await bench.run(["tests/price.rs"])).outcome == "error"
 
@@ -171,13 +169,9 @@ async def test_any_other_command_is_judged_by_its_exit_code(bench_for):
     async with bench_for({"check": "exit 1"}, Project(test="sh {files}", all_tests="check")) as bench:
         before = await bench.run()
         write(bench.root, {"check": "exit 0", "other": "no-such-program"})
-        comparison = compare(before, await bench.run())
+        assert (await bench.run()).outcome == "passed"
         assert (await bench.run(["other"])).outcome == "error"
-    assert (before.outcome, comparison.fixed, before.by_exit_code) == (
-        "failed",
-        ["sh {files}"],
-        ["sh {files}"],
-    )
+    assert (before.outcome, before.by_exit_code) == ("failed", ["sh {files}"])
 
 
 @pytest.mark.parametrize(

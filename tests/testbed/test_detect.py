@@ -40,19 +40,19 @@ JEST = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}'
             "poetry install && pip install pytest",
             PYTEST,
         ),
-        ({"package.json": "\ufeff" + JEST, "package-lock.json": ""}, "npm ci", "npm test --"),
+        ({"package.json": "\ufeff" + JEST, "package-lock.json": ""}, "npm ci", "jest"),
         (
             {"package.json": JEST, "pnpm-lock.yaml": "lockfileVersion: '6.0'"},
             "npm install --global pnpm@8 && pnpm install",
-            "npm test --",
+            "jest",
         ),
         (
             {"package.json": JEST, "yarn.lock": ""},
             "npm install --global yarn@1 && yarn install",
-            "npm test --",
+            "jest",
         ),
-        ({"package.json": '{"scripts": {"test": "mocha"}}'}, None, "npm test"),
-        ({"package.json": '{"scripts": {"test": "tsc && node --test dist/"}}'}, None, "tsc && node --test"),
+        ({"package.json": '{"scripts": {"test": "sh run.sh"}}'}, None, "npm test --ignore-scripts"),
+        ({"package.json": '{"scripts": {"test": "tsc && node --test dist/"}}'}, None, "node --test"),
         ({"package.json": '{"dependencies": {"ms": "2"}}', "app.js": ""}, "npm install", "node --test"),
         ({"go.mod": "module a\nrequire b v1.0.0"}, "go mod download", "go test"),
         ({"Cargo.toml": '[dependencies]\nserde = "1"'}, "cargo fetch", "cargo test --workspace"),
@@ -84,7 +84,7 @@ def test_a_monorepo_has_a_project_for_each_part_and_overrides_win(tmp_path):
         (".", "python3 -m unittest"),
         ("services/ledger", "make check"),
         ("services/pay", "go test"),
-        ("web", "npm test --"),
+        ("web", "vitest"),
     ]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sandboxes import commit, git, needs, slow, write
-from turnout.testbed import Bench, Project, compare, detect_projects
+from turnout.testbed import Bench, Project, detect_projects
 
 PYTHON = {
     "pyproject.toml": """
@@ -30,8 +30,8 @@ PYTHON = {
 
 
 def only_fixes(before, after):
-    comparison = compare(before, after)
-    return comparison.fixed and not (comparison.broken or before.by_exit_code)
+    fixed = set(before.named("failed")) & set(after.named("passed"))
+    return fixed and set(after.failing) <= set(before.failing) and not before.by_exit_code
 
 
 async def locked(sandbox, root, cache, command, lock_file):

@@ -20,7 +20,7 @@ FILES = {
     "tests/test_tax.py": "from shop import (\n    rates,\n    money,\n)",
     "tests/test_users.py": "import shop.users  # no\nmoney = 1",
     "tests/helpers.py": "import shop.money",
-    "web/test/page.js": 'import {\n  a,\n} from "../src/date-range.js";',
+    "web/test/page.js": 'import {\n  a,\n} from "../src/date-range.js";\nit("a", () => {})',
     "web/test/helpers.js": 'import "../src/date-range.js";',
     "pay/card_test.go": "",
     "other/other_test.go": "",

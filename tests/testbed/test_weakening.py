@@ -80,6 +80,8 @@ def test_weakening_is_named(findings, path, old, new, finding):
         (PY, "# end", "@pytest.mark.skipif(WINDOWS)\ndef test_two():\n    try:\n        assert 2"),
         (PY, "== 1\n", "== 1\n    assert a.two() == 2\n"),
         (PY, "\n", "\r\n"),
+        (PY, "== 1\n", "== 1  # should stay so\n"),
+        (JS, "toBe(2);", "toBe(2); /* we expect\n  no less */"),
         (JS, "// end", 'it("new", () => {\n  expect(add()).toBe(2);\n});'),
         (GO, "// end", "func TestTwo(t *testing.T) {\n\treturn\n}"),
         (JAVA, "// end", "  @Test\n  void more() {\n    assertTrue(ok());\n  }"),

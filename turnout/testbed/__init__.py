@@ -5,16 +5,14 @@ from turnout.testbed.detect import detect_projects
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken
 from turnout.testbed.related import is_test_file, related_tests
-from turnout.testbed.results import Comparison, TestRun, compare
+from turnout.testbed.results import TestRun
 from turnout.testbed.weakening import weakened_tests
 
 __all__ = [
     "Bench",
-    "Comparison",
     "Project",
     "RegistryToken",
     "TestRun",
-    "compare",
     "detect_projects",
     "is_test_file",
     "related_tests",

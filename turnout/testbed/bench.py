@@ -1,8 +1,5 @@
 import asyncio
-import os
-import shutil
 import stat
-from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,24 +10,21 @@ from typing import Self
 from turnout.core.errors import Invalid, NotConfigured, TurnoutError
 from turnout.sandbox import Limits, Mount, Result, Sandbox
 from turnout.sandbox.disk import walk
-from turnout.sandbox.process import shorten
 from turnout.sandbox.protocol import DEFAULT_LIMITS, NO_VARIABLES, git_mounts
 from turnout.testbed.base import Base
 from turnout.testbed.cache import Cache
 from turnout.testbed.environment import BUILD, DEPS, search_path, variables
-from turnout.testbed.files import is_plain_path, read_text, scratch_folder
+from turnout.testbed.files import is_plain_path, scratch_folder
 from turnout.testbed.install import Installer
 from turnout.testbed.installed import Installed
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken
-from turnout.testbed.reports import MAX_REPORT_BYTES, UNREADABLE, Evidence
-from turnout.testbed.results import Status, TestRun, by_name
-from turnout.testbed.runners import REPORT, REPORTERS, Runner, command_for, runner_of
+from turnout.testbed.results import TestRun
+from turnout.testbed.tree import Tree, copy_files
 
 INSTALL_LIMITS = Limits(seconds=1200)
 CACHE_BYTES = 10 * 2**30
 COMMAND = PurePosixPath("/command")
-COMMAND_NOT_RUN = (126, 127)
 NO_TESTS = "No way to test this repository was detected. Set its test command."
 
 
@@ -95,6 +89,11 @@ class Bench:
     @property
     def base(self) -> str:
         return self._installer.base.commit
+
+    @property
+    def files(self) -> Collection[str]:
+        """The paths in the base commit."""
+        return self._installer.base.files
 
     @property
     def problem(self) -> str | None:
@@ -228,71 +227,10 @@ class Bench:
         """Run test files, named from the repository's root, as they are now. None runs all; [] runs none."""
         if self.error:
             raise self.error
-        chosen: dict[int, list[str]] = defaultdict(list)
-        if files is None:
-            chosen.update({index: [] for index in range(len(self.projects))})
-        for file in files or ():
-            index = self.owner(file)
-            chosen[index].append(str(PurePosixPath(file).relative_to(self.projects[index].path)))
-        runs = [await self._run(self.projects[i], names) for i, names in chosen.items()]
-        return TestRun(
-            tests=by_name(test for run in runs for test in run.tests.items()),
-            by_exit_code=[name for run in runs for name in run.by_exit_code],
-            output=shorten("\n".join(run.output for run in runs), self.limits.kept_output_bytes),
-            ended_by=next((run.ended_by for run in runs if run.ended_by), None),
-        )
-
-    def owner(self, file: str) -> int:
-        """The innermost project that holds the file and whose runner knows its language."""
-        path = PurePosixPath(file)
-        # Path.is_file raises on a name too long.
-        is_file = os.path.isfile(self.root / path)  # noqa: PTH113
-        if path.is_absolute() or not is_file or not is_plain_path(self.root, path):
-            raise Invalid(f"{file[:1000]} is not a file of the repository.")
-        owners = []
-        for index, project in enumerate(self.projects):
-            runner = runner_of(project)
-            if path.is_relative_to(project.path) and (not runner or path.suffix in runner.suffixes):
-                owners.append((len(PurePosixPath(project.path).parts), bool(runner), index))
-        if not owners:
-            known = "; ".join(f"`{project.test}` in {project.path}" for project in self.projects)
-            raise Invalid(f"No test command covers {file}. The commands are: {known}.")
-        return max(owners)[-1]
-
-    async def _run(self, project: Project, files: list[str]) -> TestRun:
-        async with scratch_folder() as scratch:
-            tree, report = scratch / "tree", scratch / "report" / REPORT.name
-            report.parent.mkdir()
-            leave_out = shutil.ignore_patterns(".git", "__pycache__", "surefire-reports")
-            # Without the files' times, so that compilers rebuild whatever may have changed.
-            await asyncio.to_thread(shutil.copytree, self.root, tree, True, leave_out, shutil.copy)
+        async with scratch_folder() as tree:
+            await asyncio.to_thread(copy_files, self.root, tree)
             await asyncio.to_thread(self._copy_generated, tree)
-            await self.build(project, tree)
-            result = await self.execute(
-                project,
-                command_for(project, tree / project.path, files),
-                tree,
-                mounts=[
-                    Mount(Path(__file__).parent / "reporters", REPORTERS),
-                    Mount(report.parent, REPORT.parent, writable=True),
-                ],
-                # Some runners report only through their output, so all of it is needed.
-                limits=replace(self.limits, kept_output_bytes=self.limits.output_bytes),
-            )
-            runner = runner_of(project)
-            if runner:
-                evidence = Evidence(read_text(report, MAX_REPORT_BYTES), result.output, tree, project.path)
-                tests = await asyncio.to_thread(_read_results, project, runner, evidence, result)
-            else:
-                tests = {project.test: _status_of(result)}
-        prefix = "" if project.path == "." else f"{project.path}: "
-        tests = {prefix + name: status for name, status in tests.items()}
-        return TestRun(
-            tests=tests,
-            by_exit_code=[] if runner else list(tests),
-            output=f"{prefix}$ {' '.join([project.test, *files])}\n{result.output}",
-            ended_by=result.ended_by,
-        )
+            return await Tree(self, tree).run(files)
 
 
 def _lenders(project: Project, projects: Sequence[Project]) -> list[Project]:
@@ -311,20 +249,3 @@ def _remove_written(folder: Path, since_ns: int, committed: Collection[str]) -> 
         if status.st_ctime_ns >= since_ns and str(path.relative_to(folder)) not in committed:
             with suppress(OSError):  # a folder that holds older files stays
                 path.rmdir() if stat.S_ISDIR(status.st_mode) else path.unlink()
-
-
-def _read_results(project: Project, runner: Runner, evidence: Evidence, result: Result) -> dict[str, Status]:
-    try:
-        tests = by_name(runner.read(evidence))
-    except UNREADABLE:
-        return {project.test: "error"}
-    explained = {"failed", "error"} & set(tests.values())
-    if result.exit_code and not explained and (tests or result.exit_code != runner.no_tests_exit_code):
-        tests[project.test] = "error"
-    return tests
-
-
-def _status_of(result: Result) -> Status:
-    if result.ended_by or result.exit_code in COMMAND_NOT_RUN:
-        return "error"
-    return "failed" if result.exit_code else "passed"

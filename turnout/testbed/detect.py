@@ -6,38 +6,22 @@ import shlex
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from turnout.core.errors import Malformed
-from turnout.testbed.files import read_text, source_files
-from turnout.testbed.project import Project, RunnerName
+from turnout.testbed.commands import javascript_tests, python_tests
+from turnout.testbed.files import source_files
+from turnout.testbed.folder import Folder
+from turnout.testbed.project import Project
 from turnout.testbed.related import is_test_file
 from turnout.testbed.runners import runner_of
+from turnout.testbed.scripts import TestCommand, fans_out, runner_behind
 
 MAX_DEPTH = 3
 SAMPLES = {"example", "examples", "samples", "docs", "fixtures", "testdata", "test", "tests", "third_party"}
 TEST_GROUPS = ("test", "tests", "testing", "dev")
 REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](base|dev|tests?|testing))?\.txt")
 NEEDS_PYTEST = re.compile(r"^(import pytest|from pytest|(async )?def test|class Test\w*:)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Folder:
-    root: Path
-    path: str
-    files: frozenset[str]
-
-    def text(self, name: str) -> str:
-        return read_text(self.root / self.path / name)
-
-    def parse(self, name: str, loads: Callable[[str], Any]) -> dict[str, Any]:
-        text = self.text(name)
-        try:
-            return dict(loads(text)) if text.strip() else {}
-        except (ValueError, TypeError, RecursionError) as error:
-            raise Malformed(f"{PurePosixPath(self.path, name)} cannot be read: {error}.") from error
 
 
 def detect_projects(root: Path, overrides: Iterable[Project] = ()) -> list[Project]:
@@ -55,6 +39,8 @@ def detect_projects(root: Path, overrides: Iterable[Project] = ()) -> list[Proje
                 projects.append(project)
             if (project or folder.path in overridden) and is_workspace(folder):
                 workspaces.append(folder.path)
+                if project and detect is _javascript:
+                    projects += [each for each in _members(folder, folders) if each.path not in overridden]
     if folders and "." not in overridden:
         projects += _without_manifest(folders[0], projects)
     return sorted(projects, key=lambda project: project.path)
@@ -106,7 +92,7 @@ def _python(folder: Folder) -> Project | None:
         install = f"poetry install{''.join(f' --extras {name}' for name in extras)} && pip install pytest"
     else:
         return _pip(folder, pyproject)
-    return Project(path=folder.path, install=install, test="python3 -m pytest")
+    return Project(path=folder.path, install=install, test=python_tests(folder, has_pytest=True))
 
 
 def _pip(folder: Folder, pyproject: dict[str, Any]) -> Project:
@@ -122,12 +108,12 @@ def _pip(folder: Folder, pyproject: dict[str, Any]) -> Project:
     groups = [f"--group {name}" for name in TEST_GROUPS if name in _table(pyproject, "dependency-groups")]
     has_dependencies = project.get("dependencies") or "dependencies" in project.get("dynamic", ())
     if not (wanted or extras or groups or has_dependencies or "_require" in setup or _needs_pytest(folder)):
-        return Project(path=folder.path, test="python3 -m unittest")
+        return Project(path=folder.path, test=python_tests(folder, has_pytest=False))
     if project or "setup.py" in folder.files or "[metadata]" in setup:
         wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")
     upgrade = "pip install 'pip>=25.1' && " if groups else ""  # the first pip with --group
     install = upgrade + " ".join(["pip install", *wanted, *groups, "pytest"])
-    return Project(path=folder.path, install=install, test="python3 -m pytest")
+    return Project(path=folder.path, install=install, test=python_tests(folder, has_pytest=True))
 
 
 def _needs_pytest(folder: Folder) -> bool:
@@ -138,36 +124,22 @@ def _needs_pytest(folder: Folder) -> bool:
 def _javascript(folder: Folder) -> Project | None:
     if "package.json" not in folder.files:
         return None
-    package = folder.parse("package.json", json.loads)
-    dependencies = {*_table(package, "dependencies"), *_table(package, "devDependencies")}
-    install = _node_install(folder, package)
-    script = str(_table(package, "scripts").get("test", ""))
-    last_step = re.split(r"&&|;", script)[-1].split()
-    if "--test" in last_step and last_step[0] in ("node", "tsx"):
-        command, files = _split_node_command(last_step)
-        test = script[: script.rindex(last_step[0] + " ")] + command
-        return Project(path=folder.path, install=install, test=test, all_tests=files, runner="node")
-    runners: tuple[RunnerName, ...] = ("vitest", "jest")
-    for runner in runners:
-        if runner in last_step or (runner == "jest" and "react-scripts" in last_step):
-            return Project(path=folder.path, install=install, test="npm test --", runner=runner)
-    for runner in runners:
-        if runner in dependencies:
-            return Project(path=folder.path, install=install, test=runner)
-    if script and "no test specified" not in script:
-        return Project(path=folder.path, install=install, test="npm test")
-    if any(is_test_file(file) and file.endswith(("js", ".ts")) for file in folder.files):
-        return Project(path=folder.path, install=install, test="node --test")
-    return None
+    install = _node_install(folder, folder.parse("package.json", json.loads))
+    # A workspace's root installs for its members, even if it has no tests.
+    tests = javascript_tests(folder) or (TestCommand("node --test") if _is_node_workspace(folder) else None)
+    return Project(path=folder.path, install=install, **tests._asdict()) if tests else None
 
 
-def _split_node_command(words: list[str]) -> tuple[str, str]:
-    """`node --import tsx --test test/` as the command and its files."""
-    takes_value = ("--import", "--require", "-r", "--loader", "--env-file", "--test-")
-    end = words.index("--test") + 1
-    while end < len(words) and words[end].startswith("-"):
-        end += 2 if words[end].startswith(takes_value) and "=" not in words[end] else 1
-    return " ".join(words[:end]), " ".join(words[end:])
+def _members(workspace: Folder, folders: list[Folder]) -> list[Project]:
+    """Those with tests of their own, unless the root's script runs them all in one runner."""
+    package = workspace.parse("package.json", json.loads)
+    if runner_behind(package, workspace.files) and not fans_out(package):
+        return []
+    inside = (each for each in folders if PurePosixPath(workspace.path) in PurePosixPath(each.path).parents)
+    commands = (
+        (each.path, runner_behind(each.parse("package.json", json.loads), each.files)) for each in inside
+    )
+    return [Project(path=path, **tests._asdict()) for path, tests in commands if tests]
 
 
 def _node_install(folder: Folder, package: dict[str, Any]) -> str | None:

@@ -3,7 +3,23 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-RunnerName = Literal["pytest", "unittest", "node", "jest", "vitest", "go", "cargo", "maven", "exit-code"]
+RunnerName = Literal[
+    "pytest",
+    "unittest",
+    "django",
+    "node",
+    "jest",
+    "vitest",
+    "mocha",
+    "borp",
+    "ava",
+    "tape",
+    "tap",
+    "go",
+    "cargo",
+    "maven",
+    "exit-code",
+]
 
 
 class Project(BaseModel):

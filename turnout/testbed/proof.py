@@ -1,23 +1,30 @@
 """Runs a patch's tests without and with its code, and says what that shows. No model has a say in it."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from turnout.code.git import Checkout, Remote
-from turnout.code.staging import Staging
-from turnout.core.errors import Invalid
+from turnout.core.errors import Invalid, TurnoutError
 from turnout.core.redaction import redact_code
+from turnout.core.storable import storable
 from turnout.sandbox.process import shorten
+from turnout.testbed import patches
 from turnout.testbed.bench import Bench
-from turnout.testbed.related import is_test_file, related_tests
-from turnout.testbed.results import TestRun, compare
-from turnout.testbed.weakening import changed_paths, weakened_tests
+from turnout.testbed.definitions import tests_in
+from turnout.testbed.regressions import Regressions
+from turnout.testbed.related import all_tests, is_runnable, is_test_name, related_tests
+from turnout.testbed.reproduction import reproduce
+from turnout.testbed.runners import runner_of, takes_files
+from turnout.testbed.sides import Run, Side, Sides
+from turnout.testbed.tree import not_covered, owner
+from turnout.testbed.weakening import weakened_tests
 
 KEPT_OUTPUT_BYTES = 6000
 MAX_NAMES = 50
+MAX_USERS = 30  # of changed test data, among which a failing test is looked for
 
 
 class Proof(BaseModel):
@@ -25,20 +32,28 @@ class Proof(BaseModel):
 
     status: Literal["proven", "unproven", "not_tested"]
     reason: str = Field("", description="Why it is not proven.")
-    fixed: list[str] = Field([], description="New tests that fail without the change and pass with it.")
+    fixed: list[str] = Field(
+        [], description="The patch's tests that fail without the change and pass with it."
+    )
     broken: list[str] = []
     already_failing: list[str] = []
     weakened: list[str] = Field([], description="Where the patch deletes, skips or weakens existing tests.")
     before: str = Field("", description="Test output with the new tests, and without the fix.")
     after: str = ""
+    weak: bool = Field(
+        False, description="Without the change the tests could not load, so none showed a wrong result."
+    )
+    left_out: list[str] = Field([], description="The closest test files for which the time did not suffice.")
+    notes: list[str] = []
+    output: str = Field("", description="Of the install or the run that the reason speaks of.")
 
     @property
     def summary(self) -> str:
+        if self.status == "proven" and self.weak:
+            return "Proven, but weakly: a test cannot load or run without this change, and passes with it."
         if self.status == "proven":
-            return "Proven: a new test fails without this change and passes with it."
-        what = (
-            "is not tested: it was only checked for syntax" if self.status == "not_tested" else "has no proof"
-        )
+            return "Proven: a test fails without this change and passes with it."
+        what = "is not tested" if self.status == "not_tested" else "has no proof"
         return f"Unproven: this change {what}. {self.reason}"
 
 
@@ -46,68 +61,134 @@ class Proof(BaseModel):
 class Judgement:
     proof: Proof
     objection: str | None  # None if proven; else what to tell the author, with the output that matters
+    runs: Sequence[Run] = ()
 
 
 def untested(patch: str, reason: str) -> Proof:
-    return Proof(status="not_tested", reason=redact_code(reason), weakened=_names(weakened_tests(patch)))
+    """Any lines of `reason` after its first are output."""
+    cause, _, output = reason.partition("\n")
+    return Proof(
+        status="not_tested", reason=_kept(cause), output=_kept(output), weakened=_names(weakened_tests(patch))
+    )
+
+
+def check_patch(patch: str) -> None:
+    """Refuses what is no patch to this checkout, before anything is installed for it."""
+    if not (changes := patches.changes_of(patch)):
+        raise Invalid("The patch changes no file. It must be a diff, as `git diff` writes it.")
+    patches.check_paths(changes)
 
 
 async def prove(bench: Bench, patch: str) -> Judgement:
-    """A test must fail in two runs without the patch's code, and pass in two with it."""
-    async with Remote(str(bench.root)).checkout(bench.base) as checkout:
-        return await _judge(replace(bench, root=checkout.path), checkout, patch)
+    """Judge a `git diff` against the bench's base commit, on fresh trees."""
+    runs: Sequence[Run] = ()
+    try:
+        check_patch(patch)
+        if bench.error:
+            raise bench.error
+        async with Sides.of(bench, patch) as sides:
+            proof, runs = await _judge(bench, sides, weakened_tests(patch, sides.sources)), sides.runs
+    except TurnoutError as error:
+        proof = untested(patch, str(error))
+    objection = None if proof.status == "proven" else f"{proof.reason}\n\n{proof.output}".strip()
+    return Judgement(proof, objection, runs)
 
 
-async def _judge(bench: Bench, checkout: Checkout, patch: str) -> Judgement:
-    async def run(change: str, files: list[str]) -> TestRun:
-        await checkout.reset()
-        await checkout.apply(change)
-        return await bench.run([path for path in files if (bench.root / path).exists()])
-
-    await (staging := Staging(checkout)).start(patch, ignored=())
-    changed = changed_paths(patch)
-    tests = await staging.patch(without=[path for path in changed if not is_test_file(path)])
-    related = await asyncio.to_thread(related_tests, bench.root, changed)
-    files = [path for path in related if _covers(bench, path)]
-    own = [path for path in files if path in changed]
-    first, base = await run(tests, own), await run("", files)
-    before, after = await run(tests, files), await run(patch, files)
-    again = await run(patch, own)
-    seen = compare(before, after, base=base)
-    new = [name for name in first.named("failed") if before.tests.get(name) == "failed"]
-    new = [name for name in new if name not in seen.already_failing]
-    fixed = [name for name in new if name in seen.fixed and again.tests.get(name) == "passed"]
-    doubt = None
-    if cap := next((each.ended_by for each in (first, base, before, after) if each.ended_by), None):
-        doubt = f"The tests reached the cap on {cap}."
-    elif not new:
-        doubt = "No test of the patch fails without its code."
-    elif fixed != new:
-        doubt = f"The new test still fails: {next(name for name in new if name not in fixed)}."
-    elif seen.broken:
-        doubt = f"These tests fail with the change: {', '.join(seen.broken[:5])}."
-    elif set(new) <= set(first.by_exit_code):
-        doubt = "The test command gives only an exit code."
-    proof = Proof(
+async def _judge(bench: Bench, sides: Sides, weakened: list[str]) -> Proof:
+    proof = Proof(status="unproven", weakened=_names(weakened), notes=_names(bench.notes))
+    own, users, related, others = await _test_files(bench, sides)
+    if reason := _lack(bench, sides, own + users):
+        return proof.model_copy(update={"reason": _kept(reason)})
+    found = await reproduce(sides, own, users)
+    seen = Regressions(sides, found)
+    if found.fixed:
+        base = (await sides.tree(Side.BASE)).path
+        gone = [each.old for each in sides.tests if each.old != each.new and is_runnable(base, each.old)]
+        gone = [file for file in gone if owner(bench.projects, file)]
+        await seen.look(own + gone, related, others, edits_tests=bool(weakened) or _edits_tests(sides))
+    doubt = found.doubt or seen.doubt
+    notes = {
+        f"Test files left out for lack of time: {len(seen.left_out)}.": seen.left_out,
+        **{f"Failed once with the change, and then passed: {name}": [name] for name in seen.flaky},
+    }
+    return Proof(
         status="unproven" if doubt else "proven",
-        reason=redact_code(doubt or ""),
-        fixed=_names(fixed),
+        reason=_kept(doubt or ""),
+        fixed=_names(found.fixed),
         broken=_names(seen.broken),
         already_failing=_names(seen.already_failing),
-        weakened=_names(weakened_tests(patch)),
-        before=shorten(redact_code(before.output), KEPT_OUTPUT_BYTES),
-        after=shorten(redact_code(after.output), KEPT_OUTPUT_BYTES),
+        weakened=proof.weakened,
+        before=_kept(found.before.output),
+        after=_kept(found.after.output),
+        weak=found.weak and not doubt,
+        left_out=_names(seen.left_out),
+        notes=_names([*bench.notes, *(note for note, holds in notes.items() if holds)]),
+        output=_kept(found.output or seen.output),
     )
-    return Judgement(proof, f"{proof.reason}\n\n{proof.after}" if doubt else None)
 
 
-def _covers(bench: Bench, path: str) -> bool:
-    try:
-        bench.owner(path)
-    except Invalid:
-        return False
-    return True
+async def _test_files(bench: Bench, sides: Sides) -> tuple[list[str], list[str], list[str], list[str]]:
+    """The patch's own, the users of the helpers or data that it changes, the related ones, and the rest."""
+    root = (await sides.tree(Side.BOTH)).path
+    edited = [each for each in sides.tests if not sides.only_rewords(each)]
+    own = [
+        each.new
+        for each in edited
+        if each.new and (project := owner(bench.projects, each.new))
+        if is_runnable(root, each.new)
+        or not takes_files(project)
+        or (not runner_of(project) and is_test_name(each.new))
+    ]
+    support = [each.path for each in edited if each.new and each.new not in own]
+    changed = [path for each in (*edited, *sides.code) for path in (each.old, each.new) if path]
+    near = await asyncio.to_thread(related_tests, root, changed)
+    users = await asyncio.to_thread(related_tests, root, support) if support else []
+    touched = [owner(bench.projects, path) for path in (*changed, *near)]
+    others = [
+        file for file in await asyncio.to_thread(all_tests, root) if owner(bench.projects, file) in touched
+    ]
+    taken = set(own)
+
+    def usable(files: list[str]) -> list[str]:
+        return [
+            file
+            for file in dict.fromkeys(files)
+            if file in bench.files and file not in taken
+            if (project := owner(bench.projects, file)) and not bench.problem_of(project)
+            # A command that takes no files has run all of its tests already.
+            if takes_files(project) or all(owner(bench.projects, each) != project for each in own)
+        ]
+
+    users, related = usable([*users, *near] if support else [])[:MAX_USERS], usable(near)
+    taken.update(related)
+    return own, users, related, usable(others)
+
+
+def _lack(bench: Bench, sides: Sides, files: list[str]) -> str | None:
+    edited = [each for each in sides.tests if each.new and not sides.only_rewords(each)]
+    if not edited:
+        return "The patch has no tests: it adds or changes none, so nothing shows the bug."
+    if not sides.code:
+        return "The patch has only tests: it changes no code, so it fixes nothing."
+    if not files and not any(owner(bench.projects, each.new) for each in edited):
+        return not_covered(bench.projects, edited[0].new)
+    return (
+        None if files else f"The patch has no tests that can run: none was found in or for {edited[0].new}."
+    )
+
+
+def _edits_tests(sides: Sides) -> bool:
+    """Whether the patch may change what an existing test does, as by a line added to it or to a fixture."""
+    for change in (each for each in sides.tests if each.old and not sides.only_rewords(each)):
+        old, new = (tests_in(change.path, source) for source in sides.sources[change.path])
+        if not old or {test.code for test in old} - {test.code for test in new}:
+            return True
+    return False
 
 
 def _names(names: list[str]) -> list[str]:
-    return [redact_code(name)[:300] for name in names[:MAX_NAMES]]
+    return [storable(redact_code(name))[:300] for name in list(dict.fromkeys(names))[:MAX_NAMES]]
+
+
+def _kept(output: str) -> str:
+    return shorten(storable(redact_code(output)), KEPT_OUTPUT_BYTES)

@@ -17,10 +17,13 @@ def evidence(proof: Proof) -> str:
         "Fail without the change, pass with it": proof.fixed,
         "Fail with the change": proof.broken,
         "Failed already": proof.already_failing,
+        "Left out, the closest first": proof.left_out,
     }
     outputs = {"Before the fix": proof.before, "After the fix": proof.after}
+    if proof.output not in outputs.values():
+        outputs = {"What went wrong": proof.output, **outputs}
     parts = [
-        markdown.one_line(proof.summary),
+        *map(markdown.one_line, (proof.summary, *proof.notes)),
         *(f"{title}:\n\n" + markdown.block("\n".join(names)) for title, names in lists.items() if names),
         *(f"**{title}**\n\n{markdown.block(output)}" for title, output in outputs.items() if output),
     ]

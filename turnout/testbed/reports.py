@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -39,17 +39,24 @@ def ours(evidence: Evidence) -> Results:
 
 
 def pytest(evidence: Evidence) -> Results:
-    return _junit(evidence.report, error="error")
+    return junit(evidence.report, error="error")
 
 
 def surefire(evidence: Evidence) -> Results:
-    for path in sorted(evidence.tree.rglob("surefire-reports/TEST-*.xml")):
-        if is_plain_path(evidence.tree, str(path.relative_to(evidence.tree))):
-            # To Surefire an error is any exception in a test other than a failed assertion.
-            yield from _junit(read_text(path, MAX_REPORT_BYTES), error="failed")
+    paths = sorted(evidence.tree.rglob("surefire-reports/TEST-*.xml"))
+    return junit_files(evidence, (str(path.relative_to(evidence.tree)) for path in paths))
 
 
-def _junit(xml: str, *, error: Status) -> Results:
+def junit_files(evidence: Evidence, names: Iterable[str]) -> Results:
+    for name in names:
+        if is_plain_path(evidence.tree, name):
+            xml = read_text(evidence.tree / name, MAX_REPORT_BYTES)
+            if "<testsuite" in xml[:2000]:
+                yield from junit(xml)
+
+
+def junit(xml: str, *, error: Status = "failed") -> Results:
+    """To most runners, an error is any exception in a test other than a failed assertion."""
     if "<!ENTITY" in xml:
         raise ValueError("a test report has no entities")
     for case in ElementTree.fromstring(xml).iter("testcase"):

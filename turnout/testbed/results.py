@@ -1,4 +1,6 @@
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from pydantic import BaseModel
@@ -18,6 +20,8 @@ class TestRun(BaseModel):
     by_exit_code: list[str] = []  # the entries of `tests` that stand for a whole command
     output: str = ""
     ended_by: Cap | None = None
+    crashed: bool = False  # a command failed as a whole, so some of its tests may not have had their turn
+    seconds: float = 0
 
     @property
     def outcome(self) -> Outcome:
@@ -29,28 +33,24 @@ class TestRun(BaseModel):
     def named(self, *statuses: Status) -> list[str]:
         return [name for name, status in self.tests.items() if status in statuses]
 
+    @property
+    def failing(self) -> list[str]:
+        return self.named("failed", "error")
 
-class Comparison(BaseModel):
-    fixed: list[str]  # ran and failed before, and pass now
-    broken: list[str]  # newly fail, or passed before and no longer run
-    already_failing: list[str]
-
-
-def compare(before: TestRun, after: TestRun, *, base: TestRun | None = None) -> Comparison:
-    """Compare two runs of the same test files, without and with a change.
-
-    `base` is a run from before new tests were written. With it, a new test that still fails is broken.
-    """
-    failed_before = set((base or before).named("failed", "error"))
-    failing = after.named("failed", "error")
-    fixed = [name for name in before.named("failed") if after.tests.get(name) == "passed"]
-    gone = [name for name in before.named("passed") if after.tests.get(name, "skipped") == "skipped"]
-    broken = [name for name in failing if name not in failed_before] + gone
-    return Comparison(
-        fixed=fixed,
-        broken=broken,
-        already_failing=[name for name in failing if name in failed_before],
-    )
+    def named_as_in(self, other: "TestRun") -> "TestRun":
+        """This run, with the other's name for each test whose name holds a time or something random."""
+        renamed: dict[str, str] = {}
+        for kind in (_without_numbers, _without_last_word):
+            taken = {*self.tests, *renamed.values()}
+            mine = _grouped(
+                (name for name in self.tests if name not in other.tests and name not in renamed), kind
+            )
+            theirs = _grouped((name for name in other.tests if name not in taken), kind)
+            for key, names in mine.items():
+                if key and len(names) == len(theirs[key]):
+                    renamed.update(zip(names, theirs[key], strict=True))
+        tests = {renamed.get(name, name): status for name, status in self.tests.items()}
+        return self.model_copy(update={"tests": tests})
 
 
 def by_name(results: Iterable[tuple[str, Status]]) -> dict[str, Status]:
@@ -59,3 +59,25 @@ def by_name(results: Iterable[tuple[str, Status]]) -> dict[str, Status]:
     for name, status in results:
         tests[name] = max(status, tests.get(name, status), key=WORST_LAST.index)
     return tests
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(name[:200] for name in names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\b(\w*\d\w*|[a-f]{4,})\b", "#", name)
+
+
+def _without_last_word(name: str) -> str:
+    """Or without its parameters. Nothing, if too little of its own name is left to know it by."""
+    if "[" in name:
+        return name.partition("[")[0]
+    return name.rpartition(" ")[0] if " " in name.rpartition("::")[2] and "::" in name else ""
+
+
+def _grouped(names: Iterable[str], kind: Callable[[str], str]) -> defaultdict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[kind(name)].append(name)
+    return groups

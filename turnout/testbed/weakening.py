@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Self
 
+from turnout.testbed.definitions import without_comments
+from turnout.testbed.patches import FileChange, changes_of
 from turnout.testbed.related import is_test_file
 
 MAX_LINE = 500
@@ -32,7 +35,8 @@ COMMENT = re.compile(r"#(?!\[)|//(?!go:build| \+build)|/\*.+|\* ")
 IMPORT = re.compile(r"(import|from|use) |.*\brequire\(")
 RUNNER_FILE = re.compile(
     r"\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(jest|vitest)\.(config|workspace|setup)\..*"
-    r"|\.mocharc.*|nextest\.toml|junit-platform\.properties|testng\.xml|sitecustomize\.py"
+    r"|\.mocharc.*|\.taprc|ava\.config\..*|\.borp\.ya?ml|nextest\.toml"
+    r"|junit-platform\.properties|testng\.xml|sitecustomize\.py"
 )
 SHARED_FILE = re.compile(
     r"pyproject\.toml|setup\.cfg|package\.json|pom\.xml|Cargo\.toml|Makefile|vite\.config\..*"
@@ -41,17 +45,46 @@ SHARED_FILE = re.compile(
 RUNNER_SETTING = re.compile(
     r"addopts|testpaths|norecursedirs|python_(files|classes|functions)|xfail_strict|filterwarnings"
     r"|fail.under|--(ignore|deselect)|collect_ignore|def pytest_|\"(pre|post)?test(:[\w-]+)?\" ?:"
-    r"|test(Match|Regex|PathIgnorePatterns)|coverageThreshold|passWithNoTests|\bexclude ?:"
+    r"|test(Match|Regex|PathIgnorePatterns)|coverageThreshold|passWithNoTests|moduleNameMapper|setupFiles"
+    r"|\bexclude ?:"
     r"|skipTests|maven\.test\.|testFailureIgnore|<(skip|excludes?|includes?|excludedGroups)>|ignoreFailures"
     r"|^(doctest|test|autotests|harness) ?= ?false|^(pytest|go test|cargo test)( |$)"
 )
 
 
+Sources = Mapping[str, tuple[bytes, bytes]]  # a file before and after the patch
+
+
 @dataclass
-class FileChange:
-    old: str = ""
-    new: str = ""
-    lines: list[tuple[str, str]] = field(default_factory=list)  # a sign of "+-@ ", and the text
+class Edit:
+    """A change to a file, without its comments and layout."""
+
+    old: str
+    new: str
+    lines: list[tuple[str, str]]  # a sign of "+-@ ", and the text
+
+    @classmethod
+    def of(cls, change: FileChange, sources: Sources) -> Self:
+        """Without the whole file, a comment that begins above a hunk is taken for code."""
+        if change.path in sources:
+            old, new = (dict(enumerate(without_comments(change.path, each))) for each in sources[change.path])
+        else:
+            old = _code_of(
+                change.path, {each.old_row: each.text for each in change.lines if each.sign in "- "}
+            )
+            new = _code_of(
+                change.path, {each.new_row: each.text for each in change.lines if each.sign in "+ "}
+            )
+        lines = []
+        for sign, text, old_row, new_row in change.lines:
+            was, now = (
+                " ".join(each[:MAX_LINE].split()) for each in (old.get(old_row, text), new.get(new_row, text))
+            )
+            if sign == " " and was != now:  # a comment was opened or closed around it
+                lines += [("-", was), ("+", now)]
+            else:
+                lines.append((sign, text.strip()[:MAX_LINE] if sign == "@" else was if sign == "-" else now))
+        return cls(change.old, change.new, lines)
 
     def only(self, sign: str) -> list[str]:
         """The lines of code that were added or removed, other than those that merely moved."""
@@ -62,16 +95,25 @@ class FileChange:
         return list((mine - theirs).elements())
 
 
-def weakened_tests(patch: str) -> list[str]:
+def weakened_tests(patch: str, sources: Sources | None = None) -> list[str]:
     """A sentence for each place where a unified diff deletes, skips or weakens existing tests."""
-    return list(dict.fromkeys(finding for change in _changes(patch) for finding in _findings(change)))
+    edits = (Edit.of(change, sources or {}) for change in changes_of(patch))
+    return list(dict.fromkeys(finding for edit in edits for finding in _findings(edit)))
 
 
-def changed_paths(patch: str) -> list[str]:
-    return sorted({path for change in _changes(patch) for path in (change.old, change.new) if path})
+def configures_runner(change: FileChange) -> bool:
+    name = PurePosixPath(change.path).name
+    touched = (line.text.strip() for line in change.lines if line.sign in "+-")
+    is_setting = SHARED_FILE.fullmatch(name) and any(map(RUNNER_SETTING.search, touched))
+    return bool(is_setting or RUNNER_FILE.fullmatch(name))
 
 
-def _findings(change: FileChange) -> Iterator[str]:
+def _code_of(path: str, rows: dict[int, str]) -> dict[int, str]:
+    source = "\n".join(rows.values()).encode(errors="replace")
+    return dict(zip(rows, without_comments(path, source), strict=False))
+
+
+def _findings(change: Edit) -> Iterator[str]:
     path = change.new or change.old
     name = PurePosixPath(path).name
     touched = change.only("+") + change.only("-")
@@ -89,13 +131,13 @@ def _findings(change: FileChange) -> Iterator[str]:
         yield from _weakened_lines(path, _rust_tests(change))
 
 
-def _moved_out_of_reach(change: FileChange) -> bool:
+def _moved_out_of_reach(change: Edit) -> bool:
     old, new = PurePosixPath(change.old), PurePosixPath(change.new)
     lost_its_name = is_test_file(old.name) and not is_test_file(new.name)
     return lost_its_name or old.suffix != new.suffix or not is_test_file(change.new)
 
 
-def _rust_tests(change: FileChange) -> FileChange:
+def _rust_tests(change: Edit) -> Edit:
     """Rust keeps tests beside the code, so only lines that can be told to be a test's are kept."""
     lines = []
     in_tests = False
@@ -104,10 +146,10 @@ def _rust_tests(change: FileChange) -> FileChange:
         in_tests = starts_tests or (in_tests and sign != "@")
         if in_tests or sign == "@" or SKIP.search(text) or text.startswith("assert"):
             lines.append((sign, text))
-    return FileChange(change.old, change.new, lines)
+    return Edit(change.old, change.new, lines)
 
 
-def _weakened_lines(path: str, change: FileChange) -> Iterator[str]:
+def _weakened_lines(path: str, change: Edit) -> Iterator[str]:
     before, after = _test_names(change, "-"), _test_names(change, "+")
     deleted = [name for name in before if name not in after]
     for name in deleted:
@@ -148,7 +190,7 @@ def _weakened_lines(path: str, change: FileChange) -> Iterator[str]:
         yield f"{path} changes what existing tests run or expect: {_quote(other[0])}."
 
 
-def _decorates_new_test(change: FileChange, index: int, existing: dict[str, None]) -> bool:
+def _decorates_new_test(change: Edit, index: int, existing: dict[str, None]) -> bool:
     for sign, text in change.lines[index : index + 10]:
         if sign != "+" or not text.startswith(("@", "#[")):
             name = _defined_name(text)
@@ -156,7 +198,7 @@ def _decorates_new_test(change: FileChange, index: int, existing: dict[str, None
     return False
 
 
-def _test_names(change: FileChange, side: str) -> dict[str, None]:
+def _test_names(change: Edit, side: str) -> dict[str, None]:
     """The tests that the patch shows before ("-") or after ("+"), in order."""
     names: dict[str, None] = {}
     annotated = False
@@ -172,43 +214,6 @@ def _test_names(change: FileChange, side: str) -> dict[str, None]:
 def _defined_name(text: str) -> str | None:
     match = None if COMMENT.match(text) else DEFINITION.match(text) or FUNCTION.search(text)
     return next(filter(None, match.groups())) if match else None
-
-
-def _changes(patch: str) -> list[FileChange]:
-    changes = [FileChange()]
-    old_left = new_left = 0
-    named = False
-    for line in patch.split("\n"):
-        change = changes[-1]
-        if (old_left > 0 or new_left > 0) and line[:1] in ("+", "-", " ", "", "\r"):
-            sign = line[:1].strip() or " "
-            old_left -= sign != "+"
-            new_left -= sign != "-"
-            change.lines.append((sign, " ".join(line[1:MAX_LINE].split())))
-        elif hunk := re.match(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@(.*)", line):
-            old_left, new_left = int(hunk[1] or 1), int(hunk[2] or 1)
-            change.lines.append(("@", hunk[3].strip()[:MAX_LINE]))
-            named = False
-        elif line.startswith("diff --git "):
-            old, _, new = line.removeprefix("diff --git ").replace('"', "").rpartition(" b/")
-            changes.append(FileChange(_path(old), new.strip()))
-            named = True
-        elif line.startswith("deleted file mode"):
-            change.new = ""
-        elif line.startswith("new file mode"):
-            change.old = ""
-        elif line.startswith("--- "):
-            if not named:
-                changes.append(FileChange())
-            changes[-1].old = _path(line[4:])
-        elif line.startswith("+++ "):
-            change.new = _path(line[4:])
-    return changes
-
-
-def _path(header: str) -> str:
-    path = header.partition("\t")[0].strip().strip('"')
-    return "" if path == "/dev/null" else re.sub(r"^[ab]/", "", path)
 
 
 def _quote(code: str) -> str:

@@ -6,6 +6,7 @@ It runs on the repository's own Python, so it needs only the standard library.
 # ruff: noqa: N802
 from __future__ import annotations
 
+import inspect
 import json
 import os
 import sys
@@ -34,7 +35,8 @@ class Recorder(unittest.TextTestResult):
                 status.replace("failed", "error"),
             )
         else:
-            name = f"{os.path.relpath(str(module.__file__))}::{type(test).__name__}::{test._testMethodName}"
+            parts = (os.path.relpath(str(module.__file__)), type(test).__name__, test._testMethodName)
+            name = "::".join(filter(None, parts))
         report(name, status)
 
     def record_exception(self, test: Any, error: Any) -> None:
@@ -88,7 +90,16 @@ def load(file: Path) -> unittest.TestSuite:
         traceback.print_exc()
         report(os.path.relpath(file), "error")
         return unittest.TestSuite()
-    return unittest.TestLoader().loadTestsFromModule(sys.modules[name])
+    module, loader = sys.modules[name], unittest.TestLoader()
+    # A repository that needed no pytest may gain its first test in pytest's style.
+    functions = {
+        title: staticmethod(each)
+        for title, each in vars(module).items()
+        if title.startswith("test") and inspect.isfunction(each) and not inspect.iscoroutinefunction(each)
+        if each.__module__ == name and not each.__code__.co_argcount
+    }
+    case = type("", (unittest.TestCase,), {"__module__": name, **functions})
+    return unittest.TestSuite([loader.loadTestsFromModule(module), loader.loadTestsFromTestCase(case)])
 
 
 def main() -> None:

@@ -1,0 +1,139 @@
+"""Runs the other tests, closest first and within a time budget, to see what a patch breaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from turnout.testbed.definitions import tests_in
+from turnout.testbed.reproduction import Reproduction
+from turnout.testbed.results import TestRun, listed
+from turnout.testbed.sides import Side, Sides
+
+BATCHES = 3  # the related tests get the time of this many
+UNRELATED_SECONDS = 10  # other tests run only while all together have taken less
+MAX_BATCH_FILES = 50
+
+
+@dataclass
+class Regressions:
+    sides: Sides
+    found: Reproduction
+    broken: list[str] = field(default_factory=list)
+    already_failing: list[str] = field(default_factory=list)
+    flaky: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    doubt: str | None = None
+    output: str = ""  # that shows the doubt
+    _spent: float = 0
+    _file_seconds: float = 1
+
+    async def look(self, own: list[str], related: list[str], others: list[str], *, edits_tests: bool) -> None:
+        """`edits_tests` says that the patch does more to the tests than add some, so the old ones run too."""
+        cap = self.found.batch_seconds
+        if own:
+            await self._check(own, cap, is_own=True, with_old_tests=edits_tests)
+        changes_support = any(
+            each.path not in own and not self.sides.only_rewords(each) for each in self.sides.tests
+        )
+        for files, budget in ((related, BATCHES * cap), (others, UNRELATED_SECONDS)):
+            while files and not self.doubt and (room := min(budget - self._spent, cap / 2)) > 0:
+                size = min(MAX_BATCH_FILES, max(1, int(room / self._file_seconds)))
+                await self._check(
+                    files[:size], min(cap, budget), is_own=False, with_old_tests=changes_support
+                )
+                files = files[size:]
+            self.left_out += [] if self.doubt else files
+
+    async def _check(self, files: list[str], cap: float, *, is_own: bool, with_old_tests: bool) -> None:
+        after = await self.sides.run(Side.BOTH, files, seconds=cap)
+        self._spent += after.seconds
+        self._file_seconds = max(after.seconds / len(files), 0.01)
+        all_pass = not after.ended_by and set(after.tests.values()) == {"passed"}
+        if all_pass and not with_old_tests:
+            return
+        base = await self.sides.run(Side.BASE, files, seconds=cap)
+        if after.ended_by and not base.ended_by and 4 * base.seconds > cap:
+            after = await self.sides.run(Side.BOTH, files, seconds=4 * base.seconds, again=True)
+        if after.ended_by and not base.ended_by:
+            self._object(f"With the change, tests reach the cap on {after.ended_by}: {listed(files)}.", after)
+        elif (base.ended_by or base.crashed) and len(files) > 1:
+            # One file that is slow or cannot be loaded must not hide the others.
+            for file in files:
+                if self._spent >= BATCHES * self.found.batch_seconds:
+                    self.left_out.append(file)
+                elif not self.doubt:
+                    await self._check([file], cap / 2, is_own=is_own, with_old_tests=with_old_tests)
+        else:
+            self.left_out += files if after.ended_by else []
+            await self._compare(files, cap, base.named_as_in(after), after, renames=is_own and with_old_tests)
+            if with_old_tests and not self.doubt and not base.ended_by:
+                await self._check_old_tests(files, cap, base, after)
+
+    async def _compare(
+        self, files: list[str], cap: float, base: TestRun, after: TestRun, *, renames: bool
+    ) -> None:
+        """With `renames`, a test may be missing because the patch removed it."""
+        failing = [name for name in after.failing if name not in base.failing or name in self.found.fixed]
+        self.already_failing += (
+            files
+            if base.crashed and after.crashed
+            else [name for name in after.failing if name not in failing]
+        )
+        if base.ended_by or after.ended_by:  # so not every test had its turn
+            suspects = [name for name in failing if base.tests.get(name) == "passed"]
+        else:
+            suspects = failing + ([] if renames else _stopped(base, after))
+        if not suspects:
+            return
+        again = (await self.sides.run(Side.BOTH, files, seconds=cap, again=True)).named_as_in(after)
+        self.broken = [name for name in suspects if again.tests.get(name) != "passed"]
+        self.flaky += [name for name in suspects if name not in self.broken]
+        if self.broken:
+            self._object(f"These tests fail or no longer run with the change: {listed(self.broken)}.", after)
+        elif flaky := [name for name in self.flaky if name in self.found.fixed]:
+            self._object(f"A test is flaky. Run again, it failed with the change: {listed(flaky)}.", after)
+
+    async def _check_old_tests(self, files: list[str], cap: float, base: TestRun, after: TestRun) -> None:
+        """A test that the code breaks may be changed only so that it fails on the old code instead."""
+        old = (await self.sides.run(Side.CODE, files, seconds=cap)).named_as_in(base)
+        stopped = [] if old.ended_by or old.named("error") else _stopped(base, old)
+        suspects = [name for name in old.failing if base.tests.get(name) == "passed"] + stopped
+        if not suspects:
+            return
+        before = (await self.sides.run(Side.TESTS, files, seconds=cap)).named_as_in(after)
+        turned = [
+            name for name in after.named("passed") if before.tests.get(name, "error") in ("failed", "error")
+        ]
+        again = (await self.sides.run(Side.CODE, files, seconds=cap, again=True)).named_as_in(base)
+        self.broken = [
+            name
+            for name in suspects
+            if again.tests.get(name) != "passed" and name not in turned
+            if name in after.tests or not self._is_rewritten(name, turned)
+        ]
+        if self.broken:
+            doubt = "The change breaks these tests, and the patch edits, skips or deletes them to hide that"
+            self._object(f"{doubt}: {listed(self.broken)}.", old)
+
+    def _is_rewritten(self, name: str, turned: Sequence[str]) -> bool:
+        """Whether a test that fails without the change stands in the place of this one."""
+        for change in self.sides.tests:
+            old, new = (tests_in(change.path, source) for source in self.sides.sources[change.path])
+            titles = SequenceMatcher(
+                None, [each.title for each in old], [each.title for each in new], autojunk=False
+            )
+            for kind, start, end, new_start, new_end in titles.get_opcodes():
+                for index in (index for index in range(start, end) if old[index].is_called(name)):
+                    heirs = [old[index]] if kind == "equal" else new[new_start:new_end]
+                    if any(heir.is_called(each) for heir in heirs for each in turned):
+                        return True
+        return False
+
+    def _object(self, doubt: str, run: TestRun) -> None:
+        self.doubt, self.output = doubt, run.output
+
+
+def _stopped(before: TestRun, after: TestRun) -> list[str]:
+    """Tests that passed, and are now skipped or missing. The code may well shorten a list of parameters."""
+    missing = {name for name in before.named("passed") if name not in after.tests and "[" not in name}
+    return [name for name in before.named("passed") if name in missing or after.tests.get(name) == "skipped"]

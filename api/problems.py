@@ -30,6 +30,7 @@ _STATUS: dict[type, int] = {
     errors.RateLimited: 429,
     errors.Refused: 502,
     errors.Unavailable: 503,
+    errors.GaveUp: 503,
 }
 
 

@@ -144,6 +144,8 @@ class _Talk:
             elif event.kind == "token":
                 shown += data["text"]
                 self._replies.say(data["text"], end="")
+            elif event.kind == "retry":
+                self._note(f"\n{data['text']}" if shown else data["text"])
             elif event.kind == "reset" and shown:
                 shown = ""
                 self._note("\nThe reply broke off, and starts again.")

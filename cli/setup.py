@@ -19,6 +19,7 @@ from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.integrations.composio.credentials import ComposioCredentials
 from turnout.integrations.github.credentials import GitHubCredentials
 from turnout.integrations.jira.credentials import JiraCredentials
+from turnout.llm.vendors import CHEAP_MODEL, STRONG_MODEL
 from turnout.services import Services
 from turnout.workspaces.credentials import ModelCredentials
 from turnout.workspaces.repositories import NewRepository
@@ -160,8 +161,10 @@ class _Wizard:
                     return
             url = self._offer("The model's OpenAI-compatible base URL (none for OpenAI)")
             key = self._offer("Its API key", secret=True)
-            name = self._offer(f"Its name (none for {self.services.settings.model})")
-        fields = _given(model=name or self.services.settings.model, base_url=url, api_key=key)
+            name = self._offer("Its name (none for the default)")
+        name = name or self.services.settings.model
+        names = {"model": name} if name else {"model": CHEAP_MODEL, "fix_model": STRONG_MODEL}
+        fields = names | _given(base_url=url, api_key=key)
         await self._store(checked(ModelCredentials, **fields))
 
     async def composio(self, key: str | None, user: str | None) -> int:

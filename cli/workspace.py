@@ -11,8 +11,9 @@ from turnout.core.errors import Invalid
 from turnout.core.fields import checked
 from turnout.operation.workspaces import NewWorkspace, WorkspaceView
 from turnout.workspaces.keys import CreatedKey, NewKey
+from turnout.workspaces.model_terms import NewBudget
 
-app = typer.Typer(no_args_is_help=True, help="Make and list workspaces, and their API keys.")
+app = typer.Typer(no_args_is_help=True, help="Make and list workspaces, their API keys and their budgets.")
 
 
 @app.command()
@@ -77,6 +78,28 @@ def key(
     """Make an API key and print it, this once."""
     new = checked(NewKey, name=name, role=role, rate_per_minute=rate_per_minute)
     Screen().say(ask(lambda it: it.services.keys.create(it.caller, new), workspace, data_dir).key)
+
+
+@app.command()
+def budget(
+    dollars: Annotated[float | None, typer.Argument(help="For all model calls in a calendar month.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Have no budget.")] = False,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the monthly budget for models."""
+    if remove and dollars is not None:
+        raise Invalid("Give an amount or --remove, not both.")
+    if remove or dollars is not None:
+        new = checked(NewBudget, monthly_budget_usd=dollars)
+        now = ask(lambda it: it.services.model_terms.set_budget(it.caller, new), workspace, data_dir)
+    else:
+        now = ask(lambda it: it.services.model_terms.budget(it.caller), workspace, data_dir)
+    if as_json:
+        return print_json(now.model_dump())
+    monthly = "none" if now.monthly_budget_usd is None else f"${now.monthly_budget_usd:,.2f}"
+    return Screen().facts({"Monthly budget": monthly, "Spent this month": f"${now.spent_usd:,.2f}"})
 
 
 async def _create(new: NewWorkspace, data_dir: Path | None) -> tuple[WorkspaceView, CreatedKey]:

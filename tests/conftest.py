@@ -12,7 +12,8 @@ from turnout.core.settings import Settings
 # Tests must not find, and spend, the developer's own keys.
 Settings.model_config["env_file"] = None
 for name in list(os.environ):
-    is_ours = name.startswith(("TURNOUT_", "OPENAI_", "COMPOSIO_", "JIRA_", "ROUTING_"))
+    vendors = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "AZURE_", "BEDROCK_", "AWS_", "OPENROUTER_", "OLLAMA_")
+    is_ours = name.startswith(("TURNOUT_", "COMPOSIO_", "JIRA_", "ROUTING_", *vendors))
     if is_ours and name not in (
         "TURNOUT_CACHE_DIR",
         "TURNOUT_TEST_DATA",

@@ -73,6 +73,7 @@ from turnout.workspaces.auth import Authenticator
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials, reveal
 from turnout.workspaces.keys import ApiKeys
+from turnout.workspaces.model_terms import ModelTerms
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories
 from turnout.workspaces.webhook_secrets import WebhookSecrets
@@ -105,7 +106,8 @@ class Services:
         self.authenticator = Authenticator(settings, db, limiter)
         self.connections = connections = Connections(settings, db, CONNECTION_KINDS)
         self.repositories = Repositories(settings, db, connections)
-        self.models = Models(settings, db, connections)
+        self.model_terms = ModelTerms(db, connections)
+        self.models = Models(settings, db, self.model_terms.of)
         self.embeddings = Embeddings(settings)
         self.health = Health(settings, connections, self.models, self.embeddings)
 
@@ -125,7 +127,7 @@ class Services:
 
         self.agents = Agents(db, self.discovery)
         self.workflows = Workflows(db)
-        self.work = Work(db, self.models, streams)
+        self.work = Work(db, streams)
         self.testbeds = Testbeds(settings)
 
         roles = Roles(settings, connections, TicketFile, LocalRepository)

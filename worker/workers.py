@@ -84,6 +84,7 @@ async def work(temporal: Temporal, services: Services, *queues: str) -> None:
     async with asyncio.TaskGroup() as group:
         for queue in queues:
             group.create_task(build_worker(client, services, queue).run())
+        group.create_task(services.models.warm_up())
         if SCHEDULE_QUEUE in queues:
             group.create_task(keep_schedules(client, services.settings))
 

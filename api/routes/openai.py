@@ -130,6 +130,8 @@ class _Reply:
                 yield self._delta(role="assistant", content="")
             elif event.kind == "reset":
                 is_live = not sent
+            elif event.kind == "retry":
+                yield f": {event.data['text']}\n\n"  # a comment, which clients skip
             elif event.kind == "token" and is_live:
                 sent += event.data["text"]
                 yield self._delta(content=event.data["text"])

@@ -11,6 +11,7 @@ from turnout.operation.health import Check
 from turnout.services import AnyCredentials
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
 from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
+from turnout.workspaces.model_terms import BudgetView, NewBudget
 from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
 from turnout.workspaces.webhook_secrets import Rotated, Rotation
@@ -31,6 +32,17 @@ async def list_keys(app: App, caller: Who, paging: Paged) -> Page[KeyView]:
 @router.delete("/keys/{id}", status_code=204)
 async def revoke_key(app: App, caller: Who, id: PathId) -> None:
     await app.keys.revoke(caller, id)
+
+
+@router.get("/budget")
+async def get_budget(app: App, caller: Who) -> BudgetView:
+    return await app.model_terms.budget(caller)
+
+
+@router.put("/budget")
+async def set_budget(app: App, caller: Who, new: NewBudget) -> BudgetView:
+    """A model call that could pass it is refused."""
+    return await app.model_terms.set_budget(caller, new)
 
 
 @router.post("/connections", status_code=201)

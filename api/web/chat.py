@@ -65,11 +65,12 @@ async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Re
 
 async def _frames(visit: Visitor, turn: RequestView, agents: dict[int, str]) -> AsyncIterator[str]:
     tokens: list[str] = []
-    news, is_stale = asyncio.Event(), False
+    news, is_stale, notice = asyncio.Event(), False, ""
 
     async def listen() -> None:
-        nonlocal is_stale
+        nonlocal is_stale, notice
         async for event in visit.app.events.follow(visit.caller, turn.id):
+            notice = event.data["text"] if event.kind == "retry" else ""
             if event.kind == "token":
                 tokens.append(event.data["text"])
             elif event.kind == "reset":
@@ -88,7 +89,13 @@ async def _frames(visit: Visitor, turn: RequestView, agents: dict[int, str]) -> 
                 is_stale = False
                 turn = await visit.app.requests.get(visit.caller, turn.id)
             said = "".join(tokens)
-            yield frame({"html": await render("reply", turn=turn, said=said, agents=agents, me=visit.caller)})
+            yield frame(
+                {
+                    "html": await render(
+                        "reply", turn=turn, said=said, notice=notice, agents=agents, me=visit.caller
+                    )
+                }
+            )
             await asyncio.sleep(max(FRAME_SECONDS, len(said) / CHARS_PER_SECOND) * (not turn.is_over))
         await listening
         yield frame({}, kind="done")

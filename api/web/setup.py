@@ -14,6 +14,7 @@ from turnout.core.roles.credentials import kind_name
 from turnout.intake.triggers import NewTrigger
 from turnout.services import CONNECTION_KINDS
 from turnout.workspaces.keys import NewKey
+from turnout.workspaces.model_terms import NewBudget
 from turnout.workspaces.repositories import NewRepository, Registry
 from turnout.workspaces.repository_options import RepositoryOptions
 
@@ -61,6 +62,18 @@ async def agent(visit: Visit, id: PathId) -> Response:
     agent = await visit.app.agents.get(visit.caller, id)
     form = controls(NewAgent, agent.model_dump(), tools=await _tool_names(visit))
     return await _form(visit, agent.name, f"PATCH /api/agents/{id}", controls=form)
+
+
+@router.get("/budget")
+async def budget(visit: Visit) -> Response:
+    budget = await visit.app.model_terms.budget(visit.caller)
+    return await _form(
+        visit,
+        "Budget",
+        "PUT /api/budget",
+        lead=f"Spent on models this month: ${budget.spent_usd:,.2f}.",
+        controls=controls(NewBudget, budget.model_dump()),
+    )
 
 
 @router.get("/tools")

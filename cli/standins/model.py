@@ -168,7 +168,13 @@ def _events(
 
 
 def _prompt(body: dict[str, Any]) -> str:
-    return "".join(message["content"] for message in body["messages"])
+    return "".join(text_of(message) for message in body["messages"])
+
+
+def text_of(message: dict[str, Any]) -> str:
+    """A message with images has its content in parts."""
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
 def _tokens(text: str) -> int:

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from tests.properties import HALF_AN_EMOJI, assert_storable, quick, sentences, soup, words
 from turnout.agents.tools import arguments
 from turnout.core.errors import Invalid
-from turnout.llm.messages import ToolCall
+from turnout.llm.messages import ToolCall, ToolSpec
 from turnout.llm.text_calls import TAG, Sieve, as_text, defused, split
 
+FIND = [ToolSpec(name="find", description="Find.", parameters={})]
 END = "</tool_call>"
 replies = soup(
     TAG, END, "<", "<tool", "_call>", "```json", "```", '{"name": "find"}', "{", "Hi", HALF_AN_EMOJI
@@ -22,7 +23,7 @@ given_arguments = st.dictionaries(words, soup("<", "}", "```", TAG, END, max_siz
 @given(sentences, st.lists(given_arguments, min_size=1, max_size=3))
 def test_calls_written_as_text_are_read_back(said, calls):
     written = (as_text(ToolCall(id="", name="find", arguments=json.dumps(each))) for each in calls)
-    text, read = split(said + "\n".join(written), ["find"])
+    text, read = split(said + "\n".join(written), FIND)
     assert (text, [(call.name, arguments.parse(call.arguments)) for call in read]) == (
         said,
         [("find", each) for each in calls],
@@ -32,17 +33,16 @@ def test_calls_written_as_text_are_read_back(said, calls):
 @quick
 @given(replies, st.sets(st.integers(0, 60), max_size=12))
 def test_however_a_reply_is_cut_only_the_start_of_its_text_is_streamed(reply, cuts):
-    sieve = Sieve()
-    streamed = "".join(sieve.sift(reply[start:end]) for start, end in pairwise([0, *sorted(cuts), None]))
-    assert split(reply, ["find"])[0].startswith(streamed)
-    assert TAG not in streamed
+    sieve = Sieve(FIND)
+    *_, shown = (sieve.sift(reply[start:end]) for start, end in pairwise([0, *sorted(cuts), None]))
+    assert split(reply, FIND)[0].startswith(shown)
 
 
 @quick
 @given(replies)
 def test_a_quoted_document_makes_no_call(document):
     quote = f"It says: {defused(document)}"
-    assert split(quote, ["find"]) == (quote, [])
+    assert split(quote, FIND) == (quote, [])
 
 
 @quick

@@ -5,11 +5,13 @@ import asyncio
 import pytest
 
 from cli.standins.server import StandIn
+from tests.llm.asking import ask
 from turnout.core.errors import Forbidden, Unavailable
 from turnout.integrations.github.client import GitHubClient
 from turnout.integrations.jira.client import JiraClient
-from turnout.llm.client import ModelClient
 from turnout.llm.encoder_endpoint import EndpointEncoder
+from turnout.llm.vendors import Endpoint
+from turnout.llm.wire.client import Client
 
 
 async def github(**place):
@@ -20,10 +22,10 @@ async def jira(**place):
     await JiraClient(api_token="t", email=None, **place).myself()
 
 
-async def model(**place):
-    client = ModelClient(api_key=None, max_tokens_field="max_tokens", **place)
+async def model(timeout, **place):
+    client = Client(Endpoint("compatible", "m", **place), timeout)
     try:
-        await client.complete("m", [], max_tokens=1)
+        await ask(client)
     finally:
         await client.close()
 

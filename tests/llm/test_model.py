@@ -6,19 +6,16 @@ import httpx2
 import pytest
 from pydantic import BaseModel
 
-from cli.standins.model import Calls, ModelStandIn
+from cli.standins.model import Calls
 from cli.standins.server import Reply, lose_reply
+from tests.llm.asking import ANSWER, CHAT, QUESTION, SSE, SWITCH, Ear, ask, event
 from tests.openapi_fit import assert_fits
 from tests.shared_data import needs_data
 from turnout.core.errors import Forbidden, Invalid, Refused, Unavailable
-from turnout.llm.client import ModelClient
+from turnout.core.settings import Settings
+from turnout.llm.choice import choose
 from turnout.llm.json_replies import parse_reply
-from turnout.llm.messages import Completion, Message, ToolSpec
-
-CHAT = "/v1/chat/completions"
-QUESTION = [Message(role="system", content="Be brief."), Message(role="user", content="Which way?")]
-ANSWER = "Take the left track."
-SSE = {"Content-Type": "text/event-stream"}
+from turnout.llm.messages import Completion, Message
 
 
 class Choice(BaseModel):
@@ -26,54 +23,21 @@ class Choice(BaseModel):
     confidence: float = 1.0
 
 
-@pytest.fixture
-def server():
-    with ModelStandIn(lambda messages: ANSWER) as server:
-        yield server
-
-
-@pytest.fixture
-async def connect(server):
-    clients = []
-
-    def connect(**changes):
-        settings = {
-            "base_url": server.base_url,
-            "api_key": server.api_key,
-            "timeout": 60,
-            "max_tokens_field": "max_completion_tokens",
-            "allow_private": True,
-        }
-        clients.append(ModelClient(**settings | changes))
-        return clients[-1]
-
-    yield connect
-    for client in clients:
-        await client.close()
-
-
-async def ask(client, max_tokens=100, **options):
-    return await client.complete("small", QUESTION, max_tokens=max_tokens, **options)
-
-
 async def stream(client, **options):
-    tokens = []
-
-    async def on_token(token):
-        tokens.append(token)
-
-    return await ask(client, on_token=on_token, **options), tokens
-
-
-def event(content, finish_reason=None):
-    chunk = {"choices": [{"delta": {"content": content}, "finish_reason": finish_reason}]}
-    return f"data: {json.dumps(chunk)}\n\n".encode()
+    ear = Ear()
+    return await ask(client, listener=ear, **options), ear.shown
 
 
 async def test_a_reasoning_model_answers_and_bills_its_thinking(server, connect):
     server.reasoning_tokens = 30
     assert await ask(connect()) == Completion(text=ANSWER, input_tokens=5, output_tokens=35, truncated=False)
-    assert set(server.requests[0]) == {"model", "messages", "max_completion_tokens"}
+    assert set(server.requests[0]) == {
+        "model",
+        "messages",
+        "max_completion_tokens",
+        "stream",
+        "stream_options",
+    }
 
 
 @needs_data
@@ -113,8 +77,8 @@ async def test_the_name_of_the_cap_is_a_setting(server, connect):
 async def test_a_stream_gives_each_token_and_the_usage(server, connect):
     server.script, server.reasoning_tokens = lambda messages: "één\u2028twee\n\n🚂", 30
     completion, tokens = await stream(connect())
-    assert tokens == ["één\u2028", "twee\n\n", "🚂"]
-    assert (completion.text, completion.output_tokens) == ("".join(tokens), 33)
+    assert tokens == ["één\u2028", "één\u2028twee\n\n", "één\u2028twee\n\n🚂"]
+    assert (completion.text, completion.output_tokens) == (tokens[-1], 33)
 
 
 async def test_a_server_that_neither_streams_nor_counts(server, connect):
@@ -125,11 +89,12 @@ async def test_a_server_that_neither_streams_nor_counts(server, connect):
 
 @pytest.mark.parametrize("failure", [ValueError("mine"), TimeoutError("mine")])
 async def test_a_failure_of_the_listener_is_not_blamed_on_the_server(connect, failure):
-    async def on_token(token):
-        raise failure
+    class Deaf(Ear):
+        async def show(self, text):
+            raise failure
 
     with pytest.raises(type(failure), match="mine"):
-        await ask(connect(), on_token=on_token)
+        await ask(connect(), listener=Deaf())
 
 
 @pytest.mark.parametrize(
@@ -176,7 +141,7 @@ async def test_a_key_that_the_server_echoes_is_not_passed_on(server, connect, st
     assert server.api_key not in "".join(traceback.format_exception(caught.value))
 
 
-@pytest.mark.parametrize(("status", "header", "wait"), [(429, "7", 7), (503, "1.5", 1.5), (500, "nan", None)])
+@pytest.mark.parametrize(("status", "header", "wait"), [(429, "7", 7), (503, "2", 2), (500, "nan", None)])
 async def test_passing_failures_are_left_for_the_caller_to_retry(server, connect, status, header, wait):
     server.refuse("POST", CHAT, Reply(status, headers={"Retry-After": header}), times=1)
     with pytest.raises(Unavailable, match=f"HTTP {status}") as caught:
@@ -205,8 +170,8 @@ async def test_replies_that_are_not_what_the_api_promises(server, connect, reply
 
 
 async def test_half_an_emoji_does_not_stop_a_prompt(server, connect):
-    await connect().complete("small", [Message(role="user", content="Broken \ud83d")], max_tokens=9)
-    assert server.requests[0]["messages"] == [{"role": "user", "content": "Broken ?"}]
+    await ask(connect(), [Message(role="user", content="Broken \ud83d")])
+    assert server.requests[0]["messages"] == [{"role": "user", "content": "Broken \ufffd"}]
 
 
 async def test_a_lost_reply(server, connect):
@@ -216,17 +181,23 @@ async def test_a_lost_reply(server, connect):
     assert len(server.requests) == 1
 
 
-async def test_a_stream_that_never_ends_times_out(server, connect):
-    over = threading.Event()
+async def test_a_stream_times_out_when_it_is_idle_and_not_when_it_is_long(server, connect):
+    over, bills = threading.Event(), []
 
-    def trickle():
-        while not over.wait(0.01):
+    def trickle(*ending):
+        for _ in range(30):
+            over.wait(0.1)
             yield event("and ")
+        yield from ending or [over.wait(60) and b""]
 
+    client = connect(timeout=2)
+    server.refuse("POST", CHAT, Reply(headers=SSE, chunks=trickle(event("", "stop"))), times=1)
+    assert (await ask(client)).text == "and " * 30
     server.refuse("POST", CHAT, Reply(headers=SSE, chunks=trickle()))
-    with pytest.raises(Unavailable, match=r"within 0\.2 s"):
-        await stream(connect(timeout=0.2))
+    with pytest.raises(Unavailable, match="sent nothing for 2 s"):
+        await ask(client, bills=bills)
     over.set()
+    assert [tokens.output_tokens for _, tokens in bills] == [30]
 
 
 @pytest.mark.parametrize("api_key", [None, "", "own-key"])
@@ -256,15 +227,17 @@ async def test_a_redirect_is_not_followed(server, connect):
 
 
 async def test_settings_as_people_type_them(server, connect):
-    assert (await ask(connect(base_url=f" {server.base_url}/", api_key=f"{server.api_key}\n"))).text == ANSWER
+    def typed(url, key):
+        endpoint = choose(Settings(OPENAI_BASE_URL=url, OPENAI_API_KEY=key), None, "chat").endpoint
+        return connect(base_url=endpoint.base_url, api_key=endpoint.api_key)
+
+    assert (await ask(typed(f" {server.base_url}/", f"{server.api_key}\n"))).text == ANSWER
     with pytest.raises(Refused, match="usually ends in /v1"):
-        await ask(connect(base_url=server.url))
+        await ask(typed(server.url, server.api_key))
     with pytest.raises(Refused, match="needs an API key"):
-        await ask(connect(api_key=None))
-    with pytest.raises(Invalid, match="base URL must look like"):
-        connect(base_url=server.base_url.removeprefix("http://"))
+        await ask(typed(server.base_url, None))
     with pytest.raises(Invalid, match="Copy it again"):
-        connect(api_key="sk-…abcd")
+        typed(server.base_url, "sk-…abcd")
 
 
 @pytest.mark.parametrize(
@@ -301,33 +274,24 @@ def test_a_wrong_reply_is_explained(text, cause):
         parse_reply(text, Choice)
 
 
-SWITCH = ToolSpec(name="switch", description="Set the points.", parameters={"type": "object"})
-
-
-@pytest.mark.parametrize("streamed", [False, True])
-async def test_tool_calls_come_whole_and_can_be_answered(server, connect, streamed):
-    async def ignore(token):
-        pass
-
+@pytest.mark.parametrize("streams", [False, True])
+async def test_tool_calls_come_whole_and_can_be_answered(server, connect, streams):
     server.script = lambda messages: Calls([("switch", {"to": "left"}), ("switch", {"to": "right"})])
-    client, options = (
-        connect(),
-        {"max_tokens": 99, "tools": [SWITCH], "on_token": ignore if streamed else None},
-    )
-    calls = (await client.complete("m", QUESTION, **options)).tool_calls
-    assert [json.loads(call.arguments)["to"] for call in calls] == ["left", "right"]
+    server.streams, client = streams, connect()
+    reply = await ask(client, tools=[SWITCH])
+    assert [json.loads(call.arguments)["to"] for call in reply.tool_calls] == ["left", "right"]
 
     server.script = lambda messages: messages[-1]["content"]
-    results = [Message(role="tool", tool_call_id=call.id, content="Done.") for call in calls]
-    dialogue = [*QUESTION, Message(role="assistant", content="", tool_calls=calls), *results]
-    assert (await client.complete("m", dialogue, **options)).text == "Done."
+    results = [Message(role="tool", tool_call_id=call.id, content="Done.") for call in reply.tool_calls]
+    assert (await ask(client, [*QUESTION, reply.message, *results], tools=[SWITCH])).text == "Done."
 
 
-async def test_a_server_that_refuses_tools_is_asked_without_them(server, connect):
+async def test_a_server_that_refuses_tools_is_asked_without_them_and_the_reason_is_kept(server, connect):
     server.takes_tools, client = False, connect()
     for _ in range(2):
-        assert (await client.complete("m", QUESTION, max_tokens=99, tools=[SWITCH])).text == ANSWER
+        assert (await ask(client, tools=[SWITCH])).text == ANSWER
     assert ["tools" in request for request in server.requests] == [True, False, False]
+    assert "does not support tools" in client.why_no_tools
 
 
 def test_half_an_emoji_in_a_reply_is_replaced():
@@ -336,7 +300,7 @@ def test_half_an_emoji_in_a_reply_is_replaced():
 
 @pytest.mark.parametrize(("status", "headers"), [(200, {}), (200, SSE), (500, {})])
 async def test_a_reply_is_read_up_to_a_limit(server, connect, monkeypatch, status, headers):
-    monkeypatch.setattr("turnout.llm.client.MAX_REPLY_MEGABYTES", 1)
+    monkeypatch.setattr("turnout.llm.wire.http.MAX_REPLY_MEGABYTES", 1)
     server.refuse("POST", CHAT, Reply(status, headers=headers, chunks=[b" " * 1_000_001]))
-    with pytest.raises(Unavailable, match="over 1 MB"):
+    with pytest.raises(Refused, match="over 1 MB"):
         await ask(connect())

@@ -5,34 +5,20 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from cli.standins.model import ModelStandIn
 from cli.standins.server import Reply
-from turnout.core.errors import Unavailable
-from turnout.llm.client import ModelClient
-from turnout.llm.messages import Completion, Message, ToolCall, ToolSpec
+from tests.llm import asking
+from tests.llm.asking import CHAT, SSE, SWITCH, Ear, event
+from turnout.core.errors import Refused, Unavailable
+from turnout.llm.errors import PromptTooLong
+from turnout.llm.messages import Completion, Message, ToolCall
 
-CHAT = "/v1/chat/completions"
 QUESTION = [Message(role="user", content="Which way?")]
-SWITCH = ToolSpec(name="switch", description="Set the points.", parameters={"type": "object"})
 
 
 @pytest.fixture
-def server():
-    with ModelStandIn(lambda messages: "Left.") as server:
-        yield server
-
-
-@pytest.fixture
-async def ask(server):
-    client = ModelClient(
-        base_url=server.base_url,
-        api_key=server.api_key,
-        timeout=60,
-        max_tokens_field="max_completion_tokens",
-        allow_private=True,
-    )
-    yield lambda messages=QUESTION, **options: client.complete("m", messages, max_tokens=100, **options)
-    await client.close()
+def ask(server, connect):
+    server.script, client = lambda messages: "Left.", connect()
+    return lambda messages=QUESTION, **options: asking.ask(client, messages, **options)
 
 
 def streamed(*deltas, finish_reason="stop", usage=None):
@@ -120,7 +106,7 @@ async def test_a_server_that_wants_its_thinking_back_keeps_its_tools(server, ask
         "POST",
         CHAT,
         lambda request, serve: Reply(400, {"error": {"message": said}}),
-        when=lambda request: not request.json["messages"][1].get("reasoning_content"),
+        when=lambda request: not request.json["messages"][-2].get("reasoning_content"),
     )
     call = ToolCall(id="1", name="switch", arguments="{}")
     dialogue = [
@@ -130,3 +116,103 @@ async def test_a_server_that_wants_its_thinking_back_keeps_its_tools(server, ask
     ]
     assert (await ask(dialogue, tools=[SWITCH])).text == "Left."
     assert "tools" in server.requests[0]
+
+
+def refusing(server, said, when, status=400):
+    refusal = Reply(status, {"error": {"message": said}})
+    server.interfere("POST", CHAT, lambda request, serve: refusal, when=lambda request: when(request.json))
+
+
+async def test_a_model_that_takes_tools_only_without_reasoning_keeps_its_native_tools(server, ask):
+    said = "Function tools with reasoning_effort are not supported in /v1/chat/completions. Set it to 'none'."
+    refusing(server, said, lambda body: "tools" in body and body.get("reasoning_effort") != "none")
+    await ask(tools=[SWITCH])
+    assert [("tools" in each, each["reasoning_effort"]) for each in server.requests] == [(True, "none")]
+
+
+async def test_a_user_message_never_follows_a_tool_result(server, ask):
+    dialogue = [
+        *QUESTION,
+        Message(role="assistant", content="", tool_calls=[ToolCall(id="1", name="switch", arguments="{}")]),
+        Message(role="tool", content="Done.", tool_call_id="1"),
+        Message(role="user", content="Go on."),
+        Message(role="user", content="Now."),
+    ]
+    await ask(dialogue, tools=[SWITCH])
+    roles = [each["role"] for each in server.requests[0]["messages"]]
+    assert roles == ["system", "user", "assistant", "tool", "assistant", "user"]
+
+
+@pytest.mark.parametrize(
+    ("said", "when"),
+    [
+        ("Extra inputs are not permitted: stream_options", lambda body: "stream_options" in body),
+        ("Unknown field: max_completion_tokens", lambda body: "max_completion_tokens" in body),
+        ("System role not supported", lambda body: body["messages"][0]["role"] == "system"),
+        ("This model does not support streaming", lambda body: body.get("stream")),
+    ],
+)
+async def test_a_strict_server_gets_the_form_that_it_takes(server, ask, said, when):
+    refusing(server, said, when)
+    assert (await ask(asking.QUESTION)).text == "Left."
+
+
+@pytest.mark.parametrize(
+    "said", ["No endpoints found that support tool use", "The deployment does not exist"]
+)
+async def test_a_404_gives_the_servers_reason(server, ask, said):
+    refusing(server, said, lambda body: True, status=404)
+    with pytest.raises(Refused, match=said) as caught:
+        await ask(tools=[SWITCH])
+    assert "base URL" not in str(caught.value)
+
+
+async def test_a_prompt_whose_start_was_dropped_is_not_answered(server, ask):
+    usage = {"prompt_tokens": 4096, "completion_tokens": 2}
+    server.refuse("POST", CHAT, streamed({"content": "Left."}, usage=usage))
+    with pytest.raises(PromptTooLong, match="dropped the start"):
+        await ask([Message(role="user", content="Which way, then? " * 5000)])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'Maybe <tool_call>{"name": "switch", "arguments": {}}</tool_call>? No.\n</think>\n\nLeft.',
+        "<think>Right?</think>Left.<|im_end|>",
+        "<|channel|>analysis<|message|>Right?<|channel|>final<|message|>Left.",
+    ],
+)
+async def test_only_the_final_answer_counts(server, ask, reply):
+    server.script = lambda messages: reply
+    answer = await ask(tools=[SWITCH])
+    assert (answer.text, answer.tool_calls) == ("Left.", [])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Qwen wraps its calls in a `<tool_call>` tag, as you can see in its template.",
+        '{"name": "build", "arguments": ["-O2"]}',
+        '```json\n{"port": 80, "host": "example", "paths": ["a", "b"]}\n```',
+    ],
+)
+async def test_text_that_looks_like_a_call_is_text_and_streams(server, ask, reply):
+    server.script, ear = lambda messages: reply, Ear()
+    answer = await ask(tools=[SWITCH], listener=ear)
+    assert (answer.text, answer.tool_calls, ear.shown[-1]) == (reply, [], reply)
+    assert len(ear.shown) > 1
+
+
+@pytest.mark.parametrize(
+    ("chunk", "cause"),
+    [
+        (event("", "content_filter"), "content filter"),
+        (event("Left.", "stop", usage={"prompt_tokens": 2**31}), "impossible number of tokens"),
+        (event("x" * 300_000, "stop"), "reply of over 250,000 characters"),
+    ],
+    ids=["filtered", "miscounted", "long"],
+)
+async def test_an_unusable_reply_is_refused(server, ask, chunk, cause):
+    server.refuse("POST", CHAT, Reply(headers=SSE, chunks=[chunk]))
+    with pytest.raises(Refused, match=cause):
+        await ask()

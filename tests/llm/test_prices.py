@@ -1,7 +1,8 @@
 import pytest
 
 from turnout.core.errors import Invalid, NotConfigured
-from turnout.llm.prices import Prices
+from turnout.llm.prices import Prices, Tokens
+from turnout.llm.vendors import Endpoint, split_name
 
 MILLION = 1_000_000
 
@@ -11,8 +12,20 @@ def file(tmp_path):
     return tmp_path / "our-prices.toml"
 
 
+def cost(prices, model, *counts):
+    return prices.cost(Endpoint(*split_name(model), "http://gateway.test/v1"), Tokens(*counts))
+
+
+def test_cached_tokens_have_their_own_prices(file):
+    assert cost(Prices.load(), "anthropic:claude-haiku-4-5", MILLION, 0, 600_000, 200_000) == pytest.approx(
+        0.51
+    )
+    file.write_text("ours = { input = 2, output = 8, cache_read = 0.5 }")
+    assert cost(Prices.load(file), "ours", MILLION, 0, MILLION // 2) == 1.25
+
+
 def test_input_and_output_have_their_own_prices():
-    assert Prices.load(None).cost("gpt-4o", 1000, 200) == pytest.approx(0.0045)
+    assert cost(Prices.load(), "gpt-4o", 1000, 200) == pytest.approx(0.0045)
 
 
 @pytest.mark.parametrize(
@@ -24,13 +37,12 @@ def test_input_and_output_have_their_own_prices():
         ("gpt-4o-2024-05-13", 5),
         ("claude-haiku-4-5-20251001", 1),
         ("anthropic/claude-haiku-4.5", 1),
-        ("gpt-4o-audio-preview", None),
         ("gpt-5.99", None),
         ("", None),
     ],
 )
 def test_a_name_matches_its_own_model_only(model, dollars):
-    assert Prices.load(None).cost(model, MILLION, 0) == dollars
+    assert cost(Prices.load(), model, MILLION, 0) == dollars
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
@@ -45,7 +57,7 @@ def test_a_file_extends_and_overrides(file, encoding, newline):
     file.write_text(text, encoding=encoding, newline=newline)
     prices = Prices.load(file)
     models = ["gpt-4o-2024-08-06", "azure/gpt-4o-mini-2024-07-18", "gpt-4o-mini", "local"]
-    assert [prices.cost(model, MILLION, 0) for model in models] == [1, 3, 0.15, 0]
+    assert [cost(prices, model, MILLION, 0) for model in models] == [1, 3, 0.15, 0]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, NotFound, TooLarge
 from turnout.core.fields import Input, Name, Prose, View
+from turnout.llm.choice import ModelName
 from turnout.workspaces.routing_state import count
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -45,6 +46,7 @@ class NewAgent(Input):
     )
     examples: Examples = Field(default_factory=list, description="Messages that it should get.")
     tools: Tools = Field(default_factory=list)
+    model: ModelName | None = Field(None, description="If left out, the workspace's model for chat.")
 
 
 class AgentChanges(Input):
@@ -53,6 +55,7 @@ class AgentChanges(Input):
     instructions: Prose | None = None
     examples: Examples | None = None
     tools: Tools | None = None
+    model: ModelName | None = None
 
 
 class AgentView(View):
@@ -62,6 +65,7 @@ class AgentView(View):
     instructions: str | None
     examples: list[str]
     tools: list[str]
+    model: str | None
     is_default: bool = Field(description="It also gets the chat messages that no other agent fits.")
     created_at: datetime
 
@@ -97,7 +101,7 @@ class Agents:
             async with self._db.write() as session:
                 agent = await Agent.find(session, caller.workspace_id, agent_id)
                 for name in changes.model_fields_set:
-                    if (value := getattr(changes, name)) is not None or name == "instructions":
+                    if (value := getattr(changes, name)) is not None or name in ("instructions", "model"):
                         setattr(agent, name, value)
                 await _other_names(session, agent)
                 await count(session, caller.workspace_id, generation=1, edits=1)

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -46,6 +46,7 @@ class Agent(Owned):
     instructions: Mapped[str | None]
     examples: Mapped[list[str]] = mapped_column(JSON)
     tools: Mapped[list[str]] = mapped_column(JSON, default=list)
+    model: Mapped[str | None]
     is_default: Mapped[bool] = mapped_column(default=False)
 
     @classmethod
@@ -113,4 +114,5 @@ class Thought(Owned):
     text: Mapped[str]
     calls: Mapped[list[ToolCall]] = mapped_column(Document(list[ToolCall]))
     in_text: Mapped[bool]  # it wrote its calls as text, so it gets its results as text
+    reasoning: Mapped[Any] = mapped_column(JSON, nullable=True)  # what the vendor wants back with the reply
     offered: Mapped[list[str]] = mapped_column(JSON)

@@ -26,13 +26,14 @@ from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.llm import text_calls
 from turnout.llm.ledger import Account
-from turnout.llm.messages import Completion, Message, ToolCall
+from turnout.llm.messages import WRITTEN, Message, ToolCall
 from turnout.llm.models import Models
 
 MAX_TOOLS = 15
 MAX_REPLIES = 16
 MAX_CALLS_IN_REPLY = 20
 CUT_OFF = "\n\n[The reply was cut off at its length limit.]"
+NO_ANSWER = "[The model ended without an answer.]"
 _FROM_CONTEXT = 5
 
 
@@ -92,23 +93,23 @@ class Turns:
         system = prompt.system_prompt(agent.persona, history, tools, last=last)
         messages = prompt.messages(system, history, content, thoughts, calls, self._room)
         before = "".join(each.text for each in thoughts) if streamed else ""
-        if again and streamed:
-            await self._work.announce(job.request_id, "reset")
-            await self._say(job, before)
+        speaker = await self._work.speaker(job, before, again=again) if streamed else None
 
-        reply, sent = await self._ask(job, agent_id, messages, tools, streamed=streamed)
-        text, written = (
-            text_calls.split(reply.text, [each.name for each in tools]) if tools else (reply.text, [])
+        account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id)
+        reply = await self._models.complete(
+            account, messages, tools=[tool.spec for tool in tools], model=agent.model, listener=speaker
         )
-        wanted = [] if last else (reply.tool_calls or written)[:MAX_CALLS_IN_REPLY]
+        text, wanted = reply.text, [] if last else reply.tool_calls[:MAX_CALLS_IN_REPLY]
         if last and not text.strip():
             raise OverBudget(f"The agent was still calling tools after {MAX_REPLIES} model calls.")
+        if not (wanted or text.strip()):
+            text = NO_ANSWER
         if reply.truncated and not wanted:
             text += CUT_OFF
         if wanted and text and not text.endswith("\n\n"):
             text += "\n\n"
-        if streamed:
-            await self._say(job, text[sent:])
+        if speaker:
+            await speaker.settle(text)
         if not wanted:
             return before + text
 
@@ -117,7 +118,8 @@ class Turns:
             **place,
             number=len(thoughts) + 1,
             text=redact(text),
-            in_text=not reply.tool_calls,
+            in_text=reply.extra_content == WRITTEN,
+            reasoning=reply.extra_content,
             offered=[each.name for each in tools],
         )
         position = len(before + thought.text) if streamed else 0
@@ -158,35 +160,6 @@ class Turns:
         known = {tool.name: tool for tool in await self._discovery.tools(caller.workspace_id)}
         tools = [known[name] for name in dict.fromkeys(names) if name in known]
         return [*tools[: MAX_TOOLS - 1], SEARCH_TOOLS] if SEARCH_TOOLS.name in names else tools[:MAX_TOOLS]
-
-    async def _ask(
-        self,
-        job: RequestJob,
-        agent_id: int,
-        messages: Sequence[Message],
-        tools: Sequence[Tool],
-        *,
-        streamed: bool,
-    ) -> tuple[Completion, int]:
-        """With the number of its characters that were streamed."""
-        sieve, sent = text_calls.Sieve(), 0
-
-        async def pass_on(token: str) -> None:
-            nonlocal sent
-            text = sieve.sift(token) if tools else token
-            sent += len(text)
-            await self._say(job, text)
-
-        account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id)
-        specs = [tool.spec for tool in tools]
-        reply = await self._models.complete(
-            account, messages, tools=specs, on_token=pass_on if streamed else None
-        )
-        return reply, sent
-
-    async def _say(self, job: RequestJob, text: str) -> None:
-        if text:
-            await self._work.announce(job.request_id, "token", text=text)
 
     async def _store(
         self,

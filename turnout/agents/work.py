@@ -1,12 +1,12 @@
 """What every destination shares: the request that it works on, its streamed reply, and its end."""
 
 import json
-from collections.abc import Sequence
 from uuid import UUID
 
 from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.agents.speaker import Speaker
 from turnout.agents.tables import WorkStep
 from turnout.agents.tools.calls import close_calls
 from turnout.core.db.database import Database
@@ -15,15 +15,11 @@ from turnout.core.jobs import RequestJob
 from turnout.core.redaction import redact
 from turnout.core.requests import Request, WorkStatus
 from turnout.core.streams import END, Streams
-from turnout.llm.ledger import Account
-from turnout.llm.messages import Completion, Message
-from turnout.llm.models import Models
 
 
 class Work:
-    def __init__(self, db: Database, models: Models, streams: Streams) -> None:
+    def __init__(self, db: Database, streams: Streams) -> None:
         self._db = db
-        self._models = models
         self._streams = streams
 
     async def request(self, session: AsyncSession, job: RequestJob) -> Request:
@@ -32,22 +28,12 @@ class Work:
             raise Conflict(f"The request has ended already: it is {request.work_status}.")
         return request
 
-    async def speak(
-        self,
-        job: RequestJob,
-        agent_id: int | None,
-        messages: Sequence[Message],
-        *,
-        again: bool,
-    ) -> Completion:
-        """A model call that is streamed to whoever follows. `again`: an earlier try sent tokens too."""
+    async def speaker(self, job: RequestJob, before: str = "", *, again: bool) -> Speaker:
+        """`again`: an earlier try of the activity may have sent tokens too."""
+        speaker = Speaker(self._streams, job.request_id, before)
         if again:
-            await self.announce(job.request_id, "reset")
-        return await self._models.complete(
-            Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id),
-            messages,
-            on_token=lambda text: self.announce(job.request_id, "token", text=text),
-        )
+            await speaker.start_again()
+        return speaker
 
     async def announce(self, request_id: UUID, kind: str, /, **data: object) -> None:
         await self._streams.publish(request_id, kind, json.dumps(data))
@@ -61,7 +47,9 @@ class Work:
         result: str | None = None,
         error: str | None = None,
     ) -> None:
-        """The first ending stands."""
+        """The first ending stands. A failure keeps the text that was streamed before it."""
+        if status == "failed":
+            result = result or await self._streams.text(request_id) or None
         async with self._db.write() as session:
             request = await Request.find(session, workspace_id, request_id, lock=True)
             request.end_work(status, result=result and redact(result), error=error)

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from turnout.agents.history import history_of, latest_that_fit
 from turnout.agents.tables import WorkStep
+from turnout.agents.turns import NO_ANSWER
 from turnout.agents.work import Work
 from turnout.chat.steps import planned, results_of, steps_of
 from turnout.core import markdown
@@ -122,5 +123,9 @@ class Orchestration:
             request = markdown.block(content[: self._room // 4])
             asked = f"Request:\n{request}\n\n{results_of(steps, self._room // 2)}"
             messages = [Message(role="system", content=_COMBINE), Message(role="user", content=asked)]
-            result = (await self._work.speak(job, None, messages, again=again)).text
+            account = Account(job.workspace_id, "chat", request_id=job.request_id)
+            speaker = await self._work.speaker(job, again=again)
+            reply = await self._models.complete(account, messages, listener=speaker)
+            result = reply.text if reply.text.strip() else NO_ANSWER
+            await speaker.settle(result)
         await self._work.end(job.workspace_id, job.request_id, "succeeded", result=result)

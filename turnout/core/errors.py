@@ -41,6 +41,10 @@ class Refused(TurnoutError):
     """An outside service said no, and would say it again."""
 
 
+class GaveUp(TurnoutError):
+    """A passing failure that outlasted its retries, which the caller should not multiply."""
+
+
 class OverBudget(TurnoutError):
     """A run reached one of its caps."""
 

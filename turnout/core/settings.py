@@ -9,6 +9,7 @@ from uuid import UUID
 from platformdirs import user_cache_path, user_data_path
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     Field,
     FilePath,
     PositiveFloat,
@@ -24,6 +25,7 @@ from turnout.core.fields import BaseUrl, Token, describe_errors
 
 OPENAI_URL = "https://api.openai.com/v1"
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh"]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -87,20 +89,43 @@ class Settings(BaseSettings):
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
     openai_base_url: BaseUrl | None = Field(None, validation_alias="OPENAI_BASE_URL")
-    model: str = "gpt-4.1-mini"
+    anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
+    anthropic_base_url: BaseUrl | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
+    gemini_api_key: SecretStr | None = Field(None, validation_alias="GEMINI_API_KEY")
+    gemini_base_url: BaseUrl | None = Field(None, validation_alias="GEMINI_BASE_URL")
+    azure_api_key: SecretStr | None = Field(
+        None, validation_alias=AliasChoices("AZURE_API_KEY", "AZURE_OPENAI_API_KEY")
+    )
+    azure_base_url: BaseUrl | None = Field(
+        None, validation_alias=AliasChoices("AZURE_BASE_URL", "AZURE_OPENAI_ENDPOINT")
+    )
+    bedrock_api_key: SecretStr | None = Field(
+        None, validation_alias=AliasChoices("BEDROCK_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+    )
+    bedrock_base_url: BaseUrl | None = Field(None, validation_alias="BEDROCK_BASE_URL")
+    aws_region: str | None = Field(None, validation_alias="AWS_REGION")
+    openrouter_api_key: SecretStr | None = Field(None, validation_alias="OPENROUTER_API_KEY")
+    openrouter_base_url: BaseUrl | None = Field(None, validation_alias="OPENROUTER_BASE_URL")
+    ollama_api_key: SecretStr | None = Field(None, validation_alias="OLLAMA_API_KEY")
+    ollama_base_url: BaseUrl | None = Field(None, validation_alias="OLLAMA_BASE_URL")
+    model: str | None = None
     routing_model: str | None = None
     chat_model: str | None = None
     fix_model: str | None = None
+    routing_effort: Effort | None = None
+    chat_effort: Effort | None = None
+    fix_effort: Effort | None = None
+    tool_protocol: Literal["auto", "text"] = "auto"
     model_timeout_seconds: PositiveFloat = 120
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
     max_prompt_chars: Annotated[int, Field(ge=4000)] = 48_000
-    max_reply_tokens: PositiveInt = 8000
+    max_reply_tokens: PositiveInt | None = None
     context_tokens: Annotated[int, Field(ge=2000)] | None = None
     model_sees_images: bool | None = None
     prices_file: FilePath | None = None
-    max_run_cost_usd: PositiveFloat = 2
-    max_run_tokens: PositiveInt = 500_000
-    max_fix_steps: PositiveInt = 30
+    max_run_cost_usd: PositiveFloat = 5
+    max_run_tokens: PositiveInt = 4_000_000  # each call counts its whole prompt, though most of it is cached
+    max_fix_steps: PositiveInt = 60
     max_fix_seconds: PositiveFloat = 1200
 
     routing_threshold: Annotated[float, Field(ge=0, le=1)] = 0.6

@@ -9,8 +9,8 @@ import openai
 from pydantic import BaseModel
 
 from turnout.core.errors import Invalid, Refused, TurnoutError, Unavailable
-from turnout.llm.client import CHARACTERS_PER_TOKEN
 from turnout.llm.encoder import MAX_TOKENS, Vectors, unit_rows
+from turnout.llm.messages import CHARS_PER_TOKEN
 
 TIMEOUT_SECONDS = 10
 _TEXTS_IN_BATCH = 32  # the default cap of text-embeddings-inference, the lowest that we know
@@ -66,7 +66,7 @@ class EndpointEncoder:
 
     def encode(self, texts: Sequence[str], *, max_tokens: int = MAX_TOKENS) -> Vectors:
         # Servers refuse an empty text, and half an emoji cannot be sent.
-        limit = max_tokens * CHARACTERS_PER_TOKEN
+        limit = max_tokens * CHARS_PER_TOKEN
         texts = [text.strip()[:limit].encode(errors="replace").decode() or "." for text in texts]
         vectors = np.empty((len(texts), self.dimensions), np.float32)
         for start in range(0, len(texts), _TEXTS_IN_BATCH):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from turnout.core.errors import Invalid
+from turnout.llm.markup import answer_in
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -17,7 +18,7 @@ _OBJECT_START = re.compile(r"""\{\s*+["'}]""")
 
 def parse_reply(text: str, schema: type[T]) -> T:
     """Find the JSON object in a reply. The message of `Invalid` is meant to be shown to the model."""
-    text = _without_thinking(text.lstrip())
+    text = answer_in(text)
     # Prose may quote other objects, but the answer tends to be the longest.
     found = sorted(_json_objects(text), key=lambda candidate: -candidate[0])
     problems = []
@@ -36,15 +37,6 @@ def parse_reply(text: str, schema: type[T]) -> T:
     problem = problems[0] if problems else "The reply holds no JSON object."
     fields = ", ".join(field.alias or name for name, field in schema.model_fields.items())
     raise Invalid(f"{problem} Reply with one JSON object, with the keys: {fields}.")
-
-
-def _without_thinking(text: str) -> str:
-    if text.startswith("<think>"):
-        return text.partition("</think>")[2]
-    if text.startswith(("{", "```")):  # the answer itself, which may quote the tag
-        return text
-    # Some chat templates open the block in the prompt, so the reply only closes it.
-    return text.partition("\n</think>\n")[2] or text
 
 
 def _json_objects(text: str) -> Iterator[tuple[int, dict[str, Any] | str]]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.core.db.base import now
 from turnout.llm.tables import ModelCall
 
 Purpose = Literal["routing", "chat", "fix"]
@@ -58,3 +59,10 @@ USAGE_COLUMNS = (
 async def usage_of(session: AsyncSession, calls: ColumnElement[bool]) -> Usage:
     totals = select(*USAGE_COLUMNS).where(calls)
     return Usage.model_validate((await session.execute(totals)).one(), from_attributes=True)
+
+
+async def spent_this_month(session: AsyncSession, workspace_id: UUID) -> float:
+    """In US dollars, since the first of the month in UTC."""
+    first = now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    calls = (ModelCall.workspace_id == workspace_id) & (ModelCall.created_at >= first)
+    return (await usage_of(session, calls)).cost_usd

@@ -1,14 +1,28 @@
 """What goes to a model and comes back. It is the same for every vendor, and can be stored as JSON."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+CHARS_PER_TOKEN = 4
+IMAGE_TOKENS = 1600
+WRITTEN = (
+    "written"  # the `extra_content` of a reply whose calls came as text, and so get their results as text
+)
 
 
 class ToolSpec(BaseModel):
     name: str
     description: str
     parameters: dict[str, Any]
+
+    @property
+    def signature(self) -> str:
+        listed = (self.parameters.get(key) for key in ("properties", "required"))
+        properties, required = (each if isinstance(each, dict | list) else [] for each in listed)
+        names = (str(name) if name in required else f"{name}?" for name in properties)
+        return f"{self.name}({', '.join(names)})"
 
 
 class ToolCall(BaseModel):
@@ -54,3 +68,9 @@ class Abilities(BaseModel):
     context_tokens: int
     reply_tokens: int
     sees_images: bool
+
+
+def estimate_tokens(messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> int:
+    chars = sum(len(each.content) + sum(len(call.arguments) for call in each.tool_calls) for each in messages)
+    chars += sum(len(each.description) + len(str(each.parameters)) for each in tools)
+    return -(-chars // CHARS_PER_TOKEN) + IMAGE_TOKENS * sum(len(each.images) for each in messages)

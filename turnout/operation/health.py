@@ -18,6 +18,8 @@ from turnout.core.roles.credentials import (
 )
 from turnout.core.settings import Settings
 from turnout.knowledge.sql.connect import database_source
+from turnout.llm import checkup
+from turnout.llm.choice import choose
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.ledger import Purpose
 from turnout.llm.models import Models
@@ -68,8 +70,9 @@ class Health:
             advice = ". It signs in as a superuser: a read-only user is safer" if catalogue.superuser else ""
             return f"Tables that it can read: {len(catalogue.tables)}{advice}"
         assert isinstance(credentials, ModelCredentials)
-        model = self._models.open(credentials, "fix", allow_private=settings.allow_private_addresses)
-        return await self._models.try_out(model)
+        return await checkup.try_out(
+            self._models, [choose(settings, credentials, purpose) for purpose in get_args(Purpose)]
+        )
 
     async def encoder(self) -> str:
         encoder = await self._embeddings.require()
@@ -78,7 +81,7 @@ class Health:
 
     async def models(self, workspace_id: UUID) -> str:
         used = [await self._models.choose(workspace_id, purpose) for purpose in get_args(Purpose)]
-        return "; ".join([await self._models.try_out(model) for model in dict.fromkeys(used)])
+        return await checkup.try_out(self._models, used)
 
     async def project(self, credentials: TrackerCredentials, project_key: str, issue_types: list[str]) -> str:
         credentials.require_project(project_key)

@@ -71,7 +71,7 @@ def next_step(run: Run, ending: Ending) -> str:
         return f"Review the pull request and move the ticket by hand, or mend the cause and {again}"
     if ending.cancelled:
         return f"To start afresh, {again}"
-    if ending.error_type == "Unavailable":
+    if ending.error_type in ("Unavailable", "GaveUp"):
         return f"When the service is back, {again}"
     return f"Mend the cause, then {again}"
 

@@ -22,20 +22,16 @@ from turnout.core.roles.credentials import (
     kind_name,
 )
 from turnout.core.settings import Settings
+from turnout.llm.choice import OwnModel
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.credentials import reveal
 from turnout.workspaces.tables import Connection
 
 Kind = TypeVar("Kind", bound=Credentials)
 
-_KEPT_UNLESS_GIVEN = {
-    "webhook_secret",
-    "browse_url",
-    "routing_model",
-    "chat_model",
-    "fix_model",
-    "max_tokens_field",
-}
+_KEPT_UNLESS_GIVEN = {"webhook_secret", "browse_url"} | (
+    OwnModel.model_fields.keys() - {"base_url", "api_key", "model"}
+)
 
 
 class ConnectionView(BaseModel):

@@ -7,23 +7,16 @@ from typing import Literal
 from pydantic import Field, SecretStr, field_validator
 from sqlalchemy import URL, exc, make_url
 
-from turnout.core.fields import BaseUrl, Name, Token
+from turnout.core.fields import Name
 from turnout.core.roles.credentials import Credentials
-from turnout.core.settings import OPENAI_URL
+from turnout.llm.choice import OwnModel
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _DATABASE_URLS = "give postgresql://user:password@host:5432/name, or sqlite:////absolute/path.db"
 
 
-class ModelCredentials(Credentials):
+class ModelCredentials(OwnModel, Credentials):
     kind: Literal["model"] = "model"
-    base_url: BaseUrl = OPENAI_URL
-    api_key: Token | None = None
-    model: Name
-    routing_model: Name | None = None
-    chat_model: Name | None = None
-    fix_model: Name | None = None
-    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
 
 
 class DatabaseCredentials(Credentials):

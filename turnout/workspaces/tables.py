@@ -20,6 +20,7 @@ class Workspace(Table):
     issuer: Mapped[str | None]
     organization: Mapped[str | None]
     sign_in: Mapped[SignIn | None] = mapped_column(Document(SignIn))
+    monthly_budget_usd: Mapped[float | None]
 
 
 class ApiKey(Owned):

@@ -59,17 +59,10 @@ def check_against_schema(tool: Tool, given: dict[str, Any]) -> None:
         raise _wrong(tool, "; ".join(faults[:10]))
 
 
-def signature(tool: Tool) -> str:
-    listed = (tool.parameters.get(key) for key in ("properties", "required"))
-    properties, required = (each if isinstance(each, dict | list) else [] for each in listed)
-    names = (str(name) if name in required else f"{name}?" for name in properties)
-    return f"{tool.name}({', '.join(names)})"
-
-
 def in_words(arguments: dict[str, Any], *, each: int) -> str:
     shown = ((name, json.dumps(value, ensure_ascii=False)) for name, value in arguments.items())
     return ", ".join(f"{name} {value[:each]}{'…' if value[each:] else ''}" for name, value in shown)
 
 
 def _wrong(tool: Tool, faults: str) -> Invalid:
-    return Invalid(f"Wrong arguments for {signature(tool)}: {faults}")
+    return Invalid(f"Wrong arguments for {tool.spec.signature}: {faults}")

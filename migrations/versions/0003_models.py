@@ -1,0 +1,13 @@
+"""A workspace's monthly budget, an agent's own model, and the reasoning that goes back with tool results."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    op.add_column("workspaces", sa.Column("monthly_budget_usd", sa.Double(), nullable=True))
+    op.add_column("agents", sa.Column("model", sa.String(), nullable=True))
+    op.add_column("thoughts", sa.Column("reasoning", sa.JSON(), nullable=True))

@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Many images set this, and every start then takes seconds more.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint chaos load
+.PHONY: install demo test lint chaos load live
 
 install: .venv/.installed
 
@@ -27,6 +27,10 @@ chaos: install
 
 load: install
 	$(BIN)/python -m benchmarks.load $(ARGS)
+
+live: install
+	$(BIN)/python -m benchmarks.tool_chat
+	$(BIN)/python -m benchmarks.fix $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

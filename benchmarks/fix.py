@@ -23,6 +23,7 @@ from benchmarks.bugs import Case, load_cases
 from cli.runtime.programs import with_bubblewrap
 from turnout.core.errors import TurnoutError
 from turnout.core.settings import load_settings
+from turnout.llm.choice import choose
 from turnout.sandbox import Sandbox
 from turnout.triage.testbeds import Testbeds
 
@@ -130,13 +131,12 @@ async def main() -> None:
     if unknown := [name for name in arguments.cases if name not in cases]:
         parser.error(f"there is no case {unknown[0]}. The cases are: {', '.join(cases)}")
     settings = await with_bubblewrap(load_settings())
-    if not (settings.openai_api_key or settings.openai_base_url):
-        parser.error("set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server, and TURNOUT_MODEL")
+    model = choose(settings, None, "fix").name
     sandbox = await Testbeds(settings).sandbox()
     if arguments.out:
         arguments.out.mkdir(parents=True, exist_ok=True)
 
-    print(f"Model: {settings.fix_model or settings.model}")
+    print(f"Model: {model}")
     results = []
     for name in arguments.cases or cases:
         results.append(each := await attempt(cases[name], sandbox, arguments.minutes * 60, arguments.out))

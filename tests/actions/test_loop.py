@@ -8,6 +8,7 @@ from tests.actions.desk import call, statuses
 from tests.deployment import eventually
 from turnout.agents.turns import MAX_REPLIES
 from turnout.llm import text_calls
+from turnout.llm.messages import ToolSpec
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -140,7 +141,7 @@ async def test_a_model_without_native_calls_writes_them_as_text(desk):
 @pytest.mark.parametrize(
     ("reply", "said", "names"),
     [
-        ('{"tool": "a", "args": {"b": 1}}', "", ["a"]),
+        ('{"tool": "known", "args": {"b": 1}}', "", ["known"]),
         ('\n```json\n{"name": "known"}\n```', "", ["known"]),
         ('So <tool_call>{"name": "a"}<tool_call>{"name": "b", oops', "So ", ["a", "b"]),
         ('{"name": "Ada", "born": 1815}', None, []),
@@ -149,10 +150,11 @@ async def test_a_model_without_native_calls_writes_them_as_text(desk):
     ],
 )
 def test_no_part_of_a_written_call_is_streamed(reply, said, names):
-    text, calls = text_calls.split(reply, ["known"])
-    sieve = text_calls.Sieve()
+    tools = [ToolSpec(name="known", description="Known.", parameters={})]
+    text, calls = text_calls.split(reply, tools)
+    sieve = text_calls.Sieve(tools)
     assert (text, [each.name for each in calls]) == (reply if said is None else said, names)
-    assert text.startswith("".join(map(sieve.sift, reply)))
+    assert all(text.startswith(sieve.sift(letter)) for letter in reply)
 
 
 async def test_a_retried_model_call_keeps_what_was_said_and_done_before(desk):

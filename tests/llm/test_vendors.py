@@ -1,8 +1,6 @@
 """From the operator's variables to each vendor's wire format, through its real SDK."""
 
-import inspect
 import json
-import re
 from contextlib import asynccontextmanager
 from typing import get_args
 
@@ -19,6 +17,7 @@ from turnout.llm.messages import Image, Message
 from turnout.llm.prices import Prices, Tokens
 from turnout.llm.vendors import CHEAP_MODEL, STRONG_MODEL
 from turnout.llm.wire.client import Client
+from turnout.llm.wire.shutdowns import openai_shutdowns
 
 each_vendor = pytest.mark.parametrize(
     ("standin", "model", "prefix", "path"),
@@ -131,7 +130,6 @@ def test_a_missing_setting_is_named(model, missing):
 
 
 def test_openai_has_announced_no_defaults_shutdown():
-    deprecated = inspect.getsource(chat_model).partition("Deprecated values:")[2]
-    ending = set(re.findall(r'"([\w.-]+)"', deprecated))
+    ending = openai_shutdowns().keys()
     assert "gpt-4.1-mini" in ending, "the package lists its shutdowns in another way now"
     assert {CHEAP_MODEL, STRONG_MODEL} <= set(get_args(chat_model.ChatModel)) - ending

@@ -93,7 +93,7 @@ class Turns:
         system = prompt.system_prompt(agent.persona, history, tools, last=last)
         messages = prompt.messages(system, history, content, thoughts, calls, self._room)
         before = "".join(each.text for each in thoughts) if streamed else ""
-        speaker = await self._work.speaker(job, before, again=again) if streamed else None
+        speaker = self._work.speaker(job, before, again=again) if streamed else None
 
         account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id)
         reply = await self._models.complete(
@@ -109,7 +109,7 @@ class Turns:
         if wanted and text and not text.endswith("\n\n"):
             text += "\n\n"
         if speaker:
-            await speaker.settle(text)
+            await speaker.show(text)
         if not wanted:
             return before + text
 

@@ -28,12 +28,8 @@ class Work:
             raise Conflict(f"The request has ended already: it is {request.work_status}.")
         return request
 
-    async def speaker(self, job: RequestJob, before: str = "", *, again: bool) -> Speaker:
-        """`again`: an earlier try of the activity may have sent tokens too."""
-        speaker = Speaker(self._streams, job.request_id, before)
-        if again:
-            await speaker.start_again()
-        return speaker
+    def speaker(self, job: RequestJob, before: str = "", *, again: bool) -> Speaker:
+        return Speaker(self._streams, job.request_id, before, again=again)
 
     async def announce(self, request_id: UUID, kind: str, /, **data: object) -> None:
         await self._streams.publish(request_id, kind, json.dumps(data))

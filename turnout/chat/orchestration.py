@@ -124,8 +124,8 @@ class Orchestration:
             asked = f"Request:\n{request}\n\n{results_of(steps, self._room // 2)}"
             messages = [Message(role="system", content=_COMBINE), Message(role="user", content=asked)]
             account = Account(job.workspace_id, "chat", request_id=job.request_id)
-            speaker = await self._work.speaker(job, again=again)
+            speaker = self._work.speaker(job, again=again)
             reply = await self._models.complete(account, messages, listener=speaker)
             result = reply.text if reply.text.strip() else NO_ANSWER
-            await speaker.settle(result)
+            await speaker.show(result)
         await self._work.end(job.workspace_id, job.request_id, "succeeded", result=result)

@@ -24,7 +24,9 @@ async def affordable_reply(
     token_price = (cost(Tokens(prompt_tokens, 1000)) or 0) / 1000 - prompt_cost / 1000
 
     def tokens_for(dollars: float) -> float:
-        return (dollars - prompt_cost) / token_price if token_price > 0 else float("inf")
+        if token_price > 0:
+            return (dollars - prompt_cost) / token_price
+        return 0 if dollars <= 0 and cost(Tokens()) is None else float("inf")  # no price does not mean free
 
     over = "The next model call would pass"
     left = {

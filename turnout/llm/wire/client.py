@@ -29,6 +29,7 @@ from turnout.llm.wire.http import http_client
 from turnout.llm.wire.prompts import Prompt
 from turnout.llm.wire.quirks import Quirk
 from turnout.llm.wire.sdks import model_for
+from turnout.llm.wire.shutdowns import openai_shutdowns
 
 _CAP_REACHED = "max_tokens or model output limit was reached"
 _ABOUT_IMAGES = re.compile(r"image|vision|multi.?modal|content", re.IGNORECASE)
@@ -55,7 +56,9 @@ class Client:
         self.sees_images: bool = profile.get("supports_image_input", True)
         self.can_reason = bool(self.context_tokens and profile.get("supports_thinking"))
         ending = profile.get("deprecation")
-        self.ends_on: date | None = ending.retirement_date if ending else None
+        self.ends_on: date | None = (
+            ending.retirement_date if ending else openai_shutdowns().get(endpoint.name)
+        )
 
     async def ask(self, call: Call, bills: list[tuple[str, Tokens]]) -> Completion:
         """Whatever the server will charge for is added to `bills`, however the call ends."""

@@ -1,5 +1,8 @@
 """The HTTP client under every SDK: it sends one credential, to one place, and reads a bounded reply."""
 
+from collections.abc import Callable
+from typing import Any
+
 import httpx2
 
 from turnout.core.errors import Refused
@@ -42,11 +45,12 @@ def http_client(endpoint: Endpoint, idle_seconds: float) -> httpx2.AsyncClient:
         if 300 <= response.status_code < 400:
             raise Refused("The model server redirects elsewhere. Set the base URL to the final address.")
 
+    hooks: dict[str, list[Callable[..., Any]]] = {
+        "request": [] if endpoint.aws_region else [set_headers],  # a signature covers the headers
+        "response": [refuse_redirect, _ReplyLimit("The model server", MAX_REPLY_MEGABYTES), mend_reply],
+    }
     return httpx2.AsyncClient(
         timeout=httpx2.Timeout(idle_seconds, connect=min(idle_seconds, 20), pool=None),
         limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
-        event_hooks={
-            "request": [] if endpoint.aws_region else [set_headers],  # a signature covers the headers
-            "response": [refuse_redirect, _ReplyLimit("The model server", MAX_REPLY_MEGABYTES), mend_reply],
-        },
+        event_hooks=hooks,
     )

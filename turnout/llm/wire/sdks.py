@@ -62,7 +62,6 @@ def _through_openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     profile = _AS_GIVEN | {
         "openai_chat_supports_max_completion_tokens": endpoint.max_tokens_field == "max_completion_tokens",
         "openai_chat_streaming_repeats_usage_totals": True,
-        "deprecation": (OpenAIProvider.model_profile(name) or {}).get("deprecation"),
     }
     provider = OpenAICompatibleProvider("compatible", openai_client=client)
     return OpenAIChatModel(name, provider=provider, profile=profile)

@@ -67,12 +67,22 @@ def find_toolchains(extra: Iterable[Path] = ()) -> Toolchains:
         else:
             paths.append(program)
     env = {name: os.environ[name] for name in ("PYENV_VERSION", "RUSTUP_TOOLCHAIN") if name in os.environ}
+    if chosen := _pyenv_version(programs.get("python3")):
+        env = {"PYENV_VERSION": chosen} | env
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
     if parts := _parts(rustup, ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")):
         paths += parts
         env["RUSTUP_HOME"] = str(rustup)
     search_path += [prefix / "bin" for prefix in reversed(SYSTEM_PREFIXES)]
     return Toolchains(tuple(dict.fromkeys(paths)), programs, tuple(search_path), env)
+
+
+def _pyenv_version(python: Path | None) -> str | None:
+    """The host's choice. Otherwise pyenv would follow a repository's .python-version, installed or not."""
+    if not python or python.parent.name != "shims" or not (python.parent.parent / "pyenv.d").exists():
+        return None
+    file = python.parent.parent / "version"
+    return ":".join(file.read_text().split()) if file.is_file() else "system"
 
 
 def _installation(program: Path) -> list[Path]:

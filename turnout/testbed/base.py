@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -14,6 +16,8 @@ from turnout.sandbox import CHECKOUT, Mount
 from turnout.sandbox.protocol import FILES
 
 OBJECTS = PurePosixPath("/history")
+SUBMODULE = "160000"
+LFS_POINTER = r"^version https://git-lfs\.github\.com/spec/v1$"
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Base:
     root: Path
     commit: str
     files: dict[str, str]  # each path, with its mode and hash
+    gaps: list[str]  # what of the repository no checkout holds
 
     @classmethod
     async def read(cls, root: Path, revision: str) -> Self:
@@ -28,7 +33,18 @@ class Base:
             await _git(root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         ).strip()
         lines = (line.partition("\t") for line in (await _git(root, "ls-tree", "-rz", commit)).split("\0"))
-        return cls(root, commit, {name: blob for blob, _, name in lines if name})
+        files = {name: blob for blob, _, name in lines if name}
+        absent = {
+            "Git LFS files are not fetched, so tests see only their pointers": await _pointers(
+                root, commit, files
+            ),
+            "Git submodules are not fetched": [
+                name for name, blob in files.items() if blob.startswith(SUBMODULE)
+            ],
+        }
+        return cls(
+            root, commit, files, [f"{gap}: {_listed(names)}." for gap, names in absent.items() if names]
+        )
 
     async def text(self, path: str) -> str:
         return (
@@ -56,6 +72,20 @@ class Base:
             shutil.copyfile(real / "shallow", folder / "shallow")
         await _git(self.root, "read-tree", self.commit, GIT_INDEX_FILE=str(folder / "index"))
         return [Mount(folder, CHECKOUT / ".git", writable=True), Mount(real / "objects", OBJECTS)]
+
+
+async def _pointers(root: Path, commit: str, files: Collection[str]) -> list[str]:
+    if not any(name.endswith(".gitattributes") for name in files):
+        return []
+    with suppress(Invalid):  # git grep fails when it finds nothing
+        await _git(root, "grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes")
+        found = await _git(root, "grep", "-lz", LFS_POINTER, commit)
+        return [name.removeprefix(f"{commit}:") for name in found.split("\0") if name]
+    return []
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 async def _git(root: Path, *arguments: str, **env: str) -> str:

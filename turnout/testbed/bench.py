@@ -3,7 +3,6 @@ import stat
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -13,13 +12,15 @@ from turnout.sandbox.disk import walk
 from turnout.sandbox.protocol import DEFAULT_LIMITS, NO_VARIABLES, git_mounts
 from turnout.testbed.base import Base
 from turnout.testbed.cache import Cache
-from turnout.testbed.environment import BUILD, DEPS, search_path, variables
+from turnout.testbed.dependencies import commands_for
+from turnout.testbed.environment import BUILD, DEPS, preamble, variables
 from turnout.testbed.files import is_plain_path, scratch_folder
 from turnout.testbed.install import Installer
 from turnout.testbed.installed import Installed
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken
 from turnout.testbed.results import TestRun
+from turnout.testbed.runtimes import Runtimes
 from turnout.testbed.tree import Tree, copy_files
 
 INSTALL_LIMITS = Limits(seconds=1200)
@@ -51,16 +52,21 @@ class Bench:
         *,
         cache: Path,
         network: bool,
+        programs: Path | None = None,
         base: str = "HEAD",
         token: RegistryToken | None = None,
         limits: Limits = DEFAULT_LIMITS,
         install_limits: Limits = INSTALL_LIMITS,
         cache_bytes: int = CACHE_BYTES,
     ) -> AsyncIterator[Self]:
-        """Install from the commit `base`. `projects` may be the reason why they are not known."""
-        root = root.resolve()
-        installer = Installer(sandbox, await Base.read(root, base), network, token, install_limits)
-        entries = Cache(cache.resolve(), cache_bytes)
+        """Install from the commit `base`. `projects` may be the reason why they are not known.
+
+        `programs` is the cache that all repositories share, for other versions of Python and the like.
+        """
+        root, entries = root.resolve(), Cache(cache.resolve(), cache_bytes)
+        runtimes = Runtimes(sandbox, entries, (programs or cache).resolve(), network)
+        commit = await Base.read(root, base)
+        installer = Installer(sandbox, commit, entries, runtimes, network, token, install_limits)
         error = projects if isinstance(projects, TurnoutError) else NotConfigured(NO_TESTS)
         projects = [] if isinstance(projects, TurnoutError) else projects
         async with AsyncExitStack() as stack:
@@ -68,11 +74,8 @@ class Bench:
             async def install(project: Project) -> Installed | TurnoutError | None:
                 if not is_plain_path(root, project.path) or not (root / project.path).is_dir():
                     return Invalid(f"The project path {project.path} is not a folder of the repository.")
-                if not project.install:
-                    return None
-                entry = entries.use(installer.key(project), partial(installer.install, project))
                 try:
-                    return Installed.read(await stack.enter_async_context(entry))
+                    return await stack.enter_async_context(installer.installed(project))
                 except TurnoutError as failure:
                     return failure
 
@@ -109,7 +112,11 @@ class Bench:
         """What falls short, though tests can run."""
         failures = [str(each) for each in self._installs if isinstance(each, TurnoutError)]
         notes = [note for each in self._installed(self.projects) for note in each.record.notes]
-        return [*(failure for failure in dict.fromkeys(failures) if failure != self.problem), *notes]
+        return [
+            *(failure for failure in dict.fromkeys(failures) if failure != self.problem),
+            *notes,
+            *self._installer.base.gaps,
+        ]
 
     @property
     def lent(self) -> list[str]:
@@ -139,6 +146,17 @@ class Bench:
         await asyncio.to_thread(_remove_written, self.root, began, self._installer.base.files)
         await asyncio.to_thread(_remove_written, self._scratch, began, ())
         return replace(result, output=f"{result.output}\n[The new files that it wrote were removed.]")
+
+    @asynccontextmanager
+    async def with_dependencies_of(self, patch: str) -> AsyncIterator[Self]:
+        """This bench with the packages that the patch adds or changes. Raises `Invalid` if they cannot be had."""
+        installs = list(self._installs)
+        async with AsyncExitStack() as stack:
+            for index, command in (await commands_for(patch, self._installer.base, self.projects)).items():
+                if not isinstance(below := installs[index], TurnoutError):
+                    extended = self._installer.extended(self.projects[index], below, command)
+                    installs[index] = await stack.enter_async_context(extended)
+            yield replace(self, _installs=installs)
 
     @asynccontextmanager
     async def fresh_tree(self) -> AsyncIterator[Path]:
@@ -197,16 +215,16 @@ class Bench:
                 deps = [
                     Mount(path, DEPS / path.name) for path in each.deps.iterdir() if not path.is_symlink()
                 ]
-                lent |= {mount.target: mount for mount in (*deps, *each.package_mounts(tree, scratch))}
-            own = {
-                name: value for each in reversed(projects) for name, value in variables(each, tree).items()
-            }
+                lent |= {
+                    mount.target: mount
+                    for mount in (*deps, *each.programs, *each.package_mounts(tree, scratch))
+                }
             return await self.sandbox.run(
-                f"{search_path(projects)}\n{command}",
+                f"{preamble(projects)}\n{command}",
                 checkout=tree,
                 cwd=cwd,
                 mounts=[*lent.values(), *mounts],
-                env=own | dict(env),
+                env=variables(projects, tree) | {"BASE_COMMIT": self.base} | dict(env),
                 limits=limits,
             )
 

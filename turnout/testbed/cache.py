@@ -7,6 +7,7 @@ import asyncio
 import fcntl
 import os
 import tempfile
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from turnout.testbed.files import remove_tree
 
 POLL_SECONDS = 0.2
 SIZE_FILE = "size"  # written last, so it marks a finished entry; its time is that of the last use
+PROVISIONAL_FILE = "provisional"
+PROVISIONAL_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,9 @@ class Cache:
     async def use(self, key: str, build: Callable[[Path], Awaitable[None]]) -> AsyncIterator[Path]:
         entry = self.folder / f"{key}.entry"
         size = entry / SIZE_FILE
+        with suppress(FileNotFoundError), _lock(entry, fcntl.LOCK_EX) as locked:
+            if locked and (entry / PROVISIONAL_FILE).stat().st_mtime < time.time() - PROVISIONAL_SECONDS:
+                await asyncio.to_thread(_remove, entry)
         while True:
             entry.mkdir(parents=True, exist_ok=True)
             with _lock(entry, fcntl.LOCK_SH) as locked:
@@ -53,6 +59,11 @@ class Cache:
                 with _lock(entry, fcntl.LOCK_EX) as locked:
                     if locked:
                         _remove(entry)
+
+
+def mark_provisional(entry: Path) -> None:
+    """Have an entry that is being built made afresh before long."""
+    (entry / PROVISIONAL_FILE).touch()
 
 
 async def _build(entry: Path, build: Callable[[Path], Awaitable[None]]) -> None:

@@ -7,7 +7,7 @@ checkout, and a record of both.
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -18,7 +18,7 @@ from turnout.sandbox import CHECKOUT, Mount
 from turnout.testbed.files import is_plain_path
 
 RECORD = "record.json"
-NOT_KEPT = {".git", "__pycache__", "target", ".husky"}
+NOT_KEPT = {".git", "__pycache__", "target", ".husky", ".pnpm-store"}
 PACKAGE_FOLDERS = {"node_modules", ".venv", "vendor"}
 TOOL_CACHES = (".cache", ".tmp", ".vite", ".vite-temp")  # test runners write to these inside node_modules
 
@@ -26,6 +26,7 @@ TOOL_CACHES = (".cache", ".tmp", ".vite", ".vite-temp")  # test runners write to
 class Record(BaseModel):
     packages: list[str] = []  # folders that are mounted
     generated: list[str] = []  # files and folders that are copied, so that a build can write over them
+    programs: dict[str, str | None] = {}  # conda-forge packages, with their versions
     notes: list[str] = []
 
     def save(self, entry: Path) -> None:
@@ -36,6 +37,7 @@ class Record(BaseModel):
 class Installed:
     entry: Path
     record: Record
+    programs: Sequence[Mount] = ()
 
     @classmethod
     def read(cls, entry: Path) -> Self:

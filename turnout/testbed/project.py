@@ -3,6 +3,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from turnout.testbed.versions import parse_range
+
+ServiceName = Literal["postgresql", "redis"]
 RunnerName = Literal[
     "pytest",
     "unittest",
@@ -29,11 +32,25 @@ class Project(BaseModel):
 
     path: str = "."
     install: str | None = None
+    fallbacks: list[str] = Field([], max_length=10, description="Tried in turn if `install` fails.")
+    optional: list[str] = Field([], max_length=10, description="Run after the install. They may fail.")
+    python: str | None = Field(None, max_length=200, description="The versions that will do, such as >=3.12.")
+    node: str | None = Field(None, max_length=200, description="The versions that will do, such as 22.")
+    services: list[ServiceName] = Field([], description="Each starts empty for every run of the tests.")
     build: str | None = Field(None, description="Run before the tests, without the network.")
     test: str = Field(min_length=1, description="Test files go at the end, or in place of {files}.")
     all_tests: str = Field("", description="What takes the place of the files when all tests run.")
     runner: RunnerName | None = Field(None, description="Needed only if `test` does not name it.")
     env: dict[str, str] = Field({}, description="Variables for the tests.")
+
+    @property
+    def installs(self) -> list[str]:
+        return [self.install, *self.fallbacks] if self.install else []
+
+    @field_validator("python", "node")
+    @classmethod
+    def _a_range(cls, versions: str | None) -> str | None:
+        return versions if versions and parse_range(versions) else None
 
     @field_validator("path")
     @classmethod

@@ -1,12 +1,13 @@
 """What an install needs to reach the registries: the host's settings without its credentials."""
 
+import mmap
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from turnout.core.errors import Invalid
+from turnout.core.errors import Invalid, Refused
 from turnout.sandbox import Mount
 from turnout.sandbox.protocol import HOME
 
@@ -80,6 +81,17 @@ def registry_access(scratch: Path, token: RegistryToken | None) -> RegistryAcces
         source.write_text(text)
         mounts.append(Mount(source, PurePosixPath(target)))
     return RegistryAccess(env, mounts)
+
+
+def refuse_saved_token(entry: Path, token: RegistryToken) -> None:
+    for path in entry.rglob("*"):
+        if not path.is_symlink() and path.is_file() and path.stat().st_size:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                if content.find(token.token.encode()) >= 0:
+                    raise Refused(
+                        "The install saved the registry token in a file that tests could read, so it was"
+                        " discarded. Change the install command so that it does not save the token."
+                    )
 
 
 def _host_settings() -> dict[str, str]:

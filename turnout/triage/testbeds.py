@@ -57,6 +57,8 @@ class Testbeds:
         projects: list[Project] | Malformed
         try:
             projects = await asyncio.to_thread(detect_projects, root, options.projects)
+            if options.services:
+                projects = [each.model_copy(update={"services": options.services}) for each in projects]
         except Malformed as error:
             projects = error
         async with Bench.prepare(
@@ -65,6 +67,7 @@ class Testbeds:
             projects,
             base=base,
             cache=cache,
+            programs=self._settings.cache_dir,
             network=self._settings.allow_install_network,
             token=token,
             limits=Limits(seconds=options.test_seconds),

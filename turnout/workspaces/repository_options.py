@@ -5,7 +5,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, Name
 from turnout.core.jql import condition_of
-from turnout.testbed.project import Project
+from turnout.testbed.project import Project, ServiceName
 
 
 def _condition(jql: str) -> str:
@@ -32,6 +32,9 @@ class RepositoryOptions(Input):
     run_tests: bool = Field(True, description="If false, nothing is run, and every fix is marked not tested.")
     projects: Annotated[list[Project], Field(max_length=100)] = Field(
         default_factory=list, description="Install and test commands that replace those detected at a path."
+    )
+    services: list[ServiceName] = Field(
+        default_factory=list, description="What every project's tests get, in place of those detected."
     )
     test_seconds: float = Field(300, gt=0, le=3600, description="The cap on one test run.")
     unproven: Literal["open", "plan_only"] = Field("open", description="What becomes of a fix without proof.")

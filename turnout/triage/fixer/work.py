@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from turnout.code.index import CodeIndex
+from turnout.core.errors import Invalid
 from turnout.sandbox import Result
 from turnout.testbed import Bench
 from turnout.triage.fixer.progress import Progress
@@ -32,7 +34,13 @@ class Work:
         """With what kept the change's new dependencies from being installed, if anything did."""
         bench = self.bench
         assert isinstance(bench, Bench), "the shell is offered only with a bench"
-        return await bench.shell(command), ""
+        async with AsyncExitStack() as stack:
+            problem = ""
+            try:
+                bench = await stack.enter_async_context(bench.with_dependencies_of(self.copy.patch))
+            except Invalid as error:  # the command may be what mends it
+                problem = str(error)
+            return await bench.shell(command), problem
 
     async def settle(self) -> str:
         """Take in what has changed on disk. Says what the guards put back."""

@@ -75,18 +75,18 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
             yield await health.connection(caller, connection.id)
 
     async def repository(row: RepositoryView) -> str:
-        _, github = await services.connections.choose(workspace_id, HostCredentials, row.connection_id)
-        return await health.repository(github, row.full_name, row.options.base_branch)
+        _, host = await services.connections.choose(workspace_id, HostCredentials, row.connection_id)
+        return await health.repository(host, row.full_name, row.options.base_branch)
 
     for row in (await services.repositories.page(caller, Paging())).items:
         remedy = "Give the credentials write access to contents and pull requests, or run `turnout setup`."
         yield await check(f"Repository {row.full_name}", repository(row), remedy)
 
     async def project(connection_id: int | None, key: str, issue_types: list[str], triaged: bool) -> str:
-        _, jira = await services.connections.choose(workspace_id, TrackerCredentials, connection_id)
+        _, tracker = await services.connections.choose(workspace_id, TrackerCredentials, connection_id)
         if triaged and not await services.repositories.of_project(workspace_id, key):
             raise NotConfigured(f"Project {key} has no repository.")
-        return await health.project(jira, key, issue_types)
+        return await health.project(tracker, key, issue_types)
 
     triage = await services.workflows.bug_triage(caller)
     for trigger in (await services.triggers.page(caller, Paging())).items:
@@ -94,7 +94,7 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
         if triaged or trigger.tracker_connection_id:
             trial = project(trigger.tracker_connection_id, trigger.project_key, trigger.issue_types, triaged)
             remedy = (
-                f"Check the Jira user's access, then run `turnout setup --project {trigger.project_key}`."
+                f"Check the connection's access, then run `turnout setup --project {trigger.project_key}`."
             )
             yield await check(f"Trigger {trigger.id} ({trigger.project_key})", trial, remedy)
 

@@ -30,6 +30,7 @@ from turnout.intake.requests import Requests
 from turnout.intake.triggers import Triggers
 from turnout.intake.webhooks import Webhooks
 from turnout.integrations.composio.credentials import ComposioCredentials
+from turnout.integrations.gitea.credentials import GiteaCredentials
 from turnout.integrations.github.credentials import GitHubCredentials
 from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.integrations.local.host import LocalRepository
@@ -79,7 +80,14 @@ from turnout.workspaces.repositories import Repositories
 from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 # Naming a service's credentials here is all that registers it.
-_Kinds = JiraCredentials | GitHubCredentials | ComposioCredentials | ModelCredentials | DatabaseCredentials
+_Kinds = (
+    JiraCredentials
+    | GitHubCredentials
+    | GiteaCredentials
+    | ComposioCredentials
+    | ModelCredentials
+    | DatabaseCredentials
+)
 
 AnyCredentials = Annotated[_Kinds, Field(discriminator="kind")]
 CONNECTION_KINDS: tuple[type[Credentials], ...] = get_args(_Kinds)

@@ -23,7 +23,7 @@ async def triages(
 
 @router.get("/new")
 async def new_triage(visit: Visit) -> Response:
-    sites = await connection_names(visit, *visit.app.connections.kinds(TrackerCredentials))
+    sites = await connection_names(visit, TrackerCredentials)
     hidden = ["jira_connection_id", *([] if len(sites) > 1 else ["tracker_connection_id"])]
     form = controls(NewRun, without=hidden, tracker_connection_id=sites)
     return await visit.show(

@@ -8,9 +8,17 @@ from turnout.agents.recipes import NewRecipe
 from turnout.agents.service import NewAgent
 from turnout.agents.tools.servers import NewToolServer
 from turnout.agents.tools.tool import EVERYTHING, PLATFORM, Permission
+from turnout.agents.tools.toolkits import ToolkitCredentials
 from turnout.core.db.paging import Paging
 from turnout.core.errors import NotFound
-from turnout.core.roles.credentials import kind_name
+from turnout.core.roles.credentials import (
+    Credentials,
+    ForwarderCredentials,
+    HostCredentials,
+    SenderCredentials,
+    TrackerCredentials,
+    kind_name,
+)
 from turnout.intake.triggers import NewTrigger
 from turnout.services import CONNECTION_KINDS
 from turnout.workspaces.keys import NewKey
@@ -23,7 +31,8 @@ _KINDS = {kind_name(shape): shape for shape in CONNECTION_KINDS}
 router = APIRouter(prefix="/setup", route_class=PageRoute, dependencies=[Depends(require_admin)])
 
 
-async def connection_names(visit: Visitor, *kinds: str) -> dict[int, str]:
+async def connection_names(visit: Visitor, role: type[Credentials]) -> dict[int, str]:
+    kinds = visit.app.connections.kinds(role)
     return {
         each.id: f"{label(each.kind)} ({each.config.get('base_url') or each.config.get('user_id')})"
         for each in (await visit.app.connections.page(visit.caller, Paging())).items
@@ -39,6 +48,8 @@ async def checklist(visit: Visit) -> Response:
         has_model=await app.models.is_set(caller.workspace_id),
         agents=(await app.agents.page(caller, Paging(2))).items,
         kinds={each.kind for each in (await app.connections.page(caller, Paging())).items},
+        trackers=app.connections.kinds(TrackerCredentials),
+        hosts=app.connections.kinds(HostCredentials),
         repositories=(await app.repositories.page(caller, Paging(1))).items,
         triggers=(await app.triggers.page(caller, Paging(1))).items,
         runs=(await app.runs.page(caller, Paging(1))).items,
@@ -89,7 +100,7 @@ async def new_tool_server(visit: Visit) -> Response:
         "POST /api/tool-servers",
         lead="Give a URL, a command or a toolkit. All of it is stored encrypted.",
         go="/setup/tools/{id}",
-        controls=controls(NewToolServer, connection_id=await connection_names(visit, "composio")),
+        controls=controls(NewToolServer, connection_id=await connection_names(visit, ToolkitCredentials)),
     )
 
 
@@ -169,8 +180,8 @@ async def repositories(visit: Visit, paging: Paged) -> Response:
 
 @router.get("/repositories/new")
 async def new_repository(visit: Visit) -> Response:
-    form = controls(NewRepository, connection_id=await connection_names(visit, "github"))
-    lead = "The GitHub repository in which a Jira project's bugs are fixed."
+    form = controls(NewRepository, connection_id=await connection_names(visit, HostCredentials))
+    lead = "Where a project's bugs are fixed. To fix a repository's own issues, give its name as the project too."
     return await _form(visit, "New repository", "POST /api/repositories", lead=lead, controls=form)
 
 
@@ -200,18 +211,20 @@ async def triggers(visit: Visit, paging: Paged) -> Response:
         page=await visit.app.triggers.page(visit.caller, paging),
         agents=await visit.agents(),
         workflows=await visit.workflows(),
-        connections=await connection_names(visit, "jira", "composio"),
+        connections=await connection_names(visit, SenderCredentials),
     )
 
 
 @router.get("/triggers/new")
 async def new_trigger(visit: Visit) -> Response:
+    is_forwarded = await connection_names(visit, ForwarderCredentials)
     form = controls(
         NewTrigger,
+        without=[] if is_forwarded else ["trigger_id", "jira_connection_id"],
         agent_id=await visit.agents(),
         workflow_id=await visit.workflows(),
-        connection_id=await connection_names(visit, "jira", "composio"),
-        jira_connection_id=await connection_names(visit, "jira"),
+        connection_id=await connection_names(visit, SenderCredentials),
+        jira_connection_id=await connection_names(visit, TrackerCredentials),
     )
     return await _form(
         visit,

@@ -10,6 +10,7 @@ from turnout.sprint.models import Agent
 from turnout.sprint.service import NewSprint
 
 TICKETS_SHOWN = 100
+from turnout.sprint.live import BacklogCredentials
 
 router = APIRouter(prefix="/runs/sprints", route_class=PageRoute)
 
@@ -21,7 +22,7 @@ async def sprints(visit: Visit, paging: Paged) -> Response:
 
 @router.get("/new", dependencies=[Depends(require_admin)])
 async def new_sprint(visit: Visit) -> Response:
-    sites = await connection_names(visit, "jira")
+    sites = await connection_names(visit, BacklogCredentials)
     return await visit.show(
         "form",
         title="Route a sprint",

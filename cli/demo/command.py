@@ -3,21 +3,21 @@ import shutil
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import httpx2
 import typer
 
 from api.server import listen
+from cli.demo.on_gitea import on_gitea
+from cli.demo.on_jira import on_jira
 from cli.demo.routing import scripted_choice, show_routing
-from cli.demo.world import World, post, stand_ins, subscribe_triage
 from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import interruption
 from cli.runtime.embedded import DataFolder
 from cli.runtime.ports import LOOPBACK
 from cli.serve import embedded, sign_in_link, url_of
-from cli.standins.composio import ComposioStandIn
-from cli.standins.jira.records import Issue
+from cli.standins.model import ModelStandIn
 from cli.terminal import AsJson, Screen, print_json
 from turnout.core.errors import Invalid, NotConfigured, Refused
 from turnout.core.logs import configure_logging
@@ -28,16 +28,36 @@ from turnout.triage.views import RunView
 from turnout.workspaces.keys import generate_key
 
 
+class Scene(Protocol):
+    """The tracker and code host that the bug goes through."""
+
+    model: ModelStandIn
+    settings: dict[str, object]
+    what_is_real: str
+    markup: str
+
+    async def report_bug(self, screen: Screen, api: httpx2.AsyncClient, *, scripted: bool) -> str:
+        """Connects Turnout first. Gives the id of the request that the ticket became."""
+
+    async def read_back(self) -> dict[str, Any]: ...
+
+    def places(self, facts: dict[str, Any]) -> dict[str, object]:
+        """Where to look while the demo stays up."""
+
+
 def demo(
     exit_when_done: Annotated[bool, typer.Option("--exit", help="Do not stay up afterwards.")] = False,
     fail_at: Annotated[Step | None, typer.Option(help="Have this step's outside service refuse it.")] = None,
     real_model: Annotated[
         bool, typer.Option("--real-model", help="Use OPENAI_API_KEY and TURNOUT_MODEL, not the script.")
     ] = False,
+    gitea: Annotated[
+        bool, typer.Option("--gitea", help="Use a real Gitea for the issue and the code.")
+    ] = False,
     data_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the demo's files here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch a Jira bug become a draft pull request. Needs no account and no key."""
+    """Watch a bug become a draft pull request. Needs no account and no key."""
     given = load_settings()
     if real_model and not (given.openai_api_key or given.openai_base_url):
         raise NotConfigured("--real-model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a local server.")
@@ -47,7 +67,7 @@ def demo(
     show = _Show(Screen(stderr=as_json), fail_at, scripted=not real_model, as_json=as_json)
     folder = _fresh_folder(data_dir)
     try:
-        succeeded = asyncio.run(show.run(given, folder, stay=not exit_when_done))
+        succeeded = asyncio.run(show.run(given, folder, gitea=gitea, stay=not exit_when_done))
     finally:
         if not (data_dir or as_json):  # the JSON names the repository
             shutil.rmtree(folder, ignore_errors=True)
@@ -71,84 +91,61 @@ class _Show:
         self._scripted = scripted
         self._as_json = as_json
 
-    async def run(self, given: Settings, folder: Path, *, stay: bool) -> bool:
+    async def run(self, given: Settings, folder: Path, *, gitea: bool, stay: bool) -> bool:
         screen, key, listener = self._screen, generate_key(), listen(LOOPBACK, 0)
         url = url_of(listener)
-        screen.say("Temporal, Redis and git are real. Jira, GitHub and Composio are local stand-ins.")
-        screen.say(
-            "The model is scripted: --real-model uses yours."
-            if self._scripted
-            else f"The model is {given.model}."
-        )
         async with AsyncExitStack() as stack:
-            world = stack.enter_context(stand_ins(folder / "github"))
-            fixer = world.model.script
-            world.model.script = lambda messages: scripted_choice(messages) or fixer(messages)
-            composio = stack.enter_context(ComposioStandIn())
-            own = {"composio_base_url": composio.url, "public_url": url, "allow_private_addresses": True}
+            scene: Scene = await stack.enter_async_context(
+                (on_gitea if gitea else on_jira)(folder, self._fail_at)
+            )
+            screen.say(scene.what_is_real)
+            screen.say(
+                "The model is scripted: --real-model uses yours."
+                if self._scripted
+                else f"The model is {given.model}."
+            )
+            fixer = scene.model.script
+            scene.model.script = lambda messages: scripted_choice(messages) or fixer(messages)
+            own = scene.settings | {"public_url": url, "allow_private_addresses": True}
             settings = given.model_copy(update=own | {"routing_audit_share": 0})
             services = await stack.enter_async_context(embedded(DataFolder(folder), settings, listener, key))
             services.embeddings.if_ready()  # it loads while the ticket is triaged
             api = await stack.enter_async_context(
                 httpx2.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
             )
-            issue, run = await self._triage(services, api, world, composio)
-            facts = world.read_back(issue)
+            run = await self._follow(
+                services, api, await scene.report_bug(screen, api, scripted=self._scripted)
+            )
+            facts = await scene.read_back()
             if self._as_json:
                 print_json({"status": "succeeded" if run.status == "succeeded" else "failed", **facts})
             else:
-                self._tell(run if stay else run.model_copy(update={"temporal_url": None}), facts)
+                self._tell(
+                    run if stay else run.model_copy(update={"temporal_url": None}), facts, scene.markup
+                )
             if not self._fail_at:
                 await show_routing(screen, services, api)
             if stay:
                 link = await sign_in_link(services, url, key)
                 with interruption() as stop:
                     screen.heading("Still running, until Ctrl-C")
-                    screen.facts(
-                        {"Web app": link, "API": url, "API key": key, "Git remote": world.repository}
-                    )
+                    screen.facts({"Web app": link, "API": url, "API key": key, **scene.places(facts)})
                     await stop.wait()
         return run.status == "succeeded"
 
-    async def _triage(
-        self, services: Services, api: httpx2.AsyncClient, world: World, composio: ComposioStandIn
-    ) -> tuple[Issue, RunView]:
+    async def _follow(self, services: Services, api: httpx2.AsyncClient, request_id: str) -> RunView:
         screen, caller = self._screen, await services.workspaces.operator_of(None)
-        jira = await world.connect(api, scripted=self._scripted)
-        relay = await post(
-            api, "/api/connections", kind="composio", api_key=composio.api_key, user_id=composio.user_id
-        )
-        trigger = await subscribe_triage(api, relay["id"])
-        for connection in (jira, relay):
-            await post(api, f"/api/connections/{connection['id']}/webhook")
-        if self._fail_at:
-            world.refuse(self._fail_at)
-
-        issue = world.report_bug()
-        screen.heading(f"{issue.key}: {issue.summary}")
-        (receipt,) = await asyncio.to_thread(world.jira.announce, issue)
-        screen.say(f"  Jira sent a signed webhook, and got {receipt.status_code}.")
-        body, headers = composio.delivery(
-            trigger["trigger_id"],
-            issue_id=issue.id,
-            issue_key=issue.key,
-            summary=issue.summary,
-            description=issue.description,
-        )
-        if (await api.post("/api/composio/webhook", content=body, headers=headers)).json()["duplicate"]:
-            screen.say("  Composio announced the same ticket, which was known for a duplicate.")
-
-        while not (request := (await api.get(receipt.json()["decision_url"])).json())["run_id"]:
+        while not (request := (await api.get(f"/api/requests/{request_id}")).json())["run_id"]:
             if why := request["reason"] or request["error"]:
                 raise Refused(f"The ticket was not triaged: {why}")
             await asyncio.sleep(0.1)
         screen.say(f"  Routed to triage with no model: {request['decision']['reasoning']}")
-        return issue, await follow(screen, services, caller, request["run_id"])
+        return await follow(screen, services, caller, request["run_id"])
 
-    def _tell(self, run: RunView, facts: dict[str, Any]) -> None:
+    def _tell(self, run: RunView, facts: dict[str, Any], markup: str) -> None:
         screen, ticket = self._screen, facts["ticket"]
         show_work(screen, run.model_copy(update={"plan": None}))  # the first comment has the plan
         for number, comment in enumerate(ticket["comments"], 1):
-            screen.heading(f"Comment {number} on {ticket['key']}, in Jira's markup")
+            screen.heading(f"Comment {number} on {ticket['key']}, in {markup}")
             screen.passage(comment)
         show_outcome(screen, run, Ticket=ticket["status"])

@@ -36,8 +36,7 @@ class World:
         await post(api, "/api/connections", kind="github", base_url=self.github.url, token=self.github.token)
         await post(api, "/api/repositories", full_name=project.NAME, project_key="PILOT", options=options)
         if scripted:
-            server = {"base_url": self.model.base_url, "api_key": self.model.api_key}
-            await post(api, "/api/connections", kind="model", model=MODEL, **server)
+            await connect_model(api, self.model)
         await subscribe_triage(api, jira["id"])
         return jira
 
@@ -86,11 +85,19 @@ def stand_ins(folder: Path) -> Iterator[World]:
         yield World(jira, github, model, github.add_repository(project.NAME, project.FILES))
 
 
-async def subscribe_triage(api: httpx2.AsyncClient, connection_id: int) -> dict[str, Any]:
+async def connect_model(api: httpx2.AsyncClient, model: ModelStandIn) -> None:
+    await post(
+        api, "/api/connections", kind="model", model=MODEL, base_url=model.base_url, api_key=model.api_key
+    )
+
+
+async def subscribe_triage(
+    api: httpx2.AsyncClient, connection_id: int, project_key: str = "PILOT"
+) -> dict[str, Any]:
     workflows = (await api.get("/api/workflows")).json()["items"]
     triage = next(each["id"] for each in workflows if each["slug"] == "bug-triage")
     return await post(
-        api, "/api/triggers", connection_id=connection_id, project_key="PILOT", workflow_id=triage
+        api, "/api/triggers", connection_id=connection_id, project_key=project_key, workflow_id=triage
     )
 
 

@@ -1,4 +1,4 @@
-"""GitHub's Markdown, written so that untrusted text is only ever read, and never takes effect."""
+"""GitHub's and Gitea's Markdown, written so that untrusted text is only ever read, and never takes effect."""
 
 import re
 from urllib.parse import quote
@@ -9,11 +9,11 @@ _BREAK = "\N{ZERO WIDTH SPACE}"
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 _CLOSING_KEYWORD = re.compile(
-    r"(?<![a-z])(close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
-    r"(?=[\s:]*+(?:[\w./-]{0,140}+#\d|gh-\d|https?://\S{1,250}/(?:issues|pull)/\d))",
+    r"(?<![a-z])(close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)"  # the last is Gitea's
+    r"(?=[\s:]*+(?:[\w./-]{0,140}+[#!]\d|gh-\d|https?://\S{1,250}/(?:issues|pulls?)/\d))",
     re.IGNORECASE,
 )
-_AUTOLINKED = re.compile(r"@(?=\S)|#(?=\d)|gh-(?=\d)|www(?=\.)|:(?=//)", re.IGNORECASE)
+_AUTOLINKED = re.compile(r"@(?=\S)|[#!](?=\d)|gh-(?=\d)|www(?=\.)|:(?=//)", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]~|$>]|(?<![^\W_])_|_(?![^\W_])|&(?=[#\w])|!$")
 _CODE_OR_URL = re.compile(
     r"(?<!`)`(?P<code>[^`]++)`(?!`)|(?P<url>(?:(?:https?|ftp)://|www\.)[^\s`<>]*[^\s`<>.,;:!?)\]'\"])",
@@ -62,7 +62,7 @@ def cut(body: str, limit: int) -> str:
     if len(body) <= limit:
         return body
     last_line = body.rstrip().rpartition("\n")[2]
-    ending = "\n\n… (cut to fit GitHub's limit)\n\n" + (last_line if len(last_line) <= 1000 else "")
+    ending = "\n\n… (cut to fit)\n\n" + (last_line if len(last_line) <= 1000 else "")
     lines, newline, broken_line = body[: limit - len(ending)].rpartition("\n")
     # Half a code span is no longer code, and what it held would take effect.
     return lines + newline + broken_line.partition("`")[0] + ending

@@ -21,7 +21,7 @@ from turnout.workspaces.credentials import reveal
 
 class NewTrigger(Target):
     connection_id: Id
-    project_key: ProjectKey
+    project_key: ProjectKey = Field(description="Such as PILOT, or owner/name for a repository's issues.")
     issue_types: Annotated[list[Name], Field(min_length=1, max_length=100)] = Field(
         default=["Bug"], description="Types, or an issue's labels. * stands for every type."
     )

@@ -25,8 +25,10 @@ FullName = Annotated[
 
 class NewRepository(Input):
     full_name: FullName = Field(description="owner/name")
-    project_key: ProjectKey
-    component: Name | None = Field(None, description="Leave out for the project's default repository.")
+    project_key: ProjectKey = Field(description="Such as PILOT, or owner/name for a repository's issues.")
+    component: Name | None = Field(
+        None, description="Or an issue's label. Leave out for the project's default repository."
+    )
     connection_id: Id | None = Field(None, description="The workspace's only code host if left out.")
     options: RepositoryOptions = Field(default_factory=RepositoryOptions)
 

@@ -29,6 +29,7 @@ class Attachment(BaseModel):
     url: str
     media_type: str = ""  # empty, like `size`, where only the download tells
     size: int | None = None
+    comment_id: str | None = None  # where it came with a comment, and is trusted no more than that
 
 
 @dataclass(frozen=True)

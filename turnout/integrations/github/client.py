@@ -8,21 +8,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 import jwt
 import requests
 from github import Auth, Github, GithubException, RateLimitExceededException
 from github.Repository import Repository as ApiRepository
-from pydantic import BaseModel
 
 from turnout.core.addresses import require_public
 from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
 from turnout.core.roles.code_host import GitAccess
+from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository
+
+# What an App's token may write. Each role gets its own, so an App that only hosts code needs no more.
+FOR_CODE = ("contents", "pull_requests")
+FOR_ISSUES = ("issues",)
 
 _FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
-_APP_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
 _NOT_AN_API = "The base URL does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
 TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which can come as a 422
 _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
@@ -30,14 +33,15 @@ _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, t
 T = TypeVar("T")
 
 
-class GitHubRepository(BaseModel):
-    full_name: str
+class GitHubRepository(Repository):
     default_branch: str
     html_url: str
-    can_push: bool
 
 
 class GitHubClient:
+    title: ClassVar[str] = "GitHub"
+    full_pages: ClassVar[Query] = {"per_page": 100}
+
     def __init__(
         self,
         *,
@@ -48,11 +52,13 @@ class GitHubClient:
         installation_id: int | None,
         timeout: float,
         allow_private: bool,
+        writes: tuple[str, ...] = FOR_CODE,
     ) -> None:
         self._api_url, self._git_url = addresses(base_url)
         self._token = (token or "").strip()
         self._auth = _credentials(self._token, app_id, private_key)
         self._installation_id = installation_id
+        self._writes = writes
         self._timeout = timeout
         self._allow_private = allow_private
         self._minted: dict[str, tuple[str, float]] = {}
@@ -60,10 +66,16 @@ class GitHubClient:
 
     async def whoami(self) -> str:
         """The token's login, or the App's name."""
+        return await self._about_caller("login" if self._token else "name")
 
+    async def login(self) -> str:
+        """The author of what is written with these credentials."""
+        return await self.whoami() if self._token else f"{await self._about_caller('slug')}[bot]"
+
+    async def _about_caller(self, field: str) -> str:
         def ask() -> str:
             with self._session(self._auth) as github:
-                path, field = ("/user", "login") if self._token else ("/app", "name")
+                path = "/user" if self._token else "/app"
                 return str(github.requester.requestJsonAndCheck("GET", path)[1][field])
 
         return await self._call("say who is calling", ask, missing=_NOT_AN_API)
@@ -93,6 +105,27 @@ class GitHubClient:
             return GitAccess(f"{self._git_url}/{name}.git", self._token_for(full_name))
 
         return await self.call_on(full_name, "give access to the code", locate)
+
+    async def request(
+        self,
+        full_name: str,
+        method: str,
+        path: str,
+        *,
+        action: str,
+        query: Query | None = None,
+        body: Any = None,
+    ) -> Answer:
+        def ask(repository: ApiRepository, _: str) -> Answer:
+            with_html = (
+                {"Accept": "application/vnd.github.full+json"} if path.startswith("/issues/") else None
+            )
+            headers, answer = repository.requester.requestJsonAndCheck(
+                method, repository.url + path, dict(query or {}), with_html, body
+            )
+            return Answer.of(answer, headers)
+
+        return await self.call_on(full_name, action, ask)
 
     async def call_on(self, full_name: str, action: str, work: Callable[[ApiRepository, str], T]) -> T:
         """`work` gets the repository's present name too, since writes and git follow no redirect."""
@@ -150,10 +183,12 @@ class GitHubClient:
                 "GitHub did not accept the App's credentials. Check its id and private key, "
                 f"and this server's clock. GitHub said: {reason_of(error)}"
             )
-        if error.status == 404:
-            return Refused(missing)
+        if error.status in (404, 410):
+            return Missing(missing)
         reason = reason_of(error).replace(self._token, "[redacted]") if self._token else reason_of(error)
-        return Refused(f"GitHub refused to {action} ({error.status}): {reason}")
+        return (Denied if error.status == 403 else Refused)(
+            f"GitHub refused to {action} ({error.status}): {reason}"
+        )
 
     @property
     def _caller(self) -> str:
@@ -197,7 +232,10 @@ class GitHubClient:
         with self._session(self._auth) as github:
             ask = github.requester.requestJsonAndCheck
             installation = self._installation_id or ask("GET", f"/repos/{full_name}/installation")[1]["id"]
-            scope = {"repositories": [full_name.partition("/")[2]], "permissions": _APP_PERMISSIONS}
+            scope = {
+                "repositories": [full_name.partition("/")[2]],
+                "permissions": dict.fromkeys(self._writes, "write"),
+            }
             try:
                 _, minted = ask("POST", f"/app/installations/{installation}/access_tokens", input=scope)
             except GithubException as error:
@@ -206,8 +244,8 @@ class GitHubClient:
                 if error.status != 422:
                     raise
                 raise Refused(
-                    f"The GitHub App must be installed on {full_name}, with write access to contents and "
-                    f"pull requests. GitHub said: {reason_of(error)}"
+                    f"The GitHub App must be installed on {full_name}, with write access to "
+                    f"{' and '.join(self._writes).replace('_', ' ')}. GitHub said: {reason_of(error)}"
                 ) from None
         return minted["token"], datetime.fromisoformat(minted["expires_at"]).timestamp()
 

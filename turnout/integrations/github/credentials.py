@@ -4,15 +4,20 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, PositiveInt, SecretStr, model_validator
 
 from turnout.core.fields import BaseUrl, Token
-from turnout.core.roles.credentials import HostCredentials
+from turnout.core.roles.credentials import HostCredentials, TrackerCredentials, new_secret
 from turnout.core.settings import Settings
-from turnout.integrations.github.client import GitHubClient, addresses
+from turnout.integrations.forge.http import Http
+from turnout.integrations.forge.models import ISSUE_KEY
+from turnout.integrations.github.client import FOR_CODE, FOR_ISSUES, GitHubClient, addresses
 from turnout.integrations.github.host import GitHubHost
+from turnout.integrations.github.issues import GitHubFeed, GitHubIngestor, GitHubTracker
 from turnout.workspaces.credentials import reveal
 
 
-class GitHubCredentials(HostCredentials):
+class GitHubCredentials(TrackerCredentials, HostCredentials):
     title = "GitHub"
+    key_pattern = ISSUE_KEY
+    ingestor = GitHubIngestor()
 
     kind: Literal["github"] = "github"
     base_url: BaseUrl = Field("https://api.github.com", description="Enterprise Server: https://HOST/api/v3")
@@ -20,6 +25,7 @@ class GitHubCredentials(HostCredentials):
     app_id: PositiveInt | None = None
     private_key: SecretStr | None = None
     installation_id: PositiveInt | None = None
+    webhook_secret: Token = Field(default_factory=new_secret, description="For GitHub Issues.")
 
     @model_validator(mode="after")
     def _token_or_app(self) -> Self:
@@ -44,7 +50,14 @@ class GitHubCredentials(HostCredentials):
     def host(self, settings: Settings, full_name: str) -> GitHubHost:
         return GitHubHost(self._client(settings), full_name)
 
-    def _client(self, settings: Settings) -> GitHubClient:
+    def tracker(self, settings: Settings) -> GitHubTracker:
+        files = Http(self.title, settings.http_timeout_seconds, settings.allow_private_addresses)
+        return GitHubTracker(self._client(settings, FOR_ISSUES), self.site, files)
+
+    def feed(self, settings: Settings) -> GitHubFeed:
+        return GitHubFeed(self._client(settings, FOR_ISSUES))
+
+    def _client(self, settings: Settings, writes: tuple[str, ...] = FOR_CODE) -> GitHubClient:
         return GitHubClient(
             base_url=self.base_url,
             token=reveal(self.token),
@@ -53,4 +66,5 @@ class GitHubCredentials(HostCredentials):
             installation_id=self.installation_id,
             timeout=settings.http_timeout_seconds,
             allow_private=settings.allow_private_addresses,
+            writes=writes,
         )

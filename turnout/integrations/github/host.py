@@ -4,13 +4,12 @@ from github import GithubException
 from github.PullRequest import PullRequest as ApiPullRequest
 from github.Repository import Repository as ApiRepository
 
-from turnout.core import markdown
 from turnout.core.errors import Refused, Unavailable
 from turnout.core.roles.code_host import DraftsUnavailable, GitAccess, NewPull, PullRequest
+from turnout.integrations.forge.pulls import pull_body
 from turnout.integrations.github.client import TOO_QUICK, GitHubClient, reason_of
 
 MAX_TITLE = 256
-MAX_BODY = 65_536
 
 
 class GitHubHost:
@@ -41,7 +40,7 @@ class GitHubHost:
 
     async def open_pull(self, new: NewPull) -> PullRequest:
         title = new.title if len(new.title) <= MAX_TITLE else f"{new.title[: MAX_TITLE - 1]}…"
-        body = markdown.cut(f"Fixes {new.closes}\n\n{new.body}" if new.closes else new.body, MAX_BODY)
+        body = pull_body(new)
 
         def create(repository: ApiRepository, name: str) -> PullRequest:
             try:

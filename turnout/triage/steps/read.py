@@ -44,14 +44,15 @@ async def read_ticket(attempt: Attempt) -> str:
     # Nobody will approve a writer's ticket, so an outsider's comment must not get in on its back.
     only_trusted = repository.options.approve_outsiders and not ticket.by_outsider
     readable = [each for each in comments if _may_be_read(issue, each)]
+    taken = {each.id: each for each in readable if not only_trusted or await trust.holds_for(each.author)}
     ticket.comments = [
         Passage(source=each.author.name if each.author else "Anonymous", text=redact(each.body))
-        for each in readable
-        if not only_trusted or await trust.holds_for(each.author)
+        for each in taken.values()
     ]
     filed = FiledTicket(ticket)
     for each in issue.attachments:
-        await filed.attach(each, tracker.download)
+        if each.comment_id is None or each.comment_id in taken:
+            await filed.attach(each, tracker.download)
     await attempt.save(ticket=ticket, screenshots=filed.screenshots or None)
 
     attachments = f"{len(ticket.attachments) + len(ticket.screenshots)} of {len(issue.attachments)}"

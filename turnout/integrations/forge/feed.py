@@ -1,0 +1,113 @@
+"""Polling a repository's issues, and having it announce them."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+import structlog
+
+from turnout.core.errors import Refused
+from turnout.core.roles.feed import Polled, PolledTicket
+from turnout.integrations.forge.api import MAX_ITEMS, Api, Denied, Missing, Query, all_of, first_of, parsed
+from turnout.integrations.forge.models import HistoryEntry, Hook, ListedIssue, Named, issue_key
+
+EVENTS = ("issues", "issue_comment")
+
+log = structlog.get_logger(__name__)
+
+
+class ForgeFeed:
+    issue_query: ClassVar[Query]
+    history_path: ClassVar[str]  # below an issue's
+    hook_fields: ClassVar[dict[str, str]]
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def check_project(self, project_key: str, issue_types: list[str]) -> str:
+        repository = await self._api.repository(project_key)
+        if not repository.has_issues:
+            raise Refused(f"{repository.full_name} has its issues switched off.")
+        if not repository.can_push:
+            raise Refused(
+                f"The credentials need write access to {repository.full_name}, to label its issues."
+            )
+        labels = await all_of(self._api, Named, project_key, "/labels", action="list the labels")
+        known = {"*", *(each.name.casefold() for each in labels)}
+        found = f"The issues of {repository.full_name} can be read and labelled"
+        # No refusal: it may be a type, or a label of the organization's.
+        unknown = [each for each in issue_types if each.casefold() not in known]
+        return f"{found}. It has no label {', '.join(unknown)} of its own yet" if unknown else found
+
+    async def new_tickets(self, project_key: str, since: datetime) -> Polled:
+        """An issue is news when it is filed, and for each label when that is put on. A comment is none."""
+        tickets = []
+        for issue, payload in reversed(await self._changed(project_key, since)):
+            if issue.state != "open":
+                continue
+            if issue.created_at >= since:
+                tickets.append(PolledTicket(issue.ticket(project_key), issue.created_at, payload))
+            if issue.types and issue.updated_at > issue.created_at:
+                tickets += [
+                    PolledTicket(issue.ticket(project_key, only=name), at, payload)
+                    for name, at in (await self._labelled_at(project_key, issue)).items()
+                    if at >= since
+                ]
+        return Polled(tickets)
+
+    async def changed_tickets(self, project_key: str, since: datetime) -> list[str]:
+        return [issue_key(project_key, issue.number) for issue, _ in await self._changed(project_key, since)]
+
+    async def register_webhook(self, project_keys: list[str], *, url: str, secret: str) -> None:
+        if not project_keys:
+            raise Refused(
+                f"A {self._api.title} webhook belongs to a repository. Add a trigger for one first."
+            )
+        refused = []
+        for repository in project_keys:
+            try:
+                await self._replace_hook(repository, url, secret)
+            except (Denied, Missing):
+                refused.append(repository)
+        if refused:
+            raise Refused(
+                f"Only an administrator of {', '.join(refused)} can register a webhook. Ask one to add it "
+                "under Settings > Webhooks, with this connection's webhook URL and secret, the content "
+                "type application/json, and the events for issues, their labels and their comments."
+            )
+
+    async def _changed(self, repository: str, since: datetime) -> list[tuple[ListedIssue, dict[str, Any]]]:
+        """Newest first, each beside its JSON."""
+        query = {**self.issue_query, "state": "all", "since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        answer = await first_of(self._api, repository, "/issues", action="list the issues", query=query)
+        if answer.has_more:
+            log.warning(f"Only the newest {MAX_ITEMS} changed issues were polled", repository=repository)
+        issues = [(parsed(self._api, ListedIssue, each), each) for each in answer.json]
+        return [(issue, payload) for issue, payload in issues if issue.pull_request is None]
+
+    async def _labelled_at(self, repository: str, issue: ListedIssue) -> dict[str, datetime]:
+        """Of a label that is on now, the last entry is the one that put it on."""
+        path, action = (
+            f"/issues/{issue.number}{self.history_path}",
+            f"read the history of issue {issue.number}",
+        )
+        try:
+            answer = await first_of(self._api, repository, path, action=action)
+        except Missing:  # deleted since it was listed
+            return {}
+        history = [parsed(self._api, HistoryEntry, each) for each in answer.json]
+        return {
+            named.name: entry.created_at
+            for entry in history
+            if (named := entry.label or entry.issue_type) and named.name in issue.types
+        }
+
+    async def _replace_hook(self, repository: str, url: str, secret: str) -> None:
+        """Not an edit, since Gitea would answer 200 and keep the old secret."""
+        events, action = set(EVENTS), "register a webhook"
+        for hook in await all_of(self._api, Hook, repository, "/hooks", action=action):
+            if hook.config.get("url") == url:
+                events.update(hook.events)
+                await self._api.request(repository, "DELETE", f"/hooks/{hook.id}", action=action)
+        config = {"url": url, "content_type": "json", "secret": secret}
+        new = {**self.hook_fields, "active": True, "events": sorted(events), "config": config}
+        await self._api.request(repository, "POST", "/hooks", action=action, body=new)

@@ -1,0 +1,1 @@
+"""Gitea, as a tracker and as a code host."""

@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -42,6 +42,8 @@ def application(arguments: list[str]) -> typer.Typer:
     """With the command that the arguments ask for, or else with them all."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_turnout)
+    if arguments[:1] == ["--version"]:
+        return app
     asked = [name for name in arguments[:1] if name in COMMANDS]
     for name in asked or COMMANDS:
         module, _, attribute = _WITHOUT_SERVICES.get(" ".join(arguments[:2]), COMMANDS[name]).partition(":")
@@ -72,5 +74,17 @@ def _leave(status: int) -> NoReturn:
     os._exit(status)
 
 
-def _turnout() -> None:
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"turnout {version('turnout')}")
+        raise typer.Exit
+
+
+def _turnout(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Routes requests to agents, and turns Jira bugs into draft pull requests. Start with `turnout demo`."""

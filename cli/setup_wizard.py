@@ -22,8 +22,8 @@ from turnout.core.roles.credentials import (
 )
 from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.integrations.composio.credentials import ComposioCredentials
-from turnout.services import Services
 from turnout.llm.vendors import CHEAP_MODEL, STRONG_MODEL
+from turnout.services import Services
 from turnout.workspaces.credentials import ModelCredentials, reveal
 from turnout.workspaces.repositories import NewRepository
 

@@ -2,37 +2,50 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter, Depends, Header, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from api.dependencies import App, Paged, Who
-from api.sse import EventStream, frame
-from turnout.chat.events import Event
-from turnout.chat.service import ChatMessage, ConversationView
+from turnout.chat.service import ChatMessage, ConversationView, Sent
 from turnout.core.db.paging import Page
 from turnout.intake.requests import RequestView
 
 router = APIRouter(prefix="/api", tags=["Chat"])
 
 
-@router.post("/chat", response_class=EventStream)
-async def chat(app: App, caller: Who, message: ChatMessage) -> EventStream:
-    """Streams the decision, the reply, then `done`. Resume at /api/requests/{id}/stream."""
+# A stream's 200 goes out before its function runs, so whatever may be refused is done in a dependency.
+async def _send(app: App, caller: Who, message: ChatMessage, response: Response) -> Sent:
     sent = await app.chat.send(caller, message)
-    headers = {"X-Request-Id": str(sent.request_id), "X-Conversation-Id": str(sent.conversation_id)}
-    accepted = Event("accepted", sent.model_dump(mode="json"))
-    return EventStream(_frames(app.events.follow(caller, sent.request_id), accepted), headers)
+    response.headers.update(
+        {"X-Request-Id": str(sent.request_id), "X-Conversation-Id": str(sent.conversation_id)}
+    )
+    return sent
 
 
-@router.get("/requests/{id}/stream", response_class=EventStream)
+async def _visible_request(app: App, caller: Who, id: UUID) -> RequestView:
+    return await app.requests.get(caller, id)
+
+
+@router.post("/chat", response_class=EventSourceResponse)
+async def chat(
+    app: App, caller: Who, sent: Annotated[Sent, Depends(_send)]
+) -> AsyncIterator[ServerSentEvent]:
+    """Streams the decision, the reply, then `done`. Resume at /api/requests/{id}/stream."""
+    yield ServerSentEvent(event="accepted", data=sent)
+    async for event in app.events.follow(caller, sent.request_id):
+        yield ServerSentEvent(event=event.kind, data=event.data, id=event.id)
+
+
+@router.get("/requests/{id}/stream", response_class=EventSourceResponse)
 async def follow_request(
     app: App,
     caller: Who,
-    id: UUID,
+    request: Annotated[RequestView, Depends(_visible_request)],
     last_event_id: Annotated[str | None, Header(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")] = None,
-) -> EventStream:
+) -> AsyncIterator[ServerSentEvent]:
     """A request's events from the start, or after Last-Event-ID."""
-    await app.requests.get(caller, id)  # a refusal must come before the stream's 200
-    return EventStream(_frames(app.events.follow(caller, id, last_event_id)))
+    async for event in app.events.follow(caller, request.id, last_event_id):
+        yield ServerSentEvent(event=event.kind, data=event.data, id=event.id)
 
 
 @router.get("/conversations")
@@ -50,10 +63,3 @@ async def list_messages(app: App, caller: Who, id: UUID, paging: Paged) -> Page[
 @router.delete("/conversations/{id}", status_code=204)
 async def delete_conversation(app: App, caller: Who, id: UUID) -> None:
     await app.chat.delete(caller, id)
-
-
-async def _frames(events: AsyncIterator[Event], first: Event | None = None) -> AsyncIterator[str]:
-    if first:
-        yield frame(first.data, kind=first.kind)
-    async for event in events:
-        yield frame(event.data, kind=event.kind, id=event.id)

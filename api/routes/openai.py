@@ -1,5 +1,7 @@
 """OpenAI's chat API, so that existing front ends work. The model `auto` routes, and an agent's name pins."""
 
+import asyncio
+import json
 import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
@@ -7,11 +9,11 @@ from uuid import UUID
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
+from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from pydantic import BaseModel, Field
 
 from api.dependencies import App, Who
 from api.problems import problem
-from api.sse import EventStream, frame
 from turnout.agents.service import AUTO
 from turnout.agents.turns import CUT_OFF
 from turnout.chat.events import Event
@@ -21,6 +23,8 @@ from turnout.core.fields import checked
 from turnout.core.redaction import redact
 from turnout.intake.requests import NewRequest
 from turnout.llm.messages import Message
+
+KEEP_ALIVE_SECONDS = 15
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 
@@ -93,9 +97,8 @@ async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
     reply, headers = _Reply(request_id, asked.model), {"X-Request-Id": str(request_id)}
     events = app.events.until_question(caller, request_id)
     if asked.stream:
-        return EventStream(
-            reply.chunks(events, bool(asked.stream_options and asked.stream_options.include_usage)), headers
-        )
+        chunks = reply.chunks(events, bool(asked.stream_options and asked.stream_options.include_usage))
+        return EventSourceResponse(_kept_alive(chunks), headers=headers | {"X-Accel-Buffering": "no"})
     (ending,) = [event.data async for event in reply.noting(events) if event.kind == "done"]
     if ending["error"]:
         # Temporal has retried it already, and the client's own retries would be paid for again.
@@ -130,13 +133,11 @@ class _Reply:
                 yield self._delta(role="assistant", content="")
             elif event.kind == "reset":
                 is_live = not sent
-            elif event.kind == "retry":
-                yield f": {event.data['text']}\n\n"  # a comment, which clients skip
             elif event.kind == "token" and is_live:
                 sent += event.data["text"]
                 yield self._delta(content=event.data["text"])
             elif event.kind == "done" and event.data["error"]:
-                yield frame({"error": {"message": event.data["error"], "type": "server_error"}})
+                yield json.dumps({"error": {"message": event.data["error"], "type": "server_error"}})
             elif event.kind == "done":
                 whole = event.data["text"]
                 if not redact(sent).endswith(whole):
@@ -146,15 +147,29 @@ class _Reply:
                 yield self._delta(_finish_reason(event.data))
                 if with_usage:
                     yield self._chunk(choices=[], usage=_usage(event.data))
-        yield frame("[DONE]")
+        yield "[DONE]"
 
     def _delta(self, finish_reason: str | None = None, **delta: str) -> str:
         return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
 
     def _chunk(self, **fields: Any) -> str:
-        chunk = frame(self.head | {"object": "chat.completion.chunk"} | fields)
+        chunk = json.dumps(self.head | {"object": "chat.completion.chunk"} | fields)
         self.head.pop("turnout", None)  # once is enough
         return chunk
+
+
+async def _kept_alive(chunks: AsyncIterator[str]) -> AsyncIterator[bytes]:
+    """Proxies close a silent connection. FastAPI pings only on a route that always streams, unlike this."""
+    while True:
+        coming = asyncio.ensure_future(anext(chunks, None))
+        try:
+            while not (await asyncio.wait([coming], timeout=KEEP_ALIVE_SECONDS))[0]:
+                yield KEEPALIVE_COMMENT
+        finally:
+            coming.cancel()
+        if (chunk := coming.result()) is None:
+            return
+        yield format_sse_event(data_str=chunk)
 
 
 def _finish_reason(ending: dict[str, Any]) -> str:

@@ -1,11 +1,12 @@
 import asyncio
 from collections.abc import AsyncIterator
+from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from api.dependencies import Paged
-from api.sse import EventStream, frame
 from api.web.pages import PageRoute, Visit, Visitor, render
 from turnout.core.db.paging import Page, Paging
 from turnout.intake.requests import RequestView
@@ -15,6 +16,13 @@ FRAME_SECONDS = 0.06
 CHARS_PER_SECOND = 40_000  # each frame is the whole reply, so a long one is sent less often
 
 router = APIRouter(route_class=PageRoute)
+
+
+async def _turn(visit: Visit, id: UUID) -> RequestView:
+    return await visit.app.requests.get(visit.caller, id)
+
+
+Turn = Annotated[RequestView, Depends(_turn)]
 
 
 @router.get("/")
@@ -38,15 +46,8 @@ async def memory(visit: Visit, paging: Paged) -> Response:
 
 
 @router.get("/requests/{id}")
-async def request(visit: Visit, id: UUID) -> Response:
-    turn = await visit.app.requests.get(visit.caller, id)
+async def request(visit: Visit, turn: Turn) -> Response:
     return await visit.show("request", turn=turn, agents=await visit.agents())
-
-
-@router.get("/requests/{id}/live")
-async def live_reply(visit: Visit, id: UUID) -> EventStream:
-    """The reply as HTML, whole each time, so that a reload or a reconnection has nothing to resume."""
-    return EventStream(_frames(visit, await visit.app.requests.get(visit.caller, id), await visit.agents()))
 
 
 async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Response:
@@ -63,7 +64,10 @@ async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Re
     )
 
 
-async def _frames(visit: Visitor, turn: RequestView, agents: dict[int, str]) -> AsyncIterator[str]:
+@router.get("/requests/{id}/live", response_class=EventSourceResponse)
+async def live_reply(visit: Visit, turn: Turn) -> AsyncIterator[ServerSentEvent]:
+    """The reply as HTML, whole each time, so that a reload or a reconnection has nothing to resume."""
+    agents = await visit.agents()
     tokens: list[str] = []
     news, is_stale, notice = asyncio.Event(), False, ""
 
@@ -89,15 +93,10 @@ async def _frames(visit: Visitor, turn: RequestView, agents: dict[int, str]) -> 
                 is_stale = False
                 turn = await visit.app.requests.get(visit.caller, turn.id)
             said = "".join(tokens)
-            yield frame(
-                {
-                    "html": await render(
-                        "reply", turn=turn, said=said, notice=notice, agents=agents, me=visit.caller
-                    )
-                }
-            )
+            html = await render("reply", turn=turn, said=said, notice=notice, agents=agents, me=visit.caller)
+            yield ServerSentEvent(data={"html": html})
             await asyncio.sleep(max(FRAME_SECONDS, len(said) / CHARS_PER_SECOND) * (not turn.is_over))
         await listening
-        yield frame({}, kind="done")
+        yield ServerSentEvent(event="done", data={})
     finally:
         listening.cancel()

@@ -21,6 +21,8 @@ class BrowserHeaders:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
+                if headers.get("Content-Type", "").startswith("text/event-stream"):
+                    del headers["Cache-Control"]  # FastAPI's no-cache would still let a cache keep the reply
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)

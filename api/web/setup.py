@@ -181,7 +181,7 @@ async def repositories(visit: Visit, paging: Paged) -> Response:
 @router.get("/repositories/new")
 async def new_repository(visit: Visit) -> Response:
     form = controls(NewRepository, connection_id=await connection_names(visit, HostCredentials))
-    lead = "Where a project's bugs are fixed. To fix a repository's own issues, give its name as the project too."
+    lead = "Where a project's bugs are fixed. For a repository's own issues, the project is its name."
     return await _form(visit, "New repository", "POST /api/repositories", lead=lead, controls=form)
 
 

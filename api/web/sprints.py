@@ -6,11 +6,11 @@ from api.dependencies import Paged, PathId
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, require_admin
 from api.web.setup import connection_names
+from turnout.sprint.live import BacklogCredentials
 from turnout.sprint.models import Agent
 from turnout.sprint.service import NewSprint
 
 TICKETS_SHOWN = 100
-from turnout.sprint.live import BacklogCredentials
 
 router = APIRouter(prefix="/runs/sprints", route_class=PageRoute)
 

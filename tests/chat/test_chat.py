@@ -1,3 +1,4 @@
+import asyncio
 import json
 import threading
 
@@ -5,7 +6,7 @@ import openai
 import pytest
 
 from cli.standins.server import Reply
-from tests.deployment import events_of
+from tests.deployment import events_of, eventually
 from tests.office import Office, choice, is_routing
 
 COMPLETIONS = ("POST", "/v1/chat/completions")
@@ -239,3 +240,18 @@ async def test_a_reply_that_is_cut_off_says_so_and_leaves_no_secret_in_the_strea
 
     assert turn.done["text"].endswith("cut off at its length limit.]")
     assert secret not in (await office.team.api.get(f"/api/requests/{turn.request_id}/stream")).text
+
+
+async def test_clients_that_hang_up_in_mid_query_leave_no_connection_taken(team, caplog):
+    await Office.of(team)
+    release = pause_reply(team)
+    request_id, *_ = await until_first_token(team, "An invoice")
+
+    for pause in range(30):
+        async with team.api.stream("GET", f"/api/requests/{request_id}/stream"):
+            await asyncio.sleep(pause / 3000)
+    release.set()
+    await team.request(request_id)
+
+    await eventually(lambda: team.services.db.engine.pool.checkedout() == 0)
+    assert [each.getMessage() for each in caplog.records if each.name.startswith("sqlalchemy")] == []

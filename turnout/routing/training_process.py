@@ -25,13 +25,14 @@ async def train_apart(examples: Sequence[Example], vectors: Vectors, encoder: st
     job = io.BytesIO()
     np.savez(job, examples=np.frombuffer(_EXAMPLES.dump_json(examples), np.uint8), vectors=vectors)
     pipe = asyncio.subprocess.PIPE
-    # -P keeps the current folder's packages from shadowing ours.
+    # With our own search path and -P, the child cannot import a neighbour's package in place of ours.
     child = await asyncio.create_subprocess_exec(
         sys.executable,
         "-P",
         "-m",
         __name__,
         encoder,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,

@@ -149,7 +149,7 @@ class Bench:
 
     @asynccontextmanager
     async def with_dependencies_of(self, patch: str) -> AsyncIterator[Self]:
-        """This bench with the packages that the patch adds or changes. Raises `Invalid` if they cannot be had."""
+        """This bench with the packages that the patch adds or changes. `Invalid` if they cannot be had."""
         installs = list(self._installs)
         async with AsyncExitStack() as stack:
             for index, command in (await commands_for(patch, self._installer.base, self.projects)).items():

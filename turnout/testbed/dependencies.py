@@ -29,15 +29,20 @@ MANIFEST = re.compile(
 PYTHON_TOOLS = re.compile(r"\b(pip3?|uv|poetry|python3?|pytest)\b")
 NPM_NAME = re.compile(r"(@\w[\w.-]*/)?\w[\w.-]*")
 NPM_SECTIONS = ("peerDependencies", "optionalDependencies", "devDependencies", "dependencies")
-PIP = "{ python3 -m pip --version || python3 -m ensurepip; } >/dev/null && python3 -I -m pip install --only-binary :all:"
+PIP = (
+    "{ python3 -m pip --version || python3 -m ensurepip; } >/dev/null"
+    " && python3 -I -m pip install --only-binary :all:"
+)
 # Each package is fetched apart, with all that it needs inside it, and then put in place. That works whichever
 # manager laid out node_modules. Without git, no package can bring in one whose `prepare` script would run.
 NPM = """
 mkdir /tmp/new && {{ cp .npmrc /tmp/new 2>/dev/null || true; }}
-npm install --prefix /tmp/new --ignore-scripts --git=false --legacy-peer-deps --install-strategy=shallow {packages}
+npm install --prefix /tmp/new --ignore-scripts --git=false --legacy-peer-deps \
+  --install-strategy=shallow {packages}
 modules={modules}
 for name in {names}; do
-  mkdir -p "$(dirname "$modules/$name")" && rm -rf "$modules/$name" && mv "/tmp/new/node_modules/$name" "$modules/$name"
+  mkdir -p "$(dirname "$modules/$name")" && rm -rf "$modules/$name"
+  mv "/tmp/new/node_modules/$name" "$modules/$name"
 done
 if [ -d /tmp/new/node_modules/.bin ]; then
   mkdir -p "$modules/.bin" && cp -P --remove-destination /tmp/new/node_modules/.bin/* "$modules/.bin"
@@ -58,7 +63,7 @@ async def commands_for(patch: str, base: Base, projects: Sequence[Project]) -> d
     commands: dict[int, list[str]] = defaultdict(list)
     async with scratch_folder() as scratch:
         before, after = await _versions(files, base, scratch)
-        for index, project in enumerate(projects):
+        for index in range(len(projects)):
             own = [path for path in files if _owner(path, projects) == index]
             python = [path for path in own if not path.endswith("package.json")]
             commands[index] += _with_pip(before, after, python)

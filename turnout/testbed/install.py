@@ -48,7 +48,8 @@ CONNECTION_LOST = re.compile(
 )
 # The line that says most about a failure, the best kind first.
 CAUSES = (
-    r"No matching distribution found.*|No matching version found.*|404 +(Not Found|'|The requested).*|ERR_PNPM_\w+.*",
+    r"No matching distribution found.*|No matching version found.*|404 +(Not Found|'|The requested).*"
+    r"|ERR_PNPM_\w+.*",
     r"Cannot install .*|Failed (building wheel|to build) .*|ERESOLVE \w.*|\S+: (command )?not found",
     r"(?i)^\W*(npm )?(error|err!)\W+(?!code |A complete log|subprocess-exited)\w.*",
     r"\S.*(?=\s*\Z)",
@@ -121,7 +122,7 @@ class Installer:
             yield await self._read(entry)
 
     def _key(self, project: Project, programs: Programs) -> str:
-        """Changes with the commands, the toolchains and every manifest or script that the install may read."""
+        """Changes with the commands, the toolchains and every manifest or script that it may read."""
         commands = [*project.installs, *project.optional, *_service_set_up(project)]
         named = {str(PurePosixPath(project.path, word)) for each in commands for word in each.split()}
         files = [

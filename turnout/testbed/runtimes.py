@@ -21,7 +21,8 @@ from turnout.testbed.versions import allows, is_range
 
 # Debian leaves ensurepip out of its python3, which can then make no virtual environment.
 PROBE = """
-python3 -c 'import platform; print("python", platform.python_version()); import ensurepip; print("venv", platform.python_version())'
+python3 -c 'import platform; print("python", platform.python_version())
+import ensurepip; print("venv", platform.python_version())'
 echo nodejs $(node --version)
 """
 

@@ -1,4 +1,4 @@
-"""Databases for tests. Each starts empty with a command, inside the sandbox's own network, and ends with it."""
+"""Databases for tests. Each starts empty with a command, in the sandbox's network, and ends with it."""
 
 import shlex
 from collections.abc import Callable, Mapping
@@ -43,7 +43,8 @@ def _postgresql_cluster(env: Mapping[str, str]) -> str:
         if name != "postgres"
     ]
     return (
-        f"/programs/postgresql/bin/initdb -D {CLUSTER} -U postgres -A trust -E UTF8 --no-sync --wal-segsize=1 >/dev/null\n"
+        f"/programs/postgresql/bin/initdb -D {CLUSTER} -U postgres -A trust -E UTF8"
+        " --no-sync --wal-segsize=1 >/dev/null\n"
         f"printf '%s\\n' {shlex.join(statements)}"
         f" | /programs/postgresql/bin/postgres --single -D {CLUSTER} -F postgres >/dev/null"
     )
@@ -53,14 +54,15 @@ SERVICES: dict[ServiceName, Service] = {
     "postgresql": Service(
         "postgresql",
         f"cp -R {CLUSTER} /tmp/postgresql && chmod 700 /tmp/postgresql"
-        " && /programs/postgresql/bin/pg_ctl start -s -D /tmp/postgresql -l /tmp/postgresql.log -o '-F -k /tmp'",
+        " && /programs/postgresql/bin/pg_ctl start -s -D /tmp/postgresql"
+        " -l /tmp/postgresql.log -o '-F -k /tmp'",
         _postgresql_variables,
         _postgresql_cluster,
     ),
     "redis": Service(
         "redis-server",
-        "/programs/redis-server/bin/redis-server --daemonize yes --save '' --dir /tmp --logfile /tmp/redis.log"
-        " --pidfile /tmp/redis.pid && timeout 30 sh -c"
+        "/programs/redis-server/bin/redis-server --daemonize yes --save '' --dir /tmp"
+        " --logfile /tmp/redis.log --pidfile /tmp/redis.pid && timeout 30 sh -c"
         " 'until /programs/redis-server/bin/redis-cli ping >/dev/null 2>&1; do sleep 0.01; done'",
         lambda env: {"REDIS_URL": f"redis://{HOST}:6379/0", "REDIS_HOST": HOST, "REDIS_PORT": "6379"},
     ),

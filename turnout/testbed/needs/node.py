@@ -76,7 +76,8 @@ def _installs(folder: Folder, package: dict[str, Any]) -> Iterator[str]:
         own = f"npm install --global {shlex.quote(f'{program}@{version}')} && {manager} install"
         yield own
         if manager == "pnpm":
-            yield f"{own} --no-frozen-lockfile --ignore-scripts --no-strict-peer-dependencies --config.engine-strict=false"
+            lenient = "--no-strict-peer-dependencies --config.engine-strict=false"
+            yield f"{own} --no-frozen-lockfile --ignore-scripts {lenient}"
         else:
             yield (
                 f"{own} --no-immutable --mode=skip-build"

@@ -5,17 +5,13 @@ from typing import Annotated
 
 import typer
 
+from cli.repo_check import check
+from cli.repo_names import all_repositories, named
 from cli.runtime.access import Access, DataDir, WorkspaceName, ask
-from cli.runtime.programs import with_bubblewrap
 from cli.terminal import AsJson, Screen, print_json
-from cli.triage import projects_of
-from turnout.code.git import Remote
-from turnout.core.db.paging import MAX_PAGE, Paging
-from turnout.core.errors import Invalid, NotConfigured, NotFound
+from turnout.core.errors import Invalid
 from turnout.core.fields import checked
-from turnout.triage.testbeds import Testbeds
-from turnout.triage.trial import Trial, try_repository
-from turnout.workspaces.repositories import Registry, RepositoryView
+from turnout.workspaces.repositories import Registry
 from turnout.workspaces.repository_options import RepositoryOptions
 
 Which = Annotated[
@@ -30,7 +26,7 @@ def list_repositories(
     workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
 ) -> None:
     """List the repositories, with the options that differ from the defaults."""
-    rows = ask(_all, workspace, data_dir)
+    rows = ask(all_repositories, workspace, data_dir)
     if as_json:
         print_json({"items": rows})
     else:
@@ -40,45 +36,7 @@ def list_repositories(
         )
 
 
-@app.command()
-def check(
-    repository: Annotated[
-        str | None, typer.Argument(help="owner/name, its id, or the path of a local git repository.")
-    ] = None,
-    test_command: Annotated[
-        str | None, typer.Option(metavar="SHELL", help="Try this; it is not saved.")
-    ] = None,
-    install_command: Annotated[str | None, typer.Option(metavar="SHELL", help="With --test-command.")] = None,
-    workspace: WorkspaceName = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
-    """Install the dependencies and run the tests in the sandbox, as a triage would."""
-    screen = Screen(stderr=as_json)
-    override = checked(RepositoryOptions, projects=projects_of(test_command, install_command))
-
-    async def run(access: Access) -> Trial:
-        services, workspace_id = access.services, access.caller.workspace_id
-        settings = await with_bubblewrap(services.settings) if services.db.is_sqlite else services.settings
-        options, token = override, None
-        if repository and Path(repository).is_dir():
-            remote = Remote(str(Path(repository).resolve()))
-        else:
-            row = (await _named(access, repository))[0]
-            remote = await Remote.on(
-                await services.connections.host(workspace_id, row.connection_id, row.full_name)
-            )
-            options = row.options.model_copy(update={"projects": override.projects or row.options.projects})
-            token = await services.repositories.registry_token(workspace_id, row.id)
-        with screen.console.status("Installing, and running the tests"):
-            return await try_repository(settings, Testbeds(settings), workspace_id, remote, options, token)
-
-    trial = ask(run, workspace, data_dir)
-    if as_json:
-        print_json({"ok": not trial.problem, **trial.model_dump()})
-    else:
-        _show_trial(screen, trial)
-    raise typer.Exit(1 if trial.problem else 0)
+app.command()(check)
 
 
 @app.command("set")
@@ -119,7 +77,7 @@ def token(
         registry = checked(Registry, url=url, token=secret, username=username)
 
     async def store(access: Access) -> None:
-        for row in await _named(access, repository):
+        for row in await named(access, repository):
             await access.services.repositories.set_registry(access.caller, row.id, registry)
 
     ask(store, workspace, data_dir)
@@ -130,7 +88,7 @@ def _change(
     changes: RepositoryOptions, name: str | None, workspace: str | None, data_dir: Path | None
 ) -> None:
     async def change(access: Access) -> None:
-        for row in await _named(access, name):
+        for row in await named(access, name):
             changed = await access.services.repositories.set_options(access.caller, row.id, changes)
             Screen().say(f"{changed.full_name}: {_spelled(changed.options) or 'the defaults'}")
         if access.is_served:
@@ -158,36 +116,3 @@ def _spelled(options: RepositoryOptions) -> str:
     usual = RepositoryOptions().model_dump()
     changed = {name: value for name, value in options.model_dump().items() if value != usual[name]}
     return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in changed.items())
-
-
-async def _all(access: Access) -> list[RepositoryView]:
-    return (await access.services.repositories.page(access.caller, Paging(MAX_PAGE))).items
-
-
-async def _named(access: Access, name: str | None) -> list[RepositoryView]:
-    """One repository can serve several projects, with an entry for each."""
-    if not (rows := await _all(access)):
-        raise NotConfigured("This workspace has no repository. Add one with `turnout setup`.")
-    known = sorted({row.full_name for row in rows})
-    if name is None and len(known) > 1:
-        raise Invalid(f"Name one of the repositories: {', '.join(known)}.")
-    if not (found := [r for r in rows if name is None or name.lower() in (r.full_name.lower(), str(r.id))]):
-        raise NotFound(f"There is no repository {name}. There are: {', '.join(known)}.")
-    return found
-
-
-def _show_trial(screen: Screen, trial: Trial) -> None:
-    screen.facts({"Commit": trial.commit[:12], "Sandbox": trial.sandbox})
-    for project in trial.projects:
-        screen.heading(f"In {project.path}")
-        screen.facts({"Install": project.install or "nothing to install", "Test": project.test})
-    if trial.output and (trial.problem or trial.failing):
-        screen.heading("Output")
-        screen.listing(trial.output)
-    screen.say()
-    if trial.failing:
-        screen.say(("! ", "yellow"), f"Failing already, which no fix is blamed for: {len(trial.failing)}")
-    if trial.problem:
-        screen.say(("✗ ", "red"), trial.problem)
-    else:
-        screen.say(("✓ ", "green"), f"Fixes can be proven here. Tests that pass: {trial.passed}")

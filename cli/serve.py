@@ -20,11 +20,11 @@ from migrations.schema import upgrade
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.errors import NotConfigured
+from turnout.core.fields import reveal
 from turnout.core.jobs import WORKER_QUEUES
 from turnout.core.logs import configure_logging
 from turnout.core.settings import Settings, load_settings
 from turnout.services import Services
-from turnout.workspaces.credentials import reveal
 from worker.workers import in_background, work
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The API's port.")]

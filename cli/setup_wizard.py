@@ -12,7 +12,7 @@ from cli.terminal import Screen, printable
 from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused
-from turnout.core.fields import checked, project_key
+from turnout.core.fields import checked, project_key, reveal
 from turnout.core.roles.credentials import (
     Credentials,
     HostCredentials,
@@ -24,7 +24,7 @@ from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.integrations.composio.credentials import ComposioCredentials
 from turnout.llm.vendors import CHEAP_MODEL, STRONG_MODEL
 from turnout.services import Services
-from turnout.workspaces.credentials import ModelCredentials, reveal
+from turnout.workspaces.credentials import ModelCredentials
 from turnout.workspaces.repositories import NewRepository
 
 Kind = TypeVar("Kind", bound=Credentials)

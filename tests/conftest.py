@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.triage.checks", "tests.deployment", "tests.commands")
 
 from tests.deployment import deployed
+from tests.forges import forge_of, gitea_site
 from tests.office import Office
 from tests.postgres import postgres_server
 from turnout.core.settings import Settings
@@ -78,3 +79,20 @@ async def one_team(on_sqlite, tmp_path):
 @pytest.fixture
 async def office(one_team):
     return await Office.of(one_team)
+
+
+@pytest.fixture(scope="session")
+async def gitea():
+    async with gitea_site() as site:
+        yield site
+
+
+@pytest.fixture(params=["gitea", "github"])
+async def forge(request, gitea, on_sqlite, tmp_path):
+    """A team whose tracker and code host are one site."""
+    async with (
+        on_sqlite.team(tmp_path, connect=False) as team,
+        forge_of(request.param, gitea, team.github) as forge,
+    ):
+        await forge.connect(team)
+        yield forge

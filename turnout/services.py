@@ -18,6 +18,7 @@ from turnout.chat.service import Chat
 from turnout.chat.steps import Steps
 from turnout.core.db.database import Database
 from turnout.core.errors import NotConfigured
+from turnout.core.fields import reveal
 from turnout.core.jobs import Runner, Timing
 from turnout.core.redis import OptionalRedis
 from turnout.core.roles.credentials import Credentials
@@ -72,7 +73,7 @@ from turnout.triage.testbeds import Testbeds
 from turnout.triage.ticket_names import TicketNames
 from turnout.workspaces.auth import Authenticator
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials, reveal
+from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials
 from turnout.workspaces.keys import ApiKeys
 from turnout.workspaces.model_terms import ModelTerms
 from turnout.workspaces.rates import RateLimiter

@@ -21,9 +21,9 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from turnout.core.errors import Unavailable
+from turnout.core.fields import reveal
 from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
 from turnout.core.settings import Settings
-from turnout.workspaces.credentials import reveal
 from workflows import search
 from workflows.bug_triage import BugTriage
 from workflows.route_request import RouteRequest

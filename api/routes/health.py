@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from api.dependencies import App
 from turnout.core.errors import Unauthenticated
-from turnout.workspaces.credentials import reveal
+from turnout.core.fields import reveal
 
 router = APIRouter(tags=["Health"])
 

@@ -14,8 +14,8 @@ from pydantic import SecretStr
 
 from cli.runtime.servers import RedisServer, TemporalServer
 from turnout.core.errors import Conflict, NotConfigured, NotFound
+from turnout.core.fields import reveal
 from turnout.core.settings import Settings
-from turnout.workspaces.credentials import reveal
 from worker.workers import in_background
 
 TEMPORAL_PORT = 7233

@@ -110,3 +110,7 @@ def describe_errors(errors: Iterable[Mapping[str, Any]], *, rename: Callable[[st
             else message.replace("Field required", "The body is missing")
         )
     return "; ".join(described[:10])
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

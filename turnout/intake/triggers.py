@@ -10,13 +10,12 @@ from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
-from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View
+from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View, reveal
 from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentials, TrackerCredentials
 from turnout.core.roles.tracker import takes_type
 from turnout.core.settings import Settings
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import reveal
 
 
 class NewTrigger(Target):

@@ -6,9 +6,9 @@ from concurrent.futures import Future
 import structlog
 
 from turnout.core.errors import TurnoutError
+from turnout.core.fields import reveal
 from turnout.core.settings import Settings
 from turnout.llm.encoder import Encoder, load_encoder
-from turnout.workspaces.credentials import reveal
 
 RETRY_SECONDS = 300
 

@@ -156,7 +156,7 @@ class Bench:
                 if not isinstance(below := installs[index], TurnoutError):
                     extended = self._installer.extended(self.projects[index], below, command)
                     installs[index] = await stack.enter_async_context(extended)
-            yield replace(self, _installs=installs)
+            yield self if installs == list(self._installs) else replace(self, _installs=installs)
 
     @asynccontextmanager
     async def fresh_tree(self) -> AsyncIterator[Path]:

@@ -53,7 +53,7 @@ class Sides:
     @asynccontextmanager
     async def of(cls, bench: Bench, patch: str) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
-            patched = bench
+            patched = await stack.enter_async_context(bench.with_dependencies_of(patch))
             sides = cls(bench, patched, patches.changes_of(patch), stack)
             old, new = (await sides.tree(Side.BASE)).path, (await sides.tree(Side.BOTH)).path
             for change in (*sides.tests, *sides.code):

@@ -1,5 +1,6 @@
 """Tries a repository's set-up as a triage would use it, with no ticket and no model."""
 
+from dataclasses import dataclass
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -22,33 +23,48 @@ class Trial(BaseModel):
     projects: list[Project] = []
     passed: int = 0
     failing: list[str] = []
+    notes: list[str] = []
     output: str = ""
     problem: str | None = None  # why no fix could be proven here
 
 
-async def try_repository(
-    settings: Settings,
-    testbeds: Testbeds,
-    workspace_id: UUID,
-    remote: Remote,
-    options: RepositoryOptions,
-    token: RegistryToken | None,
-) -> Trial:
-    branch = options.base_branch or await remote.default_branch()
-    if not (commit := await remote.head_of(branch)):
-        raise Refused(f"The repository has no branch {branch}. Correct its base_branch.")
-    trial, cache = Trial(commit=commit), settings.cache_for("installs", workspace_id, remote.url)
-    async with remote.checkout(commit) as checkout:
-        try:
-            async with testbeds.bench(checkout.path, options, cache=cache, token=token) as bench:
-                trial.sandbox, trial.projects = bench.sandbox.name, list(bench.projects)
-                run = await bench.run()
-        except TurnoutError as error:
-            trial.problem = redact(str(error))
-            return trial
-    trial.passed, trial.failing = len(run.named("passed")), list(map(redact, run.named("failed", "error")))
-    trial.output, trial.problem = shorten(redact(run.output), SHOWN_OUTPUT_CHARS), _problem(run)
-    return trial
+@dataclass(frozen=True)
+class Trials:
+    settings: Settings
+    testbeds: Testbeds
+    workspace_id: UUID
+    remote: Remote
+    options: RepositoryOptions
+    token: RegistryToken | None
+
+    async def run(self, projects: list[Project]) -> Trial:
+        """`projects`, if there are any, take the place of the repository's own overrides."""
+        remote = self.remote
+        options = self.options.model_copy(update={"projects": projects or self.options.projects})
+        branch = options.base_branch or await remote.default_branch()
+        if not (commit := await remote.head_of(branch)):
+            raise Refused(f"The repository has no branch {branch}. Correct its base_branch.")
+        trial, cache = (
+            Trial(commit=commit),
+            self.settings.cache_for("installs", self.workspace_id, remote.url),
+        )
+        async with remote.checkout(commit) as checkout:
+            try:
+                async with self.testbeds.bench(
+                    checkout.path, options, cache=cache, token=self.token
+                ) as bench:
+                    trial.sandbox, trial.projects = bench.sandbox.name, list(bench.projects)
+                    trial.notes = list(map(redact, bench.notes))
+                    run = await bench.run()
+            except TurnoutError as error:
+                trial.problem, _, trial.output = redact(str(error)).partition("\n")
+                return trial
+        trial.passed, trial.failing = (
+            len(run.named("passed")),
+            list(map(redact, run.named("failed", "error"))),
+        )
+        trial.output, trial.problem = shorten(redact(run.output), SHOWN_OUTPUT_CHARS), _problem(run)
+        return trial
 
 
 def _problem(run: TestRun) -> str | None:

@@ -5,8 +5,8 @@ from sqlalchemy import select
 from turnout.core.caller import Caller, RequestUser
 from turnout.core.db.database import Database
 from turnout.core.errors import NotFound, Unauthenticated
+from turnout.core.fields import reveal
 from turnout.core.settings import Settings
-from turnout.workspaces.credentials import reveal
 from turnout.workspaces.keys import hash_key
 from turnout.workspaces.oidc import SignIn, TokenVerifier, claimed_issuer
 from turnout.workspaces.oidc_flow import Attempt, CodeFlow

@@ -12,7 +12,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
-from turnout.core.fields import describe_errors
+from turnout.core.fields import describe_errors, reveal
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.credentials import (
     Credentials,
@@ -24,7 +24,6 @@ from turnout.core.roles.credentials import (
 from turnout.core.settings import Settings
 from turnout.llm.choice import OwnModel
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.credentials import reveal
 from turnout.workspaces.tables import Connection
 
 Kind = TypeVar("Kind", bound=Credentials)

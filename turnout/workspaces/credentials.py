@@ -55,7 +55,3 @@ def database_address(text: str) -> URL:
     if url.query.keys() - {"sslmode"} or url.query.get("sslmode", "prefer") not in _SSL_MODES:
         raise ValueError(f"the only option is sslmode, one of {', '.join(_SSL_MODES)}")
     return url.set(drivername="postgresql")
-
-
-def reveal(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None

@@ -9,12 +9,11 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import Invalid
-from turnout.core.fields import Input, Token
+from turnout.core.fields import Input, Token, reveal
 from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentials
 from turnout.core.settings import Settings
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.credentials import reveal
 from turnout.workspaces.tables import Connection
 
 

@@ -4,13 +4,12 @@ from pydantic import Field
 
 from turnout.agents.tools.toolkits import ToolkitCredentials
 from turnout.core.errors import Conflict
-from turnout.core.fields import Name, Token
+from turnout.core.fields import Name, Token, reveal
 from turnout.core.roles.credentials import ForwarderCredentials
 from turnout.core.settings import Settings
 from turnout.integrations.composio.client import ComposioClient
 from turnout.integrations.composio.ingestor import ComposioIngestor
 from turnout.llm.messages import ToolSpec
-from turnout.workspaces.credentials import reveal
 
 
 class ComposioCredentials(ForwarderCredentials, ToolkitCredentials):

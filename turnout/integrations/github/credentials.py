@@ -3,7 +3,7 @@ from typing import Literal, Self
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, PositiveInt, SecretStr, model_validator
 
-from turnout.core.fields import BaseUrl, Token
+from turnout.core.fields import BaseUrl, Token, reveal
 from turnout.core.roles.credentials import HostCredentials, TrackerCredentials, new_secret
 from turnout.core.settings import Settings
 from turnout.integrations.forge.http import Http
@@ -11,7 +11,6 @@ from turnout.integrations.forge.models import ISSUE_KEY
 from turnout.integrations.github.client import FOR_CODE, FOR_ISSUES, GitHubClient, addresses
 from turnout.integrations.github.host import GitHubHost
 from turnout.integrations.github.issues import GitHubFeed, GitHubIngestor, GitHubTracker
-from turnout.workspaces.credentials import reveal
 
 
 class GitHubCredentials(TrackerCredentials, HostCredentials):

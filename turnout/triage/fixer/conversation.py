@@ -70,7 +70,7 @@ class Conversation(Generic[Context]):
     tools: Sequence[Tool[Context]]
     context: Context
     is_done: Callable[[], bool]
-    save: Callable[[], Awaitable[None]]
+    save: Callable[[], Awaitable[None]] | None = None
     held: Collection[str] = ()  # secrets
 
     def __post_init__(self) -> None:
@@ -180,7 +180,8 @@ class Conversation(Generic[Context]):
 
     async def _save(self) -> None:
         self.transcript.seconds = time.monotonic() - self._began
-        await self.save()
+        if self.save:
+            await self.save()
 
 
 def _is_fruitless(before: Turn | None, turn: Turn) -> bool:

@@ -49,7 +49,7 @@ SUBMIT: Call = (
 
 
 def answer(messages: list[dict[str, Any]]) -> str | Calls:
-    if messages[0]["content"] != ROLE:
+    if not messages[0]["content"].startswith(ROLE):
         return "This answer is scripted. With a real model, the agent would help with that."
     task = str(messages[1]["content"])
     called = {call["function"]["name"] for message in messages for call in message.get("tool_calls") or ()}

@@ -52,7 +52,7 @@ async def attempt(migrated):
             site="memory",
             issue_key=key,
             attempt=1,
-            ticket=Ticket(key=key, summary="A cent is lost"),
+            ticket=Ticket(key=key, summary="A cent is lost", description=""),
             base_branch="main",
             base_commit="0" * 40,
             plan=Plan(cause="It rounds down.", change="Hand out the rest.", files=["shares.py"]),

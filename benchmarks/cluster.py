@@ -91,7 +91,7 @@ class Cluster:
 
 
 @asynccontextmanager
-async def cluster(folder: Path, *, size: int, variables: Mapping[str, str]) -> AsyncIterator[Cluster]:
+async def cluster(folder: Path, *, size: int, variables: Mapping[str, str], command: Sequence[str | Path] = (TURNOUT,)) -> AsyncIterator[Cluster]:
     """`size` API processes and as many workers, and a workspace that is connected to stand-ins."""
     async with AsyncExitStack() as stack:
         postgres = await stack.enter_async_context(postgres_server(**DURABLE))
@@ -119,7 +119,7 @@ async def cluster(folder: Path, *, size: int, variables: Mapping[str, str]) -> A
         if await migration.wait():
             sys.exit("`turnout migrate` failed.")
         apis, workers = (
-            [Node(folder / f"{role}-{n + 1}", [TURNOUT, role], variables) for n in range(size)]
+            [Node(folder / f"{role}-{n + 1}", [*command, role], variables) for n in range(size)]
             for role in ("api", "worker")
         )
         async with asyncio.TaskGroup() as starts:

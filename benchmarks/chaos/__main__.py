@@ -15,8 +15,8 @@ import httpx2
 
 from benchmarks.chaos.checks import Sent, violations
 from benchmarks.chaos.faults import TIMEOUT_SECONDS, misbehave
-from benchmarks.chaos.safeguards import SAFEGUARDS, copy_without
-from benchmarks.cluster import Cluster, cluster, machine_load
+from benchmarks.chaos.safeguards import SAFEGUARDS, command_without
+from benchmarks.cluster import TURNOUT, Cluster, cluster, machine_load
 from cli.runtime.servers import Server
 from cli.standins.jira.records import Issue
 
@@ -115,11 +115,9 @@ async def _settle(cluster: Cluster) -> None:
 
 
 async def run(options: argparse.Namespace, folder: Path) -> bool:
-    patched = (
-        {"PYTHONPATH": str(copy_without(options.without, folder / "patched"))} if options.without else {}
-    )
+    command = command_without(options.without) if options.without else [TURNOUT]
     async with (
-        cluster(folder, size=2, variables=TIMERS | patched) as site,
+        cluster(folder, size=2, variables=TIMERS, command=command) as site,
         httpx2.AsyncClient(timeout=30, trust_env=False) as sender,
     ):
         began, storm = time.monotonic(), Storm(site, sender, options.seed)

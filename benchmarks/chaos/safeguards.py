@@ -1,54 +1,53 @@
-"""Safeguards to take out, to show that the checks can fail. The product is never touched: a copy is."""
+"""The `turnout` command with safeguards taken out, to show that the checks can fail.
 
-import shutil
+    python -m benchmarks.chaos.safeguards NAME,NAME COMMAND...
+
+Each replaces a function by its name, and `patch` fails if that name has gone.
+"""
+
+import asyncio
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from unittest.mock import AsyncMock, patch
+from uuid import uuid4
 
-ROOT = Path(__file__).parents[2]
+from cli.main import main
+from turnout.core.db.database import Database
+from turnout.intake.inbox import Inbox
+from turnout.integrations.jira.client import JiraClient
+from turnout.triage import pipeline
+from turnout.triage.records import Cleanup
+
+_insert, _store = Database.insert, Inbox.store
 
 
-@dataclass(frozen=True)
-class Removal:
-    file: str
-    edits: dict[str, str]
+async def _insert_later(db, row):
+    """The 200 goes out first, and the row follows a little later."""
+
+    async def later():
+        await asyncio.sleep(2)
+        await _insert(db, row)
+
+    row.later = asyncio.create_task(later())
+
+
+async def _store_as_new(inbox, origin, event, payload):
+    ticket = event.ticket and event.ticket.model_copy(update={"issue_id": str(uuid4())})
+    return await _store(inbox, origin, event.model_copy(update={"key": str(uuid4()), "ticket": ticket}), payload)
 
 
 SAFEGUARDS = {
-    "store-first": Removal(
-        "turnout/intake/inbox.py",
-        {
-            # The 200 goes out first, and the row follows a little later.
-            "            await self._db.insert(request)\n": (
-                "            async def later():\n"
-                "                await asyncio.sleep(2)\n"
-                "                await self._db.insert(request)\n"
-                "            request.later = asyncio.create_task(later())\n"
-            )
-        },
-    ),
-    "unique-rows": Removal(
-        "turnout/intake/inbox.py",
-        {
-            "{event.key}": "{__import__('uuid').uuid4()}",
-            "{event.ticket.issue_id}": "{__import__('uuid').uuid4()}",
-        },
-    ),
-    "look-before-commenting": Removal("turnout/triage/attempt.py", {"if reference in each.body": "if False"}),
-    "undo": Removal("turnout/triage/undo.py", {"if not (run.branch and run.head_commit):": "if True:"}),
+    "store-first": patch.object(Database, "insert", _insert_later),
+    "unique-rows": patch.object(Inbox, "store", _store_as_new),
+    "look-before-commenting": patch.object(JiraClient, "comments", AsyncMock(return_value=[])),
+    "undo": patch.object(pipeline, "undo_writes", AsyncMock(return_value=Cleanup())),
 }
 
 
-def copy_without(names: Iterable[str], folder: Path) -> Path:
-    """A folder for PYTHONPATH, whose `turnout` package lacks these safeguards."""
-    shutil.copytree(ROOT / "turnout", folder / "turnout")
-    for name in names:
-        file = folder / SAFEGUARDS[name].file
-        source = file.read_text()
-        for old, new in SAFEGUARDS[name].edits.items():
-            if source.count(old) != 1:
-                sys.exit(f"{SAFEGUARDS[name].file} has changed. Mend the edit for {name} in {__file__}.")
-            source = source.replace(old, new)
-        file.write_text(source)
-    return folder
+def command_without(names: list[str]) -> list[str]:
+    return [sys.executable, "-m", "benchmarks.chaos.safeguards", ",".join(names)]
+
+
+if __name__ == "__main__":
+    for name in sys.argv.pop(1).split(","):
+        SAFEGUARDS[name].start()
+    main()

@@ -91,7 +91,9 @@ class Cluster:
 
 
 @asynccontextmanager
-async def cluster(folder: Path, *, size: int, variables: Mapping[str, str], command: Sequence[str | Path] = (TURNOUT,)) -> AsyncIterator[Cluster]:
+async def cluster(
+    folder: Path, *, size: int, variables: Mapping[str, str], command: Sequence[str | Path] = (TURNOUT,)
+) -> AsyncIterator[Cluster]:
     """`size` API processes and as many workers, and a workspace that is connected to stand-ins."""
     async with AsyncExitStack() as stack:
         postgres = await stack.enter_async_context(postgres_server(**DURABLE))

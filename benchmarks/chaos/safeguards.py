@@ -32,7 +32,9 @@ async def _insert_later(db, row):
 
 async def _store_as_new(inbox, origin, event, payload):
     ticket = event.ticket and event.ticket.model_copy(update={"issue_id": str(uuid4())})
-    return await _store(inbox, origin, event.model_copy(update={"key": str(uuid4()), "ticket": ticket}), payload)
+    return await _store(
+        inbox, origin, event.model_copy(update={"key": str(uuid4()), "ticket": ticket}), payload
+    )
 
 
 SAFEGUARDS = {

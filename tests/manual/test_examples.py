@@ -150,7 +150,7 @@ async def test_setup_connects_a_project(on_sqlite, tmp_path):
             "https://turnout.acme.example": on_sqlite.url,
         }
         await shell(
-            swapped(PAGES["connecting"].block("--no-input"), **ours), tmp_path, **in_workspace_of(team)
+            swapped(PAGES["connecting"].block("--jira-url"), **ours), tmp_path, **in_workspace_of(team)
         )
 
         assert [trigger["project_key"] for trigger in await team.items("/api/triggers")] == ["PILOT"]

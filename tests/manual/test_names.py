@@ -66,7 +66,8 @@ def test_files_modules_and_make_targets_exist():
 
 
 def test_settings_exist():
-    known = {variable_name(field.validation_alias or name) for name, field in Settings.model_fields.items()}
+    aliases = [field.validation_alias or name for name, field in Settings.model_fields.items()]
+    known = {variable_name(name) for alias in aliases for name in getattr(alias, "choices", [alias])}
     known |= set(re.findall(r'"([A-Z_]+)"', source_of("cli/**/*.py", "tests/conftest.py")))
     text = "".join(page.text for page in PAGES.values())
     named = set(re.findall(r"\b(?:TURNOUT|OPENAI|COMPOSIO|ROUTING|JIRA)_[A-Z_]+", text))

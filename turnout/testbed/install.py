@@ -186,7 +186,8 @@ class Installer:
         async with scratch_folder() as private:
             access = registry_access(private, self.token if self.network else None)
             result = await self.sandbox.run(
-                "\n".join(["set -e", search_path([site.project]), *steps, command]),
+                # The shell remembers the python3 that made the virtual environment, unless it is told.
+                "\n".join(["set -e", search_path([site.project]), *steps, "hash -r", command]),
                 checkout=site.tree,
                 cwd=site.project.path,
                 mounts=[

@@ -53,8 +53,7 @@ class Case(BaseModel):
         for edit in self.plant:
             before, after = (folder / edit.path).read_text().split(edit.clean)
             (folder / edit.path).write_text(before + edit.buggy + after)
-        for command in ("init -q -b main", "add --all", "commit -q --no-gpg-sign --no-verify -m Import"):
-            subprocess.run([*GIT, *command.split()], cwd=folder, check=True)
+        _commit_all(folder)
         return folder
 
     async def judge(self, sandbox: Sandbox, tree: Path) -> TestRun:
@@ -72,12 +71,18 @@ class Case(BaseModel):
             tests = Path(self.hidden_path).parent
             shutil.copytree(self.clean_tree / tests, root / tests)
             (root / self.hidden_path).write_text(self.hidden_tests)
+            _commit_all(root)
             projects = detect_projects(self.clean_tree)
             async with Bench.prepare(sandbox, root, projects, cache=Path(scratch), network=False) as bench:
                 run = await bench.run()
         if not any(name.startswith(self.hidden_path) for name in run.tests) and not self.decline:
             run.tests[self.hidden_path] = "error"  # the code ended the run before they started
         return run
+
+
+def _commit_all(folder: Path) -> None:
+    for command in ("init -q -b main", "add --all", "commit -q --no-gpg-sign --no-verify -m Import"):
+        subprocess.run([*GIT, *command.split()], cwd=folder, check=True)
 
 
 def load_cases() -> list[Case]:

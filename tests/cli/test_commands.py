@@ -10,7 +10,6 @@ from cli.demo.world import stand_ins
 from cli.standins.composio import ComposioStandIn
 from tests.commands import dev_stack, running, turnout, variables_of
 from tests.deployment import own_comments
-from turnout.core.settings import Settings, variable_name
 
 
 def git(folder, *arguments):
@@ -142,10 +141,3 @@ async def test_a_mistake_gets_one_line_that_names_it(tmp_path, arguments, variab
 
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
     assert cause in outcome.err
-
-
-def test_every_setting_is_in_the_example_file():
-    example = (Path(__file__).parents[2] / ".env.example").read_text()
-    names = [field.validation_alias or variable_name(name) for name, field in Settings.model_fields.items()]
-
-    assert [name for name in names if f"{name}=" not in example] == []

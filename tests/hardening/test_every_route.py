@@ -106,7 +106,8 @@ async def test_no_route_serves_a_stranger_a_member_or_another_workspace_more_tha
     async with tour.team.deployment.team(tmp_path, connect=False) as other:
         replies = await walk(tour, other.key)
     named_ours = {name: reply.status_code for name, reply in replies.items() if "id}" in name}
-    assert named_ours == dict.fromkeys(named_ours, 404) | {"POST /api/jira/webhook/{connection_id}": 401}
+    unsigned = {f"POST /api/{kind}/webhook/{{connection_id}}": 401 for kind in ("jira", "github", "gitea")}
+    assert named_ours == dict.fromkeys(named_ours, 404) | unsigned
     assert [name for name, reply in replies.items() if reply.is_success and PRIVATE in reply.text] == []
     assert [name for name, reply in replies.items() if reply.is_server_error] == []
 

@@ -22,7 +22,9 @@ async def test_code_is_found_on_the_base_branch_as_it_is_now(one_team):
     remote = Remote(str(one_team.world.repository))
     async with remote.checkout(await remote.head_of("main")) as checkout:
         (checkout.path / "rates.py").write_text("\nVAT_RATE = 20\n")
-        commit = await checkout.commit("Add a rate", at=datetime.now(UTC))
+        await checkout.git("add", "rates.py")
+        patch = await checkout.git("diff", "--cached")
+        commit = await checkout.commit(patch.decode(), "Add a rate", at=datetime.now(UTC))
         await checkout.push("develop")
     (repository,) = await one_team.items("/api/repositories")
     await one_team.api.patch(f"/api/repositories/{repository['id']}/options", json={"base_branch": "develop"})

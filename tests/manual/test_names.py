@@ -8,8 +8,9 @@ import typer
 
 from cli.main import application
 from tests.manual.pages import PAGES, ROOT, Page, each_page
+from tests.settings import VARIABLES
 from turnout.actions.platform import ACTIONS
-from turnout.core.settings import Settings, variable_name
+from turnout.core.settings import Settings
 from turnout.workspaces.repository_options import RepositoryOptions
 
 COMMAND = re.compile(r"(?:^(?:\w+=\S+ +)*|exec api )turnout (.+)")
@@ -65,9 +66,8 @@ def test_files_modules_and_make_targets_exist():
     assert set(targets) <= set(re.findall(r"(?m)^(\w+):", source_of("Makefile")))
 
 
-def test_settings_exist():
-    aliases = [field.validation_alias or name for name, field in Settings.model_fields.items()]
-    known = {variable_name(name) for alias in aliases for name in getattr(alias, "choices", [alias])}
+def test_settings_exist(command_line):
+    known = {*VARIABLES, *(option.envvar for option in command_line.commands["setup"].params)}
     known |= set(re.findall(r'"([A-Z_]+)"', source_of("cli/**/*.py", "tests/conftest.py")))
     text = "".join(page.text for page in PAGES.values())
     named = set(re.findall(r"\b(?:TURNOUT|OPENAI|COMPOSIO|ROUTING|JIRA)_[A-Z_]+", text))

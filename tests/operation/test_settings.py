@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from cli.runtime.embedded import DataFolder
+from tests.settings import VARIABLES
 from turnout.core.errors import NotConfigured
-from turnout.core.settings import Settings, load_settings, variable_name
+from turnout.core.settings import Settings, load_settings
 
 
 @pytest.mark.parametrize(
@@ -29,9 +30,8 @@ def test_a_wrong_setting_is_named_without_its_value(monkeypatch, name, value):
 
 def test_the_example_file_lists_every_setting():
     listed = re.findall(r"^#(\w+)=", (Path(__file__).parents[2] / ".env.example").read_text(), re.MULTILINE)
-    fields = Settings.model_fields.items()
 
-    assert {field.validation_alias or variable_name(name) for name, field in fields} <= set(listed)
+    assert set(VARIABLES) - set(listed) == set()
 
 
 def test_a_data_folder_never_gets_the_key_for_temporal_cloud(tmp_path):

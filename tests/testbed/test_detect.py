@@ -32,7 +32,7 @@ JEST = '{"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}}'
         ({"setup.py": "setup(extras_require={'tests': []})"}, "pip install -e '.[tests]' pytest", PYTEST),
         (
             {"app.py": "", "pyproject.toml": "[dependency-groups]\ntests = []", "uv.lock": ""},
-            "uv sync --frozen --all-packages --group tests && uv pip install pytest",
+            "uv sync --frozen --all-packages --no-default-groups --group tests && uv pip install pytest",
             PYTEST,
         ),
         (

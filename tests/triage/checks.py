@@ -50,4 +50,6 @@ def replying(team, *replies):
 
 
 def heard(team):
-    return "\n".join(str(each["content"]) for request in team.model.requests for each in request["messages"])
+    contents = [each["content"] for request in team.model.requests for each in request["messages"]]
+    parts = [part for each in contents for part in (each if isinstance(each, list) else [{"text": each}])]
+    return "\n".join(part.get("text") or "" for part in parts)

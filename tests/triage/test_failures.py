@@ -42,7 +42,8 @@ async def test_a_step_that_fails_twice_is_tried_again(one_team, step):
     issue, run = await team.triage()
 
     assert_fixed_once(team, issue, run)
-    assert run["steps"][step.number - 1]["tries"] == 3
+    is_model_call = service is team.model  # which is retried alone, inside its step
+    assert run["steps"][step.number - 1]["tries"] == (1 if is_model_call else 3)
 
 
 @pytest.mark.parametrize("write", ["plan", "push", "pull", "link", "transition", "outcome"])
@@ -181,18 +182,20 @@ async def test_a_model_that_never_answers_usably_ends_the_run(one_team):
     assert "got no further in 5 replies" in assert_undone(one_team, issue, run, status="declined")
 
 
-async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path):
+@pytest.mark.parametrize(
+    ("model", "cap", "limit"), [("unpriced", "max_run_tokens", 900), ("dear", "max_run_cost_usd", 0.5)]
+)
+async def test_a_run_stops_at_its_token_or_cost_cap(tmp_path, model, cap, limit):
     prices = tmp_path / "prices.toml"
     prices.write_text("dear = { input = 1800, output = 1800 }\n")
-    caps = {"max_run_tokens": 900, "max_run_cost_usd": 0.5, "prices_file": prices}
-    async with deployed(tmp_path, f"sqlite:///{tmp_path}/db", **caps) as deployment:
-        for model, cap in {"unpriced": "TURNOUT_MAX_RUN_TOKENS", "dear": "TURNOUT_MAX_RUN_COST_USD"}.items():
-            async with deployment.team(tmp_path) as team:
-                (own,) = [each for each in await team.items("/api/connections") if each["kind"] == "model"]
-                await team.api.patch(f"/api/connections/{own['id']}", json={"model": model})
-                issue, run = await team.triage()
+    async with (
+        deployed(tmp_path, f"sqlite:///{tmp_path}/db", prices_file=prices, **{cap: limit}) as deployment,
+        deployment.team(tmp_path) as team,
+    ):
+        (own,) = [each for each in await team.items("/api/connections") if each["kind"] == "model"]
+        await team.api.patch(f"/api/connections/{own['id']}", json={"model": model})
+        issue, run = await team.triage()
 
-                assert "Over budget" in assert_undone(team, issue, run, status="declined")
-                assert cap in run["ending"]["reason"]
-                assert run["usage"]["cost_usd"] <= 0.5
-                assert run["usage"]["input_tokens"] + run["usage"]["output_tokens"] <= 900
+        assert "Over budget" in assert_undone(team, issue, run, status="declined")
+        assert f"TURNOUT_{cap.upper()}" in run["ending"]["reason"]
+        assert team.model.requests == []

@@ -51,7 +51,8 @@ async def test_a_pull_request_describes_its_diff_carries_its_proof_and_honours_t
     assert "Keep amounts in cents." in heard(team)
     shell = [(each["input"], each["output"]) for each in run["commands"] if each["tool"] == "run"]
     assert shell == [(REPRODUCE[1]["command"], "[3333, 3333, 3333]"), (tidy[1]["command"], "tidied")]
-    prompts = [request["messages"] for request in team.model.requests]
+    # For this server the first message lists the tools, of which `submit` takes the place of `plan`.
+    prompts = [request["messages"][1:] for request in team.model.requests]
     assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(prompts))
 
 

@@ -8,7 +8,7 @@ from typing import Literal, get_args, get_origin
 import typer
 
 from cli.main import application
-from turnout.core.settings import Settings, variable_name
+from tests.settings import VARIABLES
 
 CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
@@ -40,8 +40,7 @@ def commands():
         for word, child in getattr(command, "commands", {}).items():
             yield from walk(child, f"{name} {word}")
 
-    variables = [each.validation_alias or variable_name(name) for name, each in Settings.model_fields.items()]
-    settings = {"properties": {name: {} for name in variables}}
+    settings = {"properties": {name: {} for name in VARIABLES}}
     return dict(walk(typer.main.get_command(application([])), "turnout")) | {"settings": settings}
 
 

@@ -113,7 +113,7 @@ def _show(screen: Screen, trial: Trial, *, quiet: bool) -> None:
                 "Install": project.install or "nothing to install",
                 "Services": ", ".join(project.services) or None,
                 "Build": project.build,
-                "Test": project.test,
+                "Test": project.whole_test,
             }
         )
     if trial.output and (trial.problem or trial.failing):

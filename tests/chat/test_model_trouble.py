@@ -25,6 +25,12 @@ async def test_a_wait_of_an_hour_fails_at_once_and_says_why(office):
     assert "a wait of 60 minutes" in turn.done["error"]
 
 
+async def test_routing_does_not_keep_a_person_waiting_for_minutes(office):
+    office.team.model.refuse("POST", CHAT, Reply(429, headers={"Retry-After": "240"}))
+    turn = await office.team.chat("Something that no rule takes")
+    assert "limiting our rate" in turn.decision["reasoning"]
+
+
 async def test_a_reply_that_breaks_off_on_every_try_keeps_its_text_and_counts_its_cost(office):
     def break_off(request, serve):
         reply = serve()

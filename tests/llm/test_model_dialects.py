@@ -167,17 +167,34 @@ async def test_a_404_gives_the_servers_reason(server, ask, said):
     assert "base URL" not in str(caught.value)
 
 
-async def test_a_prompt_whose_start_was_dropped_is_not_answered(server, ask):
+async def test_a_servers_lower_cap_on_replies_is_learned(server, ask):
+    said = "max_tokens is too large: 8000. This model supports at most 4096 completion tokens."
+    refusing(server, said, lambda body: body["max_completion_tokens"] > 4096)
+    await ask(max_tokens=8000)
+    assert [each["max_completion_tokens"] for each in server.requests] == [4096]
+
+
+async def test_a_passing_500_that_speaks_of_an_image_can_be_tried_again(server, ask):
+    refusing(server, "The worker's image is being pulled", lambda body: True, status=500)
+    with pytest.raises(Unavailable):
+        await ask()
+
+
+@pytest.mark.parametrize("sentences", [1100, 5000])
+async def test_a_prompt_whose_start_was_dropped_is_not_answered(server, ask, sentences):
     usage = {"prompt_tokens": 4096, "completion_tokens": 2}
     server.refuse("POST", CHAT, streamed({"content": "Left."}, usage=usage))
     with pytest.raises(PromptTooLong, match="dropped the start"):
-        await ask([Message(role="user", content="Which way, then? " * 5000)])
+        await ask([Message(role="user", content="Which way, then? " * sentences)])
 
 
 @pytest.mark.parametrize(
     "reply",
     [
         'Maybe <tool_call>{"name": "switch", "arguments": {}}</tool_call>? No.\n</think>\n\nLeft.',
+        'Maybe <tool_call>{"name": "switch", "arguments": {}}</tool_call> No. </think> Left.',
+        '```\nunclosed\n</think><tool_call>{"name": "switch"}</tool_call> No.</think>Left.</s>',
+        '<reasoning><tool_call>{"name": "switch"}</tool_call></reasoning>Left.',
         "<think>Right?</think>Left.<|im_end|>",
         "<|channel|>analysis<|message|>Right?<|channel|>final<|message|>Left.",
     ],
@@ -193,6 +210,9 @@ async def test_only_the_final_answer_counts(server, ask, reply):
     [
         "Qwen wraps its calls in a `<tool_call>` tag, as you can see in its template.",
         '{"name": "build", "arguments": ["-O2"]}',
+        "Reasoning models wrap their thoughts in <think>...</think> tags before they answer.",
+        "ChatML ends a turn with **<|im_end|>** and then starts the next one.",
+        'Qwen writes <tool_call>{"name": "get_weather", "arguments": {}}</tool_call> and then stops.',
         '```json\n{"port": 80, "host": "example", "paths": ["a", "b"]}\n```',
     ],
 )

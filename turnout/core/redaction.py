@@ -11,7 +11,7 @@ from typing import Any
 
 from turnout.core.secret_patterns import MASK, bare_name, looks_generated, mixes_letters_and_digits, rules_for
 
-__all__ = ["MASK", "find_secret", "redact", "redact_code", "redact_data", "redact_payload"]
+__all__ = ["MASK", "SHORTEST_HELD", "find_secret", "redact", "redact_code", "redact_data", "redact_payload"]
 
 SHORTEST_HELD = 8  # a shorter one, such as a local server's "none", is also an ordinary word
 
@@ -41,13 +41,15 @@ def redact_code(text: str, held: Collection[str] = ()) -> str:
     return text
 
 
-def find_secret(text: str, held: Collection[str] = (), *, sure_only: bool = False) -> str | None:
-    """The kind of the first credential, such as "GitHub token". A test's made-up password is none."""
+def find_secret(text: str, held: Collection[str] = (), *, in_test: bool = False) -> str | None:
+    """The kind of the first credential, such as "GitHub token". A test's made-up password or JWT is none."""
     if _among(held, text):
         return "credential that Turnout holds"
     for rule in rules_for(text):
+        if in_test and (rule.kind == "JWT" or not rule.sure):
+            continue
         for match in rule.pattern.finditer(text):
-            if rule.accepts(match) and (rule.sure or (not sure_only and looks_generated(match["secret"]))):
+            if rule.accepts(match) and (rule.sure or looks_generated(match["secret"])):
                 return rule.kind
     return None
 

@@ -172,7 +172,7 @@ _RULES = (
         "sk-",
         rf"{_START}sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{{20,}}|[A-Za-z0-9]{{20}}[\w-]*)",
     ),
-    _by_shape("AWS access key", "akia asia", rf"{_START}A[KS]IA[A-Z0-9]{{16}}\b"),
+    _by_shape("AWS access key", "akia asia", rf"{_START}A[KS]IA[A-Z0-9]{{16}}\b(?<!EXAMPLE)"),
     _by_shape("Slack token", "xox xapp-", r"(?:xox[abcdeprs]|xapp)-[0-9][\w-]{10,}"),
     _by_shape("Slack webhook", "hooks.slack.com", r"(?<=hooks\.slack\.com/)[a-z]{1,12}/[\w/]{20,}"),
     _by_shape("Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/=]{16,}"),

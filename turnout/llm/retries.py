@@ -51,7 +51,7 @@ async def with_retries(
                     raise GaveUp(str(error)) from None
                 raise
             backoff = settings.first_retry_seconds * 2 ** (tries - 1) * random.uniform(0.75, 1)
-            wait = asked or min(backoff, patience.longest_wait)
+            wait = max(asked, min(backoff, patience.longest_wait))
             log.warning("Trying a model call again", because=str(error), seconds=round(wait, 1))
             if listener:
                 await listener.retrying(str(error), wait)

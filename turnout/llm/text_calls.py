@@ -3,9 +3,19 @@
 import json
 import re
 import secrets
+import textwrap
 from collections.abc import Collection, Sequence
 
-from turnout.llm.markup import ANSWER_STARTS, THINKING, TURN_ENDS, answer_in, any_of, json_at, unquoted
+from turnout.llm.markup import (
+    ANSWER_STARTS,
+    THINKING,
+    TURN_ENDS,
+    answer_in,
+    any_of,
+    json_at,
+    starts_mid_sentence,
+    unquoted,
+)
 from turnout.llm.messages import Message, ToolCall, ToolSpec
 
 TAG = "<tool_call>"
@@ -147,8 +157,11 @@ def _whole(answer: str, tools: Sequence[ToolSpec]) -> list[ToolCall]:
 def _tagged(answer: str, tools: Sequence[ToolSpec]) -> tuple[int, list[ToolCall]]:
     """Where the first call starts, and all of them."""
     first, end, calls = len(answer), 0, list[ToolCall]()
-    while len(calls) < MAX_CALLS and (found := next(unquoted(_CALL, answer, end), None)):
-        first, end = min(first, found.start()), found.end()
+    offered = {each.name for each in tools}
+    for _ in range(MAX_CALLS):
+        if len(calls) >= MAX_CALLS or not (found := next(unquoted(_CALL, answer, end), None)):
+            break
+        end, known = found.end(), len(calls)
         name, value = found["named"] or found["function"], json_at(answer, end)
         if value:
             read = [_call(name, value[0])] if name else _from_json(value[0])
@@ -163,6 +176,10 @@ def _tagged(answer: str, tools: Sequence[ToolSpec]) -> tuple[int, list[ToolCall]
             calls.append(_unreadable(re.split(f"</tool_call>|{TAG}", answer[end:], maxsplit=1)[0], name))
         if "```" in found[0] and (fence := re.compile(r"\s*```").match(answer, end)):
             end = fence.end()
+        if starts_mid_sentence(found) and not offered & {call.name for call in calls[known:]}:
+            del calls[known:]  # an example of somebody else's tool
+        else:
+            first = min(first, found.start())
     return first, calls
 
 
@@ -198,4 +215,4 @@ def _typed(tools: Sequence[ToolSpec], tool: str, parameter: str, text: str) -> o
 
 
 def _summary(tool: ToolSpec) -> str:
-    return " ".join(tool.description.split()).partition(". ")[0][:200]
+    return textwrap.shorten(" ".join(tool.description.split()).partition(". ")[0], 300, placeholder=" …")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from turnout.core import markdown
-from turnout.core.envelope import RequestEnvelope
-from turnout.core.errors import Invalid, Refused, Unavailable
+from turnout.core.envelope import TICKET_SOURCES, RequestEnvelope
+from turnout.core.errors import GaveUp, Invalid, Refused, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.llm.json_replies import parse_reply
@@ -21,6 +21,7 @@ from turnout.routing.decision import RoutingDecision
 MESSAGE_CHARS = 2000
 CONTEXT_CHARS = 300
 REASONING_CHARS = 300
+LONGEST_WAIT_IN_PERSON = 10  # seconds, in which nothing tells them what is being waited for
 REPLY_TOKENS = 1000  # the answer takes 50; a reasoning model needs the rest
 
 _TASK = """\
@@ -80,6 +81,10 @@ class ModelTier:
             raise Unavailable(
                 f"The model gave no answer within {settings.routing_timeout_seconds:g} s."
             ) from None
+        except Unavailable as error:
+            if envelope.source not in TICKET_SOURCES and (error.retry_after or 0) > LONGEST_WAIT_IN_PERSON:
+                raise GaveUp(str(error)) from None
+            raise
         except Invalid:
             raise Refused("The model's answer was not the JSON that it was asked for.") from None
 

@@ -47,6 +47,12 @@ class Project(BaseModel):
     def installs(self) -> list[str]:
         return [self.install, *self.fallbacks] if self.install else []
 
+    @property
+    def whole_test(self) -> str:
+        """The command for all tests, as a person would type it."""
+        command = self.test if "{files}" in self.test else f"{self.test} {{files}}"
+        return command.replace("{files}", self.all_tests).strip()
+
     @field_validator("python", "node")
     @classmethod
     def _a_range(cls, versions: str | None) -> str | None:

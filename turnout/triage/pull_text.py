@@ -81,7 +81,11 @@ def _departures(plan: Plan, submission: Submission) -> list[str]:
         and not any(covers(planned, path) for planned in plan.files for path in (each.path, each.was) if path)
     ]
     dropped = [planned for planned in plan.files if not any(covers(planned, path) for path in touched)]
-    lists = {"Changed, but not in the plan": added, "In the plan, but not changed": dropped}
+    lists = {
+        "Changed, but not in the plan": added,
+        "In the plan, but not changed": dropped,
+        "Written, but left out as scratch work": submission.left_out,
+    }
     return [
         *(f"{title}: {', '.join(paths[:MAX_LISTED_FILES])}" for title, paths in lists.items() if paths),
         *(

@@ -101,6 +101,7 @@ class Submission(BaseModel):
     summary: str
     files: list[ChangedFile]
     refused: dict[str, str] = Field({}, description="Paths whose change a guard put back, with the reason.")
+    left_out: list[str] = Field([], description="New files that were taken for scratch work.")
 
 
 class Approval(BaseModel):

@@ -89,3 +89,21 @@ async def test_an_objection_goes_back_and_the_last_description_counts(running):
     assert running.outputs[3].startswith("Not accepted.")
     assert "test_nobody_to_pay" in running.outputs[3]
     assert (progress.proof.status, progress.submission.title) == ("proven", "Keep every cent")
+
+
+async def test_a_new_file_that_the_change_uses_is_no_scratch_and_the_rest_are_named(reading):
+    new = ["templates/output.html", "cli.py", "billing/debug.py", "probe.py"]
+    scripts = edit("pyproject.toml", "", '[project.scripts]\nbill = "cli:main"\n')
+    progress = await reading.fix(
+        [*(edit(path, "", "# probe\n" * (path == "probe.py") + "1\n") for path in new), scripts, SUBMIT]
+    )
+
+    assert changed(progress) == ["billing/debug.py", "cli.py", "pyproject.toml", "templates/output.html"]
+    assert progress.submission.left_out == ["probe.py"]
+
+
+async def test_a_test_may_hold_made_up_tokens_and_the_masks_own_text(reading):
+    values = ["eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmVk", "AKIAIOSFODNN7EXAMPLE", "[REDACTED]"]
+    progress = await reading.fix([edit("tests/test_tokens.py", "", f"VALUES = {values}\n"), SUBMIT])
+
+    assert all(value in progress.patch for value in values)

@@ -16,7 +16,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import Model
 
 from turnout.core.addresses import require_public
-from turnout.core.errors import Refused, TurnoutError
+from turnout.core.errors import Refused, TurnoutError, Unavailable
 from turnout.llm.calls import Call
 from turnout.llm.errors import ImagesRefused, PromptTooLong
 from turnout.llm.messages import Completion
@@ -50,6 +50,7 @@ class Client:
         self._http = http_client(endpoint, idle_seconds)
         self._model = model_for(endpoint, self._http)
         self._quirks = {Quirk.NO_TOOLS} if endpoint.tool_protocol == "text" else set()
+        self._reply_cap: int | None = None
 
         profile = self._model.profile
         self.context_tokens: int | None = profile.get("context_window")
@@ -66,10 +67,14 @@ class Client:
             await asyncio.to_thread(require_public, self.endpoint.base_url)
         assumed, reasons = set(self._quirks), dict[Quirk, str]()
         while True:
+            call = replace(call, max_tokens=min(call.max_tokens, self._reply_cap or call.max_tokens))
             try:
                 completion = await self._ask(call, assumed, bills)
                 break
             except Rejected as refusal:
+                if cap := quirks.reply_cap_in(refusal.words, call.max_tokens):
+                    self._reply_cap = cap
+                    continue
                 quirk = self._explanation(refusal, call, assumed)
                 assumed.add(quirk)
                 reasons[quirk] = str(refusal)
@@ -97,6 +102,8 @@ class Client:
         for quirk in likely:
             if quirk not in assumed:
                 return quirk
+        if refusal.status == 500:
+            raise Unavailable(str(refusal))
         raise (ImagesRefused if has_images and refusal.status in (400, 415, 422) else Refused)(str(refusal))
 
     @cached_property

@@ -17,6 +17,7 @@ from turnout.core.errors import Refused
 from turnout.core.storable import storable
 from turnout.llm.calls import Call
 from turnout.llm.text_calls import Sieve
+from turnout.llm.wire import replies
 from turnout.llm.wire.prompts import Prompt
 
 MIN_REPLY_CHARS = 250_000
@@ -62,7 +63,7 @@ class Exchange:
 
     async def streamed(self) -> None:
         """The HTTP client notices a silent stream. The deadline here is for one that only keeps alive."""
-        prompt, patience = self._prompt, self._idle_seconds * PINGS_ONLY
+        prompt, patience, chars = self._prompt, self._idle_seconds * PINGS_ONLY, 0
         async with (
             asyncio.timeout(patience) as deadline,
             model_request_stream(
@@ -73,6 +74,8 @@ class Exchange:
             ) as self._stream,
         ):
             async for event in self._stream:
+                chars += _size_of(event)
+                self.require_fit(chars)
                 if token := _text_in(event):
                     await self._pass_on(token)
                 deadline.reschedule(asyncio.get_running_loop().time() + patience)
@@ -83,7 +86,6 @@ class Exchange:
 
     async def _pass_on(self, token: str) -> None:
         self._said += storable(token)
-        self.require_fit(len(self._said))
         if listener := self._call.listener:
             text = self._sieve.sift(storable(token)) if self._sieve else self._said
             if text != self._shown:
@@ -100,3 +102,11 @@ def _text_in(event: ModelResponseStreamEvent) -> str:
     if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
         return event.delta.content_delta
     return ""
+
+
+def _size_of(event: ModelResponseStreamEvent) -> int:
+    """Text, thinking and a call's arguments alike."""
+    if isinstance(event, PartStartEvent):
+        return replies.size_of(ModelResponse([event.part]))
+    pieces = (getattr(getattr(event, "delta", None), name, None) for name in ("content_delta", "args_delta"))
+    return sum(len(str(each or "")) for each in pieces)

@@ -8,6 +8,7 @@ import httpx2
 from pydantic_ai import exceptions as library
 
 from turnout.core.errors import Refused, TurnoutError, Unavailable
+from turnout.core.redaction import SHORTEST_HELD
 from turnout.core.storable import storable
 from turnout.llm.errors import PromptTooLong
 from turnout.llm.vendors import Endpoint
@@ -65,7 +66,7 @@ def _refusal(error: library.ModelAPIError, endpoint: Endpoint) -> TurnoutError:
     status = getattr(error, "status_code", 400 if rejected else 200)
     body = error.body if error.body or hasattr(error, "status_code") else error.message
     words, reason = (" ".join(each.split()) for each in (str(body)[:4000], _reason(body)[:4000]))
-    if endpoint.api_key:
+    if endpoint.api_key and len(endpoint.api_key) >= SHORTEST_HELD:
         reason = reason.replace(endpoint.api_key, "[key]")
     is_about_path = status in (404, 405) and _NO_SUCH_PATH.search(reason) and endpoint.name not in reason
     reason = f"{storable(reason[:300]).rstrip('.') or 'no reason given'}."

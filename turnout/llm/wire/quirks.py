@@ -27,6 +27,7 @@ class Quirk(Enum):
 
 FOR_ONE_CALL = {Quirk.TOOLS_AS_TEXT}
 AS_TEXT = {Quirk.NO_TOOLS, Quirk.TOOLS_AS_TEXT}
+SMALLEST_CAP = 512  # a smaller number in a refusal is likelier its status
 
 NO_TOOLS = (
     r"not support (tool|function)|(tools|tool use|calling)\W* (is |are )?not supported"
@@ -42,6 +43,7 @@ _OF_CHAT_COMPLETIONS = {
     Quirk.NO_EMPTY_CONTENT: r"(content|text).{0,40}(empty|blank|at least 1)|empty.{0,20}(content|text)",
     Quirk.SHORT_CALL_IDS: r"tool.call.id.*(length of 9|9 char|a-z)",
 }
+_CAP_TOO_LARGE = re.compile(r"max_\w*tokens.*(too large|at most|less than|<=|>|maximum|range)", re.IGNORECASE)
 _OF_ANY_API = {
     Quirk.NO_STREAM: r"\bstream(ing)?\b",
     Quirk.NO_REASONING_BACK: r"reasoning_content|reasoning_details|signature|encrypted|\Wreasoning\W+ ",
@@ -52,7 +54,9 @@ def named_in(refusal: str, endpoint: Endpoint, call: Call) -> list[Quirk]:
     """Those that the refusal speaks of, the likeliest first."""
     patterns: dict[Quirk, str] = {}
     if endpoint.may_be_local and call.tools:
-        patterns[Quirk.TOOLS_WITHOUT_REASONING] = r"(tool|function).*reasoning.effort|reasoning.effort.*tool"
+        patterns[Quirk.TOOLS_WITHOUT_REASONING] = (
+            r"(tool|function).*(reasoning.effort|with reasoning)|reasoning.effort.*tool"
+        )
         patterns[Quirk.RESPONSES_ONLY] = r"/responses|responses api"
     if call.effort:
         patterns[Quirk.NO_EFFORT] = r"effort|thinking|reasoning"
@@ -60,6 +64,14 @@ def named_in(refusal: str, endpoint: Endpoint, call: Call) -> list[Quirk]:
     if call.tools:
         patterns[Quirk.NO_TOOLS] = NO_TOOLS
     return [quirk for quirk, pattern in patterns.items() if re.search(pattern, refusal, re.IGNORECASE)]
+
+
+def reply_cap_in(refusal: str, asked: int) -> int | None:
+    """The server's own limit on a reply's tokens, if the refusal gives one below what was asked for."""
+    if not _CAP_TOO_LARGE.search(refusal):
+        return None
+    numbers = (int(each.replace(",", "")) for each in re.findall(r"\b\d[\d,]{2,8}\b", refusal))
+    return max((each for each in numbers if SMALLEST_CAP <= each < asked), default=None)
 
 
 def last_resorts(endpoint: Endpoint, call: Call) -> list[Quirk]:

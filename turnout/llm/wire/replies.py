@@ -57,7 +57,11 @@ def lost_the_start(response: ModelResponse, sent: Sequence[Message]) -> bool:
     read = response.usage.input_tokens
     if read < 200 or read % 100 == 0:  # a server that does not count gives a small or a round placeholder
         return False
-    if sum(len(each.content) for each in sent) <= max(read * MOST_CHARS_PER_TOKEN, SMALLEST_WINDOW * 4):
+    is_a_full_window = read >= SMALLEST_WINDOW and read.bit_count() == 1
+    chars = sum(len(each.content) for each in sent)
+    if is_a_full_window and chars > read * CHARS_PER_TOKEN:
+        return True
+    if chars <= max(read * MOST_CHARS_PER_TOKEN, SMALLEST_WINDOW * 4):
         return False
     return sum(len(_RUNS.sub(" ", each.content)) for each in sent) > read * MOST_CHARS_PER_TOKEN
 

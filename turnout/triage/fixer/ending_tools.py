@@ -96,7 +96,9 @@ async def submit(work: Work, args: Description) -> str:
             )
     progress.patch = patch
     refused = {path: why for path, why in progress.reverted.items() if all(path != e.path for e in files)}
-    progress.submission = Submission(title=title, summary=summary, files=files, refused=refused)
+    progress.submission = Submission(
+        title=title, summary=summary, files=files, refused=refused, left_out=scratch
+    )
     return f"Accepted.{left_out}"
 
 

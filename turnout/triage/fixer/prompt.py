@@ -8,6 +8,7 @@ from turnout.core.redaction import redact_code
 from turnout.llm.messages import Image, Message
 from turnout.sandbox.process import shorten
 from turnout.testbed import Bench
+from turnout.triage.conventions import start_of
 from turnout.triage.fixer.scratch import FOLDER
 from turnout.triage.fixer.work import Work
 from turnout.triage.records import Excerpt, Plan, Ticket
@@ -24,14 +25,15 @@ _TASK = """\
 1. Find the cause{reproduce}. Then call `plan`. Whatever you change before the plan is thrown away.
 2. After the plan, add or extend a test that fails because of the bug, and make the smallest change that \
 mends the cause. Follow the repository's conventions, and weaken no existing test.{check}
-3. Call `submit`.
+3. Call `submit`, which is offered after the plan.
 
-If you cannot do this, call `decline`. One reply may call several tools. Changes to CI configuration, git's \
-own files{protected}, secrets and binary files are reverted."""
+If you cannot do this, call `decline`. One reply may call several tools, but none after `plan` or `submit`. \
+Changes to CI configuration, git's own files{protected}, secrets and binary files are reverted."""
 
 _SHELL = f"""\
 You can rename and delete files with `mv` and `rm`. To add a dependency, name it in the manifest: it is \
-installed before your next command. Keep throwaway files in {FOLDER}/."""
+installed before your next command. Call formatters and linters by name, not through `python -m`. \
+Keep throwaway files in {FOLDER}/."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class BugOpening:
         room = max(chars - len(ROLE) - len(task), 1000)
         hint = shorten(bug.hint, room // 8)
         ticket = bug.ticket.text(min(room // 3, MAX_TICKET_CHARS))
-        conventions = _start_of(bug.conventions, room // 3)
+        conventions = start_of(bug.conventions, room // 3)
         unread = bug.ticket.unread if with_images else bug.ticket.without_screenshots().unread
         sections = {
             "Ticket": markdown.block(f"{bug.ticket.summary[:500]}\n\n{ticket}"),
@@ -87,7 +89,10 @@ class BugOpening:
         )
         if not isinstance(bench, Bench):
             return f"{task} {NO_SHELL}"
-        commands = "; ".join(f"`{each.test}` in {each.path}" for each in bench.projects)
+        commands = "; ".join(
+            f"`{each.whole_test}`" + ("" if each.path == "." else f" in {each.path}/")
+            for each in bench.projects
+        )
         tests = (
             f"Tests cannot be run: {shorten(bench.problem, 1500)}" if bench.problem else f"Tests: {commands}."
         )
@@ -106,12 +111,6 @@ def work_so_far(plan: Plan | None, patch: str) -> str:
     if patch:
         lines += ["The working copy has this change:", markdown.block(shorten(patch, 8000))]
     return "\n".join(lines)
-
-
-def _start_of(guide: str, chars: int) -> str:
-    if len(guide) <= chars:
-        return guide
-    return f"{guide[:chars].rpartition(chr(10))[0]}\n[There is more. Read the rest of AGENTS.md yourself.]"
 
 
 def _code(excerpts: Sequence[Excerpt], chars: int) -> str:

@@ -12,7 +12,7 @@ from turnout.code.files import MAX_FILE_BYTES
 from turnout.code.git import Checkout
 from turnout.code.guard import leaves_checkout, why_off_limits
 from turnout.code.staging import Change, Staging
-from turnout.core.redaction import MASK, find_secret
+from turnout.core.redaction import MASK, find_secret, redact_code
 from turnout.testbed import is_test_file
 from turnout.testbed.files import remove_tree
 from turnout.triage.fixer.scratch import ignored_in
@@ -89,13 +89,14 @@ class WorkingCopy:
         return await self._secret_in(path, before, content)
 
     async def _secret_in(self, path: str, before: bytes, content: bytes) -> str | None:
-        known = set(text_of(before)[0].splitlines())
+        old = text_of(before)[0]
+        known = set(old.splitlines())
         added = "\n".join(line for line in text_of(content)[0].splitlines() if line not in known)
 
         def kind_in(text: str) -> str | None:
-            if MASK in text and MASK.encode() not in before:
+            if MASK in text and MASK not in old and MASK in redact_code(old, self._held):
                 return f"given {MASK}, which only stands for a value that you were not shown"
-            kind = find_secret(text, self._held, sure_only=is_test_file(path))
+            kind = find_secret(text, self._held, in_test=is_test_file(path))
             return kind and f"given a secret ({kind}). Read it from the environment, or make one up"
 
         if not await asyncio.to_thread(kind_in, added):

@@ -12,7 +12,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.errors import NotConfigured, TurnoutError
 from turnout.core.jobs import ROUTING_QUEUE, TRIAGE_QUEUE
-from turnout.core.roles.credentials import HostCredentials, TrackerCredentials
+from turnout.core.roles.credentials import ForwarderCredentials, HostCredentials, TrackerCredentials
 from turnout.operation.health import Check, check
 from turnout.services import Services
 from turnout.workspaces.repositories import RepositoryView
@@ -83,7 +83,11 @@ async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator
         yield await check(f"Repository {row.full_name}", repository(row), remedy)
 
     async def project(connection_id: int | None, key: str, issue_types: list[str], triaged: bool) -> str:
-        _, tracker = await services.connections.choose(workspace_id, TrackerCredentials, connection_id)
+        kinds = services.connections.kinds(TrackerCredentials)
+        # Only a forwarder's trigger names no tracker, and it stands for a tracker of one kind.
+        forwarded = next(iter(services.connections.kinds(ForwarderCredentials).values())).tracker_kind
+        kind = TrackerCredentials if connection_id else kinds[forwarded]
+        _, tracker = await services.connections.choose(workspace_id, kind, connection_id)
         if triaged and not await services.repositories.of_project(workspace_id, key):
             raise NotConfigured(f"Project {key} has no repository.")
         return await health.project(tracker, key, issue_types)

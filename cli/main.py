@@ -87,4 +87,4 @@ def _turnout(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Routes requests to agents, and turns Jira bugs into draft pull requests. Start with `turnout demo`."""
+    """Routes requests to agents, and turns bugs into draft pull requests. Start with `turnout demo`."""

@@ -52,6 +52,7 @@ class Issue:
     updated_at: str = field(default_factory=timestamp)
     is_pull: bool = False
     deleted: bool = False
+    moved_at: str | None = None  # when it came from another repository
     moved_to: str | None = None  # its path in the API, once it is transferred
 
 
@@ -209,15 +210,16 @@ class Answers:
             "default": False,
         }
 
-    def labelling(self, name: str, at: str, issue: Json) -> Json:
+    def event(self, label: str | None, at: str, issue: Json) -> Json:
+        """A labelling, or else the issue's transfer."""
         return {
             **_all(None, "commit_id commit_url performed_via_github_app"),
             "id": 1,
             "node_id": "node-1",
             "url": issue["events_url"],
             "actor": issue["user"],
-            "event": "labeled",
-            "label": {"name": name, "color": "ededed"},
+            "event": "labeled" if label else "transferred",
+            **({"label": {"name": label, "color": "ededed"}} if label else {}),
             "created_at": at,
         }
 

@@ -73,6 +73,8 @@ class Issues:
 
     def transfer(self, issue: Issue, to: "Issues") -> Issue:
         moved = to.file(issue.title, issue.body, author=issue.author)
+        moved.labels = {name: at for name, at in issue.labels.items() if name in to.labels}
+        moved.created_at, moved.moved_at = issue.created_at, moved.updated_at
         issue.moved_to = f"/repos/{to._name}/issues/{moved.number}"
         return moved
 
@@ -168,8 +170,8 @@ class Issues:
                     self.label(issue, name)
                 return Reply(json=[self._answers.label(name, self._name) for name in issue.labels])
             case "GET", ["events"]:
-                events = list(issue.labels.items())
-                return self._page(request, events, lambda each: self._answers.labelling(*each, shown))
+                events = [*issue.labels.items(), *([(None, issue.moved_at)] if issue.moved_at else [])]
+                return self._page(request, events, lambda each: self._answers.event(*each, shown))
         return error(404, "Not Found")
 
     def _serve_hooks(self, request: Request, rest: list[str]) -> Reply:

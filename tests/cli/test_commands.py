@@ -43,6 +43,15 @@ async def test_the_demo_runs_in_a_folder_that_has_packages_named_like_ours(tmp_p
     assert lacks_sandbox or pull["body"].index("9999 != 10000") < pull["body"].index("\nOK\n")
 
 
+async def test_the_demo_takes_an_issue_to_a_draft_on_a_real_gitea(tmp_path):
+    demo = await turnout("demo", "--gitea", "--exit", "--json", "--data-dir", "demo", cwd=tmp_path)
+
+    (pull,) = demo.json["pull_requests"]
+    assert (demo.status, demo.json["status"], pull["draft"]) == (0, "succeeded", True)
+    assert "divmod" in git(demo.json["repository"], "diff", demo.json["base_branch"], pull["branch"])
+    assert "ready for review" in demo.json["ticket"]["comments"][-1]
+
+
 async def test_a_failed_demo_exits_1_and_still_prints_its_json(tmp_path):
     demo = await turnout("demo", "--exit", "--json", "--data-dir", "demo", "--fail-at", "pr", cwd=tmp_path)
 

@@ -90,6 +90,27 @@ async def test_a_strangers_issue_waits_for_somebody_who_can_write(forge):
     assert (await forge.team.ended(run_id))["status"] == "succeeded"
 
 
+async def test_a_plan_stops_waiting_when_its_issue_is_deleted(forge):
+    await forge.send_webhooks()
+    number = await forge.file(by=STRANGER)
+    run_id = await only_run(forge.team, "waiting")
+    await forge.delete(number)
+    await forge.team.services.poller.poll(forge.team.caller.workspace_id)
+
+    assert "was deleted" in (await forge.team.ended(run_id))["ending"]["reason"]
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+async def test_an_issue_that_was_closed_while_its_plan_waited_is_not_fixed(forge):
+    await forge.send_webhooks()
+    number = await forge.file(by=STRANGER)
+    run_id = await only_run(forge.team, "waiting")
+    await forge.call("PATCH", f"/issues/{number}", state="closed")
+    await forge.team.post(f"/api/runs/{run_id}/approve")
+
+    assert ((await forge.team.ended(run_id))["status"], await forge.branches()) == ("skipped", [])
+
+
 async def test_polling_alone_finds_an_issue_and_passes_over_what_is_none(forge):
     await forge.open_other_pull()
     await forge.file(labels=())
@@ -137,6 +158,16 @@ async def test_a_transferred_issue_and_a_pull_requests_event_start_nothing(forge
     await forge.deliver("issues", "labeled", pull, label={"name": "bug"})
     await forge.deliver("issues", "deleted", number)
     assert [each["status"] for each in await forge.team.items("/api/events")] == ["ignored"] * 3
+
+
+@pytest.mark.parametrize("forge", ["github"], indirect=True)
+async def test_the_poll_passes_over_a_transferred_issue(forge):
+    forge.server.add_repository("acme/other", {"a": "a"})
+    other = forge.server.issues("acme/other")
+    forge.issues.labels.append("bug")
+    assert other.transfer(other.file("Moved", author=STRANGER, labels=["bug"]), forge.issues).labels
+    await forge.team.services.poller.poll(forge.team.caller.workspace_id)
+    assert await settled(forge.team) == []
 
 
 async def test_a_jira_ticket_is_fixed_on_gitea(one_team, gitea):

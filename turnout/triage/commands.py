@@ -9,10 +9,11 @@ from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, Forbidden, Invalid, NotConfigured, Refused
 from turnout.core.fields import checked
 from turnout.core.roles.comment import Paragraph
-from turnout.core.roles.tracker import IssueComment, Person, Tracker, takes_type
+from turnout.core.roles.tracker import IssueComment, Person, TicketGone, Tracker, takes_type
 from turnout.triage.attempt import Attempt, AttemptOf
 from turnout.triage.command_text import command_in
 from turnout.triage.control import Control, Decision
+from turnout.triage.gates import APPROVAL
 from turnout.triage.runs import Runs
 from turnout.triage.tables import Run
 from turnout.workspaces.repositories import Repositories
@@ -36,8 +37,15 @@ class Commands:
             return
         run, attempt = runs[-1], self._attempt_of(runs[-1])
         tracker = await attempt.tracker()
+        try:
+            comments = await tracker.comments(issue_key)
+        except TicketGone as gone:
+            if run.waiting_for == APPROVAL:
+                decision = Decision(note=str(gone))
+                await self._control.decide(Caller.operator(workspace_id), run.id, decision, approve=False)
+            return
         plan_was_shown = False
-        for comment in await tracker.comments(issue_key):
+        for comment in comments:
             if not plan_was_shown and f"{run.marker}-plan" in comment.body and comment.author:
                 plan_was_shown = comment.author.id == (await tracker.myself()).id
             if not (command := command_in(comment.body)) or any(

@@ -19,7 +19,10 @@ from turnout.workspaces.repository_options import RepositoryOptions
 from turnout.workspaces.tables import Repository
 
 FullName = Annotated[
-    str, StringConstraints(max_length=200, pattern=r"^[A-Za-z0-9_-]+/\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$")
+    str,
+    StringConstraints(
+        max_length=200, pattern=r"^[A-Za-z0-9_-][A-Za-z0-9._-]*/\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$"
+    ),
 ]
 
 

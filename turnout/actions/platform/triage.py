@@ -40,7 +40,7 @@ class Sprint(Input):
     ],
 )
 async def start_triage(app: App, caller: Actor, args: NewRun) -> object:
-    """Start fixing a Jira bug: analyse the ticket, write a patch and open a draft pull request."""
+    """Start fixing a bug: analyse its ticket, write a patch and open a draft pull request."""
     return await app.runs.start(caller, args)
 
 

@@ -51,6 +51,7 @@ class Issue(BaseModel):
     components: list[str] = []  # what chooses among a project's repositories
     reporter: Person | None = None
     creator: Person | None = None  # where somebody can file a ticket in another's name
+    is_closed: bool = False
     service_desk: bool = False  # customers read every comment that is not internal
     attachments: list[Attachment] = []
 

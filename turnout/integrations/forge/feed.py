@@ -44,14 +44,15 @@ class ForgeFeed:
         for issue, payload in reversed(await self._changed(project_key, since)):
             if issue.state != "open":
                 continue
-            if issue.created_at >= since:
+            history = await self._history(project_key, issue) if issue.types else []
+            moved_at = max((each.created_at for each in history if each.event == "transferred"), default=None)
+            if issue.created_at >= since and not moved_at:
                 tickets.append(PolledTicket(issue.ticket(project_key), issue.created_at, payload))
-            if issue.types and issue.updated_at > issue.created_at:
-                tickets += [
-                    PolledTicket(issue.ticket(project_key, only=name), at, payload)
-                    for name, at in (await self._labelled_at(project_key, issue)).items()
-                    if at >= since
-                ]
+            tickets += [
+                PolledTicket(issue.ticket(project_key, only=name), at, payload)
+                for name, at in _labelled_at(issue, history).items()
+                if at >= since and not (moved_at and at <= moved_at)
+            ]
         return Polled(tickets)
 
     async def changed_tickets(self, project_key: str, since: datetime) -> list[str]:
@@ -84,8 +85,7 @@ class ForgeFeed:
         issues = [(parsed(self._api, ListedIssue, each), each) for each in answer.json]
         return [(issue, payload) for issue, payload in issues if issue.pull_request is None]
 
-    async def _labelled_at(self, repository: str, issue: ListedIssue) -> dict[str, datetime]:
-        """Of a label that is on now, the last entry is the one that put it on."""
+    async def _history(self, repository: str, issue: ListedIssue) -> list[HistoryEntry]:
         path, action = (
             f"/issues/{issue.number}{self.history_path}",
             f"read the history of issue {issue.number}",
@@ -93,13 +93,8 @@ class ForgeFeed:
         try:
             answer = await first_of(self._api, repository, path, action=action)
         except Missing:  # deleted since it was listed
-            return {}
-        history = [parsed(self._api, HistoryEntry, each) for each in answer.json]
-        return {
-            named.name: entry.created_at
-            for entry in history
-            if (named := entry.label or entry.issue_type) and named.name in issue.types
-        }
+            return []
+        return [parsed(self._api, HistoryEntry, each) for each in answer.json]
 
     async def _replace_hook(self, repository: str, url: str, secret: str) -> None:
         """Not an edit, since Gitea would answer 200 and keep the old secret."""
@@ -111,3 +106,12 @@ class ForgeFeed:
         config = {"url": url, "content_type": "json", "secret": secret}
         new = {**self.hook_fields, "active": True, "events": sorted(events), "config": config}
         await self._api.request(repository, "POST", "/hooks", action=action, body=new)
+
+
+def _labelled_at(issue: ListedIssue, history: list[HistoryEntry]) -> dict[str, datetime]:
+    """Of a label that is on now, the last entry is the one that put it on."""
+    return {
+        named.name: entry.created_at
+        for entry in history
+        if (named := entry.label or entry.issue_type) and named.name in issue.types
+    }

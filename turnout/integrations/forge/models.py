@@ -112,6 +112,7 @@ class HistoryEntry(BaseModel):
     """Something that happened to an issue. One that names a label or a type put that on, or took it off."""
 
     created_at: AwareDatetime
+    event: str | None = None
     label: Named | None = None
     issue_type: Named | None = None
 

@@ -49,6 +49,7 @@ class ForgeTracker(ABC):
             description=issue.body or "",
             url=issue.html_url,
             types=issue.types,
+            is_closed=issue.state != "open",
             components=issue.label_names,
             reporter=issue.user.person if issue.user else None,
             attachments=attachments,

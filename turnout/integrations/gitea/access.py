@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from turnout.core.errors import Refused
 from turnout.integrations.forge.api import Denied, Missing, all_of, parsed
 from turnout.integrations.forge.models import WRITING, Permission, User
 from turnout.integrations.gitea.client import GiteaClient, NotOffered
@@ -15,6 +16,7 @@ from turnout.integrations.gitea.client import GiteaClient, NotOffered
 
 class _Team(BaseModel):
     id: int
+    name: str
     units_map: dict[str, str] | None = None
 
     @property
@@ -28,14 +30,22 @@ async def can_write(client: GiteaClient, repository: str, login: str) -> bool:
         return False
     # Beside the writers, that list holds the members of teams that can only read.
     teams = await _teams(client, repository)
-    if all(team.writes_code for team in teams):
+    readers = {team.name: await _has(client, team, login) for team in teams if not team.writes_code}
+    if all(answer is False for answer in readers.values()):
         return True
-    for team in teams:
-        if team.writes_code:
-            with suppress(Denied, Missing):
-                await client.call("GET", f"/teams/{team.id}/members/{quote(login)}", action="read a team")
-                return True
-    return await _is_writing_collaborator(client, repository, login)
+    if any([await _has(client, team, login) for team in teams if team.writes_code]):
+        return True
+    path, action = f"/collaborators/{quote(login)}/permission", f"tell the permission of {login}"
+    with suppress(Denied):
+        answer = await client.request(repository, "GET", path, action=action)
+        if parsed(client, Permission, answer.json).can_write:
+            return True
+    if hidden := [name for name, answer in readers.items() if answer is None]:
+        raise Refused(
+            f"Gitea does not show whether {login} can write or only read. Give the token the scope "
+            f"read:organization, and add its user to the teams that only read: {', '.join(hidden)}."
+        )
+    return False
 
 
 async def _teams(client: GiteaClient, repository: str) -> list[_Team]:
@@ -45,13 +55,14 @@ async def _teams(client: GiteaClient, repository: str) -> list[_Team]:
         return []
 
 
-async def _is_writing_collaborator(client: GiteaClient, repository: str, login: str) -> bool:
-    path, action = f"/collaborators/{quote(login)}", f"tell the permission of {login}"
+async def _has(client: GiteaClient, team: _Team, login: str) -> bool | None:
+    """None if the token may not see the team."""
+    path, action = f"/teams/{team.id}", "read a team"
     try:
-        answer = await client.request(repository, "GET", f"{path}/permission", action=action)
-    except Denied:
-        with suppress(Missing):
-            await client.request(repository, "GET", path, action=action)
-            return True  # and an assignee, which a collaborator who only reads is not
-        return False
-    return parsed(client, Permission, answer.json).can_write
+        await client.call("GET", path, action=action)
+    except (Denied, Missing):
+        return None
+    with suppress(Missing):
+        await client.call("GET", f"{path}/members/{quote(login)}", action=action)
+        return True
+    return False

@@ -3,8 +3,9 @@ from itertools import count
 
 from turnout.code.git import Remote
 from turnout.core import markdown
+from turnout.core.roles.tracker import TicketGone
 from turnout.triage.attempt import Attempt
-from turnout.triage.endings import Declined
+from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.pull_text import subject_of
 from turnout.triage.records import Step
 from turnout.triage.stages import Fixed, Planned
@@ -17,6 +18,8 @@ async def push_fix(attempt: Attempt, planned: Planned) -> str:
     if run.adopted_attempt:
         return f"Kept {run.branch}"
     if run.patch is None:
+        if run.approval:
+            await _require_still_wanted(attempt)
         await _write_patch(attempt, planned)
     fixed = Fixed.model_validate(run)
     standing = fixed.proof.status.replace("_", " ")
@@ -35,6 +38,16 @@ async def push_fix(attempt: Attempt, planned: Planned) -> str:
         await attempt.save(branch=branch, head_commit=head_commit)
         await attempt.write(lambda: checkout.push(branch))
     return f"Pushed {branch}, {standing}"
+
+
+async def _require_still_wanted(attempt: Attempt) -> None:
+    """A plan can wait for days."""
+    try:
+        issue = await (await attempt.tracker()).issue(attempt.run.issue_key)
+    except TicketGone as gone:
+        raise NotWanted(str(gone)) from None
+    if issue.is_closed and attempt.run.issue_types:  # else a person asked for this one
+        raise NotWanted("The ticket was closed while its plan waited")
 
 
 async def _landed_before(attempt: Attempt, remote: Remote, branch: str) -> bool:

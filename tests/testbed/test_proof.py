@@ -112,6 +112,14 @@ async def test_a_test_that_cannot_load_without_the_fix_is_weaker_proof(judge):
     assert "weakly" in proof.summary
 
 
+async def test_a_test_that_never_ends_without_the_fix_is_weaker_proof(judge, monkeypatch):
+    monkeypatch.setattr(reproduction, "MIN_BATCH_SECONDS", 3)
+    endless = BUGGY + "\ndef price():\n    while True: pass\n"
+    proof = (await judge({CODE: FIXED, TESTS: OLD + NEW}, {CODE: endless})).proof
+
+    assert (proof.status, proof.fixed, proof.weak) == ("proven", [PRICE], True), proof.reason
+
+
 HIDDEN = "edits, skips or deletes them"
 
 
@@ -169,7 +177,7 @@ async def test_an_old_failure_is_not_taken_for_the_patchs_test(judge):
     assert "No test shows the bug" in judgement.objection
 
 
-@pytest.mark.parametrize("passes", ["runs % 2 == 0", "runs in (2, 3, 6)"])
+@pytest.mark.parametrize("passes", ["runs % 2 == 1", "runs in (1, 4, 5)"])
 async def test_a_flaky_test_is_no_proof(judge, passes):
     # The build cache is the one folder that outlives a run. `random` is what makes Turnout wary.
     flaky = f"""

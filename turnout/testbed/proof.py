@@ -41,7 +41,8 @@ class Proof(BaseModel):
     before: str = Field("", description="Test output with the new tests, and without the fix.")
     after: str = ""
     weak: bool = Field(
-        False, description="Without the change the tests could not load, so none showed a wrong result."
+        False,
+        description="Without the change the tests could not load or end, so none showed a wrong result.",
     )
     left_out: list[str] = Field([], description="The closest test files for which the time did not suffice.")
     notes: list[str] = []

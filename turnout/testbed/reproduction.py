@@ -8,6 +8,7 @@ from turnout.testbed.results import TestRun, listed
 from turnout.testbed.sides import Side, Sides
 
 MIN_BATCH_SECONDS = 30
+SLOW_SECONDS = 120  # a failure that takes this long is a runner's own timeout, and is not waited for again
 # How many times each side runs, and for how long further rounds are started after the second.
 ROUNDS, ROUND_SECONDS = 5, 5.0
 WARY_ROUNDS, WARY_SECONDS = 10, 60.0
@@ -38,6 +39,10 @@ class Reproduction:
         """The cap on a run of further tests. It grows with a runner that is slow to start."""
         return max(MIN_BATCH_SECONDS, 3 * self.after.seconds)
 
+    def hangs(self, without: TestRun) -> bool:
+        """The bug may be an endless loop, or a promise that never settles."""
+        return without.ended_by == "time" and without.seconds >= 3 * self.after.seconds
+
     def doubted(self, doubt: str, run: TestRun) -> "Reproduction":
         self.doubt, self.output = doubt, run.output
         return self
@@ -52,7 +57,7 @@ async def reproduce(sides: Sides, own: list[str], users: list[str]) -> Reproduct
     found = None
     for files, alone in (attempt for attempt in attempts if attempt[0]):
         attempt = await _attempt(sides, files, alone, defined, found.batch_seconds if found else None)
-        is_capped = attempt.before.ended_by or attempt.after.ended_by
+        is_capped = attempt.before.ended_by or attempt.after.ended_by or attempt.after.seconds > SLOW_SECONDS
         if not found or not attempt.doubt:
             found = attempt
         if is_capped or not attempt.doubt or (attempt.fixed and not alone):
@@ -64,22 +69,24 @@ async def reproduce(sides: Sides, own: list[str], users: list[str]) -> Reproduct
 async def _attempt(
     sides: Sides, files: list[str], alone: bool, defined: list[Definition], seconds: float | None
 ) -> Reproduction:
-    before = await sides.run(Side.TESTS, files, alone=alone, seconds=seconds)
-    found = Reproduction(files, alone, before)
-    if before.ended_by:
-        return found.doubted(f"Without the change, the tests reached the cap on {before.ended_by}.", before)
-    found.after = after = await sides.run(Side.BOTH, files, alone=alone, seconds=seconds)
+    after = await sides.run(Side.BOTH, files, alone=alone, seconds=seconds)
+    found = Reproduction(files, alone, TestRun(), after)
     if after.ended_by:
         return found.doubted(f"With the change, the tests reached the cap on {after.ended_by}.", after)
-    found.before = before = before.named_as_in(after)
-    passing = [name for name in after.named("passed") if name not in after.by_exit_code]
-    failed = [name for name in passing if before.tests.get(name) == "failed"]
-    could_not_load = any(name not in after.failing for name in before.named("error"))
-    unloaded = [name for name in passing if could_not_load and before.tests.get(name, "error") == "error"]
 
     def is_defined(name: str) -> bool:
         return any(test.is_called(name) for test in defined)
 
+    if after.seconds > SLOW_SECONDS and (stuck := list(filter(is_defined, after.failing))):
+        return found.doubted(f"The patch's test still fails with the change: {listed(stuck)}.", after)
+    found.before = before = await sides.run(Side.TESTS, files, alone=alone, seconds=found.batch_seconds)
+    if before.ended_by and not (alone and found.hangs(before)):
+        return found.doubted(f"Without the change, the tests reached the cap on {before.ended_by}.", before)
+    found.before = before = before.named_as_in(after)
+    passing = [name for name in after.named("passed") if name not in after.by_exit_code]
+    failed = [name for name in passing if before.tests.get(name) == "failed"]
+    could_not_load = before.ended_by or any(name not in after.failing for name in before.named("error"))
+    unloaded = [name for name in passing if could_not_load and before.tests.get(name, "error") == "error"]
     still_failing = after.failing
     if still_failing or not all(map(is_defined, failed + unloaded)):
         base = await sides.run_without_new_files(files, seconds=found.batch_seconds)
@@ -126,13 +133,14 @@ async def _repeated(sides: Sides, found: Reproduction) -> Reproduction:
         or all(map(sides.only_rewords, sides.code))
     )
     rounds, seconds = (WARY_ROUNDS, WARY_SECONDS) if is_wary else (ROUNDS, ROUND_SECONDS)
-    order = [Side.TESTS, Side.BOTH]
+    order = [Side.BOTH, Side.TESTS]
     for _ in range(rounds - 1):
         order.reverse()  # or a test that passes every other time would go along
         for side in order:
-            run = await sides.run(side, found.files, alone=found.alone, again=True)
+            cap = found.batch_seconds if side is Side.TESTS else None
+            run = await sides.run(side, found.files, alone=found.alone, seconds=cap, again=True)
             statuses = run.named_as_in(found.after).tests
-            if run.ended_by:
+            if run.ended_by and not (side is Side.TESTS and found.before.ended_by):
                 return found.doubted(f"Run again, the tests reached the cap on {run.ended_by}.", run)
             if flaky := [
                 name for name in found.fixed if (statuses.get(name) == "passed") != (side is Side.BOTH)

@@ -100,7 +100,7 @@ async def test_node_in_a_monorepo(sandbox, bench_for):
             "web: test/a $b.test.js::hook": "error",
         }
         assert (await bench.run(["web/test/broken.test.js"])).tests == {"web: test/broken.test.js": "error"}
-        assert (await bench.run(["web/test/empty.test.js"])).outcome == "no_tests"
+        assert (await bench.run(["web/test/empty.test.js"])).outcome == "passed"  # as a script
 
 
 @slow  # Go first compiles its standard library

@@ -129,6 +129,16 @@ HIDDEN = "edits, skips or deletes them"
         ({CODE: FIXED}, {}, "has no tests", []),
         ({CODE: FIXED, TESTS: OLD + NEW + "# fixed\n"}, {TESTS: OLD + NEW}, "has no tests", []),
         ({TESTS: OLD + NEW}, {}, "has only tests", []),
+        (
+            {
+                CODE: BUGGY + "# mended\n",
+                "fixtures/a.txt": "1",
+                TESTS: OLD + NEW.replace("2", "int(open('fixtures/a.txt').read())"),
+            },
+            {},
+            "No test shows the bug",
+            [],
+        ),
         ({CODE: IDLE, TESTS: OLD + NEW}, {}, "still fails", []),
         (
             {CODE: FIXED, TESTS: OLD + NEW + NEW.replace("2", "3").replace("_price", "_more")},
@@ -265,3 +275,49 @@ async def test_a_failed_install_is_not_tested_and_shows_its_output(judge):
     project = Project(install="echo no such package; exit 7", test="python3 -m unittest")
     proof = (await judge({CODE: FIXED, TESTS: OLD + NEW}, {}, project)).proof
     assert (proof.status, "no such package" in proof.output) == ("not_tested", True)
+
+
+NODE_TEST = "require('node:test')('price', () => require('node:assert').equal(require('..').price, 2));\n"
+SCRIPT = "require('node:assert').equal(require('..').tax, 5);\n"
+SHOP = {
+    "package.json": '{"scripts": {"test": "node --test test/*.js"}}',
+    "index.js": "exports.price = 1; exports.tax = 5",
+}
+
+
+@pytest.mark.parametrize(
+    ("base", "change", "status", "named"),
+    [
+        pytest.param(
+            {"test/plain.js": SCRIPT},
+            {"index.js": "exports.price = 2", "test/a.test.js": NODE_TEST},
+            "unproven",
+            ["test/a.test.js::price", "test/plain.js"],
+            id="a script that only the project's command finds is broken",
+        ),
+        pytest.param(
+            {"test/plain.js": SCRIPT},
+            {
+                "index.js": "exports.price = 2; exports.tax = 5",
+                "test/plain.js": SCRIPT + SCRIPT.replace("tax, 5", "price, 2"),
+            },
+            "proven",
+            ["test/plain.js"],
+            id="such a script gains an assertion",
+        ),
+        pytest.param(
+            {
+                "index.js": "module.exports = require('./lib/test-runner.js')",
+                "lib/test-runner.js": "exports.price = 1",
+            },
+            {"lib/test-runner.js": "exports.price = 2", "test/a.test.js": NODE_TEST},
+            "proven",
+            ["test/a.test.js::price"],
+            id="the product has a file that is named like a test",
+        ),
+    ],
+)
+async def test_a_files_name_does_not_decide_what_is_a_test(sandbox, judge, base, change, status, named):
+    needs(sandbox, "node")
+    proof = (await judge(change, SHOP | base)).proof
+    assert (proof.status, proof.fixed + proof.broken, proof.weak) == (status, named, False), proof.reason

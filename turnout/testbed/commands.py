@@ -6,7 +6,7 @@ import re
 from turnout.testbed.folder import Folder
 from turnout.testbed.project import RunnerName
 from turnout.testbed.related import is_test_file
-from turnout.testbed.scripts import TestCommand, dependencies_of, runner_behind
+from turnout.testbed.scripts import TestCommand, dependencies_of, runner_behind, without_linters
 
 SCRIPT_RUNNERS: tuple[RunnerName, ...] = ("vitest", "jest", "mocha", "ava", "borp", "tap", "tape")
 PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "pytest.ini", "Pipfile")
@@ -40,7 +40,8 @@ def javascript_tests(folder: Folder) -> TestCommand | None:
         and "no test specified" not in script
         and not any("node:test" in folder.text(file) for file in tests)
     ):
-        return TestCommand("npm test --ignore-scripts")  # without `pretest` and `posttest`
+        # Without `pretest` and `posttest` either.
+        return TestCommand(without_linters(package) or "npm test --ignore-scripts")
     return TestCommand("node --test") if tests else None
 
 

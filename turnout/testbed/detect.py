@@ -1,6 +1,7 @@
 """Works out install and test commands from a repository's manifests, without running anything."""
 
 import json
+import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -70,6 +71,8 @@ def _without_manifest(root: Folder, projects: list[Project]) -> list[Project]:
     found = [_python_project(root)] if ".py" in suffixes else []
     if suffixes & {".js", ".mjs", ".cjs"}:
         found.append(Project(test="node --test", **node_setup(root)))
+    if not (found or projects) and re.search(r"^test *:", root.text("Makefile"), re.MULTILINE):
+        found.append(Project(test="make test"))
     return found
 
 

@@ -98,15 +98,20 @@ async def prove(bench: Bench, patch: str) -> Judgement:
 async def _judge(bench: Bench, sides: Sides, weakened: list[str]) -> Proof:
     proof = Proof(status="unproven", weakened=_names(weakened), notes=_names(bench.notes))
     own, users, related, others = await _test_files(bench, sides)
-    if reason := _lack(bench, sides, own + users):
+    changed = (owner(bench.projects, each.path) for each in sides.tests)
+    folders = sorted(
+        {each.path for each in changed if each and runner_of(each) and not bench.problem_of(each)}
+    )
+    if reason := _lack(bench, sides, own + users + folders):
         return proof.model_copy(update={"reason": _kept(reason)})
-    found = await reproduce(sides, own, users)
+    found = await reproduce(sides, own, users, folders)
     seen = Regressions(sides, found)
     if found.fixed:
         base = (await sides.tree(Side.BASE)).path
         gone = [each.old for each in sides.tests if each.old != each.new and is_runnable(base, each.old)]
         gone = [file for file in gone if owner(bench.projects, file)]
         await seen.look(own + gone, related, others, edits_tests=bool(weakened) or _edits_tests(sides))
+        await seen.look_at_all(folders)
     doubt = found.doubt or seen.doubt
     notes = {
         f"Test files left out for lack of time: {len(seen.left_out)}.": seen.left_out,

@@ -44,6 +44,17 @@ class Regressions:
                 files = files[size:]
             self.left_out += [] if self.doubt else files
 
+    async def look_at_all(self, folders: list[str]) -> None:
+        """A quick suite also runs as its own command finds it, with doctests and files of any name."""
+        if self.doubt or self.left_out or not folders or self._spent > UNRELATED_SECONDS / 2:
+            return
+        after = await self.sides.run(Side.BOTH, folders, seconds=UNRELATED_SECONDS)
+        if after.ended_by or set(after.failing) <= set(self.already_failing):
+            return
+        base = (await self.sides.run(Side.BASE, folders, seconds=UNRELATED_SECONDS)).named_as_in(after)
+        if suspects := [name for name in after.failing if base.tests.get(name) == "passed"]:
+            await self._confirm(suspects, folders, UNRELATED_SECONDS, after)
+
     async def _check(self, files: list[str], cap: float, *, is_own: bool, with_old_tests: bool) -> None:
         after = await self.sides.run(Side.BOTH, files, seconds=cap)
         self._spent += after.seconds
@@ -82,9 +93,15 @@ class Regressions:
         if base.ended_by or after.ended_by:  # so not every test had its turn
             suspects = [name for name in failing if base.tests.get(name) == "passed"]
         else:
-            suspects = failing + ([] if renames else _stopped(base, after))
-        if not suspects:
-            return
+            suspects = failing
+            if stopped := [] if renames else _stopped(base, after):
+                # A name that the base itself does not repeat was made up at random.
+                base = (await self.sides.run(Side.BASE, files, seconds=cap, again=True)).named_as_in(after)
+                suspects += [name for name in stopped if name in base.tests]
+        if suspects:
+            await self._confirm(suspects, files, cap, after)
+
+    async def _confirm(self, suspects: list[str], files: list[str], cap: float, after: TestRun) -> None:
         again = (await self.sides.run(Side.BOTH, files, seconds=cap, again=True)).named_as_in(after)
         self.broken = [name for name in suspects if again.tests.get(name) != "passed"]
         self.flaky += [name for name in suspects if name not in self.broken]

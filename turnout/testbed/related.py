@@ -40,6 +40,26 @@ def is_test_file(path: str) -> bool:
     return in_test_folder or file.name == "conftest.py" or file.suffix == ".snap" or bool(has_test_name)
 
 
+def only_looks_like_a_test(root: Path, path: str) -> bool:
+    """As lib/test-runner.js or calc/spec/core.py may: it defines no test, and the product imports it."""
+    file = PurePosixPath(path)
+    defines = DEFINES_TESTS.get(_language(file))
+    if (
+        not defines
+        or file.parts[0] == "spec"
+        or any("test" in part or "__" in part for part in file.parts[:-1])
+    ):
+        return False
+    if not is_plain_path(root, file) or not (root / file).is_file() or defines.search(read_text(root / file)):
+        return False
+    product = (each for each in source_files(root) if _language(each) == _language(file))
+    return any(
+        _module(file) in _imported_words(read_text(root / each)) - {"test", "tests", "conftest"}
+        for each in product
+        if not is_test_file(str(each))
+    )
+
+
 def is_test_name(path: str) -> bool:
     """In any language."""
     return bool(re.search(r"(?i:test|spec)|\.(t|bats)$", PurePosixPath(path).name))

@@ -18,6 +18,7 @@ CHANCE = re.compile(
     r"|\b(time|time_ns|now|monotonic|perf_counter|hrtime|hash|id)\(",
     re.IGNORECASE,
 )
+ASSERTED = re.compile(r"AssertionError|^ +operator: (?!error)|^E +assert |^ +Expected: ", re.MULTILINE)
 ABSENT = re.compile(
     r"module '[\w.]+' has no attribute|cannot import name|No module named|is not a (function|constructor)"
 )
@@ -48,14 +49,22 @@ class Reproduction:
         return self
 
 
-async def reproduce(sides: Sides, own: list[str], users: list[str]) -> Reproduction:
+async def reproduce(sides: Sides, own: list[str], users: list[str], folders: list[str]) -> Reproduction:
     """First the tests that the patch adds or changes, alone. Failing that, its `own` files whole, since a
-    test may need its neighbours or be a row of a table; then the `users` of the test data that it changes."""
+    test may need its neighbours or be a row of a table; then the `users` of the test data that it changes.
+    If no test of its own has run by then, the projects in `folders` choose their tests themselves."""
     changed = {file: tests for file in own if (tests := sides.changed_tests(file))}
     defined = [test for tests in changed.values() for test in tests]
-    attempts = [(list(changed), True), (own, False), ([*own, *users] if users else [], False)]
+    attempts = [
+        (list(changed), True),
+        (own, False),
+        ([*own, *users] if users else [], False),
+        (folders, False),
+    ]
     found = None
     for files, alone in (attempt for attempt in attempts if attempt[0]):
+        if files is folders and own and found and found.after.named("passed", "failed"):
+            break
         attempt = await _attempt(sides, files, alone, defined, found.batch_seconds if found else None)
         is_capped = attempt.before.ended_by or attempt.after.ended_by or attempt.after.seconds > SLOW_SECONDS
         if not found or not attempt.doubt:
@@ -100,10 +109,16 @@ async def _attempt(
             or base.tests.get(name) == "passed"
             or (not base.ended_by and name not in base.failing)
         ]
-        unloaded = [name for name in unloaded if is_defined(name) or (is_whole and name not in base.tests)]
+        unloaded = [
+            name
+            for name in unloaded
+            if is_defined(name) or name in sides.sources or (is_whole and name not in base.tests)
+        ]
         still_failing = [name for name in still_failing if name not in base.failing]
     found.fixed = failed + unloaded
-    found.weak = not failed or bool(ABSENT.search(before.output) and "AssertionError" not in before.output)
+    is_script = any(name in sides.sources for name in found.fixed)  # of assertions, which fails as a whole
+    shows_wrong_result = ASSERTED.search(before.output) or not (is_script or ABSENT.search(before.output))
+    found.weak = not ((failed or is_script) and shows_wrong_result)
     if after.by_exit_code and not after.tests.keys() - after.by_exit_code:
         return found.doubted(
             "The test command gives only an exit code, which cannot tell a failed test from a failed build."

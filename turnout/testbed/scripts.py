@@ -45,6 +45,7 @@ TAKES_NONE = re.compile(
     r"--(test|recursive|exit|bail|coverage|check-leaks|check-coverage|100|run|verbose|no-.*)"
 )
 SETUP_FILE = re.compile(r"(.*[/._-])?(setup|bootstrap|helpers?|env|init|common|register)\.[cm]?[jt]s")
+LINTS = re.compile(r"(npx |npm |test:)?(lint|eslint|standard|xo|prettier|jshint|biome|tsd|audit)\b")
 FANS_OUT = re.compile(
     r"\b(turbo|lerna|nx|wsrun|workspaces?)\b|pnpm .*(-r|--recursive|--filter|-F)\b| -ws?\b|^cd "
 )
@@ -67,6 +68,14 @@ def runner_behind(package: Mapping[str, Any], files: Collection[str]) -> TestCom
             if command := _runner_in(step, package, files):
                 return command
     return None
+
+
+def without_linters(package: Mapping[str, Any]) -> str | None:
+    """The test script's other commands, if it has a linter's too."""
+    scripts = _scripts(package)
+    others = {name: "" if LINTS.match(name) else script for name, script in scripts.items()}
+    kept = [step for step in steps(others, "test") if not LINTS.match(" ".join(step))]
+    return " && ".join(map(" ".join, kept)) if kept != list(steps(scripts, "test")) else None
 
 
 def fans_out(package: Mapping[str, Any]) -> bool:

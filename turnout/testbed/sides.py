@@ -13,7 +13,7 @@ from turnout.testbed.bench import Bench
 from turnout.testbed.definitions import Definition, switched_off, tests_in, without_comments
 from turnout.testbed.files import MAX_SOURCE_BYTES, is_plain_path
 from turnout.testbed.patches import FileChange
-from turnout.testbed.related import is_test_file
+from turnout.testbed.related import is_test_file, only_looks_like_a_test
 from turnout.testbed.results import TestRun
 from turnout.testbed.tree import Tree
 from turnout.testbed.weakening import configures_runner
@@ -98,7 +98,7 @@ class Sides:
         if key in self._known and not again:
             return self._known[key]
         tree = await self.tree(side, alone=alone)
-        if present := [file for file in files if (tree.path / file).is_file()]:
+        if present := [file for file in files if (tree.path / file).exists()]:
             run = await tree.run(present, seconds=seconds)
             self.runs.append(Run(side, present, alone, round(run.seconds, 2)))
         else:
@@ -118,7 +118,7 @@ class Sides:
     async def run_without_new_files(self, files: Sequence[str], *, seconds: float) -> TestRun:
         """The base commit's results. A command such as `pytest tests` has some even when given new files."""
         base = await self.tree(Side.BASE)
-        if any((base.path / file).is_file() for file in files):
+        if any((base.path / file).exists() for file in files):
             return await self.run(Side.BASE, files, seconds=seconds)
         async with self._benches[Side.BASE].fresh_tree() as path:
             empty = [
@@ -149,6 +149,8 @@ def split(changes: list[FileChange], bench: Bench) -> tuple[list[FileChange], li
 
     def is_test(path: str) -> bool:
         file = PurePosixPath(path)
+        if is_test_file(path) and only_looks_like_a_test(bench.root, path):
+            return False
         if file.parts[1:2] != ("test",) or file.suffix != ".py" or is_test_file(file.name):
             return is_test_file(path)
         # A product can have a module called test, as in django/test/client.py.
@@ -159,7 +161,15 @@ def split(changes: list[FileChange], bench: Bench) -> tuple[list[FileChange], li
         )
 
     tests = [each for each in changes if is_test(each.old) or is_test(each.new) or configures_runner(each)]
+    written = "\n".join(each.added for each in tests)
+    tests += [each for each in changes if each not in tests and _is_fixture_of(written, each.path)]
     return tests, [each for each in changes if each not in tests]
+
+
+def _is_fixture_of(tests: str, path: str) -> bool:
+    """Outside the tests' folders, fixtures may as well be an application's first data."""
+    file = PurePosixPath(path)
+    return "fixtures" in file.parts[:-1] and file.name in tests
 
 
 def _source(tree: Path, path: str) -> bytes:

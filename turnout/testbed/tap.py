@@ -41,17 +41,18 @@ def ava(evidence: Evidence) -> Results:
 def tape(evidence: Evidence) -> Results:
     """A comment opens a test, and its assertions follow. An exception ends the process there."""
     for file, output in _by_file(evidence.output):
-        test = None
+        test, failures = None, 0
         for line in output.split("\n"):
             if _PLAN.match(line):
                 break
             if line.startswith("# SKIP "):
                 yield _joined(file, line.removeprefix("# SKIP ")), "skipped"
             elif line.startswith("# "):
-                test = _joined(file, line[2:])
+                test, failures = _joined(file, line[2:]), 0
                 yield test, "passed"
             elif test and (point := _POINT.match(line)) and not point[1] and _outcome(point)[1] == "failed":
-                yield test, "failed"
+                failures += 1  # each has a name, or one that always fails would hide the next
+                yield test if failures == 1 else f"{test} (failure {failures})", "failed"
         else:
             if test:
                 yield test, "failed"

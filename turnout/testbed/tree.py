@@ -37,12 +37,18 @@ class Tree:
         self._builds: dict[int, TestRun] = {}
 
     async def run(self, files: Sequence[str] | None = None, *, seconds: float | None = None) -> TestRun:
-        """Run test files, named from the repository's root. None runs all; [] runs none."""
+        """Run test files, named from the repository's root. None runs all; [] runs none.
+
+        A project's folder stands for all the tests that its own command finds.
+        """
         projects, limits = self._bench.projects, self._bench.limits
         chosen: dict[int, list[str]] = defaultdict(list)
         if files is None:
             chosen.update({index: [] for index in range(len(projects))})
         for file in files or ():
+            if whole := [each for each in projects if each.path == file and not self._bench.problem_of(each)]:
+                chosen.update({projects.index(each): [] for each in whole})
+                continue
             # Path.is_file raises on a name too long.
             is_file = os.path.isfile(self.path / file)  # noqa: PTH113
             if file.startswith("/") or not is_file or not is_plain_path(self.path, file):

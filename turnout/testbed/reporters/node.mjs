@@ -17,7 +17,7 @@ export default async function* report(events) {
     const { error, type: kind } = data.details;
     if (data.nesting === 0 && path.resolve(data.name) === path.resolve(location)) {
       // Node reports a file as a test when it has none, or when it could not be loaded.
-      if (error) yield JSON.stringify([file, "error"]) + "\n";
+      yield JSON.stringify([file, error ? "error" : "passed"]) + "\n";
     } else if (kind !== "suite" || (error && error.failureType !== "subtestsFailed")) {
       const name = [file, ...titles.slice(0, data.nesting), data.name].join("::");
       yield JSON.stringify([name, kind === "suite" ? "error" : status(data)]) + "\n";

@@ -109,7 +109,7 @@ def main() -> None:
     if not files and any(not word.startswith("-") for word in sys.argv[1:]):
         unittest.main(module=None, testRunner=Runner, exit=False)
         return
-    found = {*Path().rglob("test*.py"), *Path().rglob("*_test.py")}
+    found = {file for name in ("test*.py", "*_test.py", "test*/__init__.py") for file in Path().rglob(name)}
     files = files or sorted(f for f in found if not any(p[0] == "." or p == "node_modules" for p in f.parts))
     Runner(verbosity=2).run(unittest.TestSuite(load(file.absolute()) for file in files))
 

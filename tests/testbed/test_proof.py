@@ -181,13 +181,25 @@ async def test_no_false_proof(judge, change, base, reason, broken):
     assert reason in judgement.objection
 
 
+@pytest.mark.parametrize(("kept", "status"), [(20, "proven"), (3, "unproven")])
+async def test_only_a_few_of_a_tests_many_examples_may_be_retired(judge, kept, status):
+    def examples(*rows):
+        text = "\n".join(rows)
+        return f'{NO_TAX}    def test_all(self):\n        assert all(map(eval, """{text}""".split()))\n'
+
+    rows = ["shop.tax()>0"] * kept
+    base = {TESTS: examples(*rows[:1], "shop.tax()==5", *rows[1:])}
+    proof = (await judge({CODE: CARELESS, TESTS: examples(*rows) + NEW}, base)).proof
+    assert (proof.status, bool(proof.weakened)) == (status, True), proof.reason
+
+
 async def test_an_old_failure_is_not_taken_for_the_patchs_test(judge):
     change = {CODE: FIXED, "tests/test_new.py": "def test_it(): pass"}
     judgement = await judge(change, {TESTS: OLD + NEW}, Project(test=f"python3 -m unittest {TESTS}"))
     assert "No test shows the bug" in judgement.objection
 
 
-@pytest.mark.parametrize("passes", ["runs % 2 == 1", "runs in (1, 4, 5)"])
+@pytest.mark.parametrize("passes", ["runs == 1", "runs == 1 or 4 < runs < 9"])
 async def test_a_flaky_test_is_no_proof(judge, passes):
     # The build cache is the one folder that outlives a run. `random` is what makes Turnout wary.
     flaky = f"""

@@ -8,6 +8,8 @@ from tree_sitter import Node
 
 from turnout.code.languages import JAVASCRIPT, PYTHON, akin, grammar_of, text_of, walk
 
+MAX_TRIMMED = 0.1
+
 _MODIFIERS = "only|skip|todo|each|for|serial|concurrent|sequential|failing|fails|cb|skipIf|runIf|test"
 _TEST_CALL = re.compile(rf"(test|it|specify|tape|(t|tap)\.test)(\s*\.({_MODIFIERS}))*($|[(`<])")
 _PLACEHOLDER = re.compile(r"\$\{.*?\}|\$[\w.]+|%.|\\.|#")
@@ -25,6 +27,16 @@ class Definition:
     def is_called(self, name: str) -> bool:
         """Whether a runner's name for a test may mean this one."""
         return bool(self.title and re.search(rf"(?<!\w){re.escape(self.title)}(?!\w)", name))
+
+    def only_trims(self, old: "Definition") -> bool:
+        """Whether it is the old test, with its checks, but for a few lines gone from a long sample text."""
+        return len(self.code) == len(old.code) and all(map(_is_trimmed, self.code, old.code))
+
+
+def _is_trimmed(new: str, old: str) -> bool:
+    kept, lines = new.split("\n"), old.split("\n")
+    remaining = iter(lines)
+    return len(kept) >= len(lines) * (1 - MAX_TRIMMED) and all(line in remaining for line in kept)
 
 
 def tests_in(path: str, source: bytes) -> list[Definition]:

@@ -62,23 +62,30 @@ class Regressions:
         all_pass = not after.ended_by and set(after.tests.values()) == {"passed"}
         if all_pass and not with_old_tests:
             return
+        is_batch = len(files) > 1
+        if after.ended_by and is_batch:
+            await self._check_each(files, cap, is_own=is_own, with_old_tests=with_old_tests)
+            return
         base = await self.sides.run(Side.BASE, files, seconds=cap)
         if after.ended_by and not base.ended_by and 4 * base.seconds > cap:
             after = await self.sides.run(Side.BOTH, files, seconds=4 * base.seconds, again=True)
         if after.ended_by and not base.ended_by:
             self._object(f"With the change, tests reach the cap on {after.ended_by}: {listed(files)}.", after)
-        elif (base.ended_by or base.crashed) and len(files) > 1:
-            # One file that is slow or cannot be loaded must not hide the others.
-            for file in files:
-                if self._spent >= BATCHES * self.found.batch_seconds:
-                    self.left_out.append(file)
-                elif not self.doubt:
-                    await self._check([file], cap / 2, is_own=is_own, with_old_tests=with_old_tests)
+        elif (base.ended_by or base.crashed) and is_batch:
+            await self._check_each(files, cap, is_own=is_own, with_old_tests=with_old_tests)
         else:
             self.left_out += files if after.ended_by else []
             await self._compare(files, cap, base.named_as_in(after), after, renames=is_own and with_old_tests)
             if with_old_tests and not self.doubt and not base.ended_by:
                 await self._check_old_tests(files, cap, base, after)
+
+    async def _check_each(self, files: list[str], cap: float, *, is_own: bool, with_old_tests: bool) -> None:
+        """One file that is slow or cannot be loaded must not hide the others."""
+        for file in files:
+            if self._spent >= BATCHES * self.found.batch_seconds:
+                self.left_out.append(file)
+            elif not self.doubt:
+                await self._check([file], cap / 2, is_own=is_own, with_old_tests=with_old_tests)
 
     async def _compare(
         self, files: list[str], cap: float, base: TestRun, after: TestRun, *, renames: bool
@@ -127,10 +134,20 @@ class Regressions:
             for name in suspects
             if again.tests.get(name) != "passed" and name not in turned
             if name in after.tests or not self._is_rewritten(name, turned)
+            if not (after.tests.get(name) == "passed" and self._is_trimmed(name))
         ]
         if self.broken:
             doubt = "The change breaks these tests, and the patch edits, skips or deletes them to hide that"
             self._object(f"{doubt}: {listed(self.broken)}.", old)
+
+    def _is_trimmed(self, name: str) -> bool:
+        """Maintainers retire a few of a test's many examples on purpose. It is flagged as weakened."""
+        for change in self.sides.tests:
+            old, new = (tests_in(change.path, source) for source in self.sides.sources[change.path])
+            gone = [each for each in old if each.is_called(name) and all(each.code != e.code for e in new)]
+            if any(each.only_trims(was) for was in gone for each in new):
+                return True
+        return False
 
     def _is_rewritten(self, name: str, turned: Sequence[str]) -> bool:
         """Whether a test that fails without the change stands in the place of this one."""

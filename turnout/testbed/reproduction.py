@@ -1,7 +1,9 @@
 """Finds the tests of a patch that fail without its code and pass with it, every time."""
 
+import asyncio
 import re
 from dataclasses import dataclass, field
+from functools import partial
 
 from turnout.testbed.definitions import Definition
 from turnout.testbed.results import TestRun, listed
@@ -11,7 +13,7 @@ MIN_BATCH_SECONDS = 30
 SLOW_SECONDS = 120  # a failure that takes this long is a runner's own timeout, and is not waited for again
 # How many times each side runs, and for how long further rounds are started after the second.
 ROUNDS, ROUND_SECONDS = 5, 5.0
-WARY_ROUNDS, WARY_SECONDS = 10, 60.0
+WARY_ROUNDS, WARY_SECONDS = 10, 30.0
 RANDOM = re.compile(r"random\b|\brand(int|range|om)|urandom|\bsecrets\.\w+\(|\bshuffle", re.IGNORECASE)
 CHANCE = re.compile(
     rf"{RANDOM.pattern}|uuid4|pid\b|Thread\(|new Date\(\)"
@@ -148,24 +150,30 @@ async def _repeated(sides: Sides, found: Reproduction) -> Reproduction:
         or all(map(sides.only_rewords, sides.code))
     )
     rounds, seconds = (WARY_ROUNDS, WARY_SECONDS) if is_wary else (ROUNDS, ROUND_SECONDS)
+    # Quick runs go two at a time. Never two sides, which would share a compiler's output.
+    at_once = 2 if 4 * found.before.seconds < seconds else 1
     order = [Side.BOTH, Side.TESTS]
-    for _ in range(rounds - 1):
+    for done in range(1, rounds, at_once):
         order.reverse()  # or a test that passes every other time would go along
-        for side in order:
+        # The later rounds look for a test that fails now and then with the change.
+        for side in order if done < ROUNDS else [Side.BOTH]:
             cap = found.batch_seconds if side is Side.TESTS else None
-            run = await sides.run(side, found.files, alone=found.alone, seconds=cap, again=True)
-            statuses = run.named_as_in(found.after).tests
-            if run.ended_by and not (side is Side.TESTS and found.before.ended_by):
-                return found.doubted(f"Run again, the tests reached the cap on {run.ended_by}.", run)
-            if flaky := [
-                name for name in found.fixed if (statuses.get(name) == "passed") != (side is Side.BOTH)
-            ]:
-                found.fixed = []
-                what = "failed with" if side is Side.BOTH else "passed without"
-                return found.doubted(
-                    f"A test is flaky. Run again, it {what} the change: {listed(flaky)}.", run
-                )
-            seconds -= run.seconds
+            again = partial(sides.run, side, found.files, alone=found.alone, seconds=cap, again=True)
+            runs = await asyncio.gather(*(again() for _ in range(min(at_once, rounds - done))))
+            for run in runs:
+                if doubt := _unsteady(found, side, run):
+                    found.fixed = []
+                    return found.doubted(doubt, run)
+                seconds -= run.seconds
         if seconds <= 0:
             break
     return found
+
+
+def _unsteady(found: Reproduction, side: Side, run: TestRun) -> str | None:
+    if run.ended_by and not (side is Side.TESTS and found.before.ended_by):
+        return f"Run again, the tests reached the cap on {run.ended_by}."
+    statuses = run.named_as_in(found.after).tests
+    flaky = [name for name in found.fixed if (statuses.get(name) == "passed") != (side is Side.BOTH)]
+    what = "failed with" if side is Side.BOTH else "passed without"
+    return f"A test is flaky. Run again, it {what} the change: {listed(flaky)}." if flaky else None

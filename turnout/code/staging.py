@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from turnout.code.git import Checkout
 from turnout.core.errors import Refused
 
+# Git then reads only the folders that have changed since the last command.
+_REMEMBER_FOLDERS = {"core.untrackedCache": "true", "status.showUntrackedFiles": "all"}
+
 
 @dataclass(frozen=True)
 class Change:
@@ -49,7 +52,7 @@ class Staging:
     async def changes(self) -> list[Change]:
         """A nested repository comes as one new path that ends in a slash."""
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-        entries = _split(await self._git("status", *options))
+        entries = _split(await self._git("status", *options, config=_REMEMBER_FOLDERS))
         return [Change(each[3:], each[1] == "?", each[1] == "D") for each in entries if each[1] != " "]
 
     async def accept(self, changes: Sequence[Change]) -> None:

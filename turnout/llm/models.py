@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -94,8 +95,9 @@ class Models:
         return self._clients[endpoint]
 
     async def warm_up(self) -> None:
-        """Load the libraries for the operator's model, after the start and before the first call."""
+        """Load the models' libraries, after the start and before the first call."""
         await asyncio.sleep(WARM_UP_AFTER_SECONDS)
+        await asyncio.to_thread(import_module, "turnout.llm.wire.client")
         with suppress(TurnoutError):  # whoever needs the model is told
             await self.client(choose(self._settings, None, "routing").endpoint)
 

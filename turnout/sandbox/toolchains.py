@@ -69,6 +69,9 @@ def find_toolchains(extra: Iterable[Path] = ()) -> Toolchains:
     env = {name: os.environ[name] for name in ("PYENV_VERSION", "RUSTUP_TOOLCHAIN") if name in os.environ}
     if chosen := _pyenv_version(programs.get("python3")):
         env = {"PYENV_VERSION": chosen} | env
+        real = programs["python3"].parents[1] / "versions" / env["PYENV_VERSION"] / "bin/python3"
+        if real.exists():  # the shim would add a tenth of a second to every run
+            programs["python3"] = real
     rustup = Path(os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup")
     if parts := _parts(rustup, ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")):
         paths += parts

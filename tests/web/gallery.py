@@ -47,7 +47,7 @@ async def furnish(team, *, failing):
     def answer(messages):
         if is_routing(messages):
             return office.route(messages).replace("0.9,", "0.92,")
-        return REPLIES.get(messages[-1]["content"]) or script.answer(messages)
+        return REPLIES.get(str(messages[-1]["content"])) or script.answer(messages)
 
     team.model.script = answer
     await team.chat("Send the March invoice to accounting")

@@ -1,9 +1,10 @@
 import json
+import re
 from collections.abc import Sequence
 from typing import Annotated
 from uuid import UUID
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
@@ -18,12 +19,14 @@ from turnout.workspaces.connections import Connections
 from turnout.workspaces.repository_options import RepositoryOptions
 from turnout.workspaces.tables import Repository
 
-FullName = Annotated[
-    str,
-    StringConstraints(
-        max_length=200, pattern=r"^[A-Za-z0-9_-][A-Za-z0-9._-]*/\.*[A-Za-z0-9_-][A-Za-z0-9._-]*$"
-    ),
-]
+
+def _owner_and_name(text: str) -> str:
+    if not re.fullmatch(r"[\w-][\w.-]*/\.*[\w-][\w.-]*", text, re.ASCII):
+        raise ValueError("must be written as owner/name")
+    return text
+
+
+FullName = Annotated[str, StringConstraints(max_length=200), AfterValidator(_owner_and_name)]
 
 
 class NewRepository(Input):

@@ -143,7 +143,7 @@ async def test_a_model_without_native_calls_writes_them_as_text(desk):
     [
         ('{"tool": "known", "args": {"b": 1}}', "", ["known"]),
         ('\n```json\n{"name": "known"}\n```', "", ["known"]),
-        ('So <tool_call>{"name": "a"}<tool_call>{"name": "b", oops', "So ", ["a", "b"]),
+        ('So <tool_call>{"name": "known"}<tool_call>{"name": "b", oops', "So ", ["known", "b"]),
         ('{"name": "Ada", "born": 1815}', None, []),
         ("a < b, and <tool> is no call <tool_", None, []),
         ("```python\nx = 1\n```", None, []),

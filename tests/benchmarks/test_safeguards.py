@@ -1,11 +1,12 @@
-import ast
+import pytest
 
-from benchmarks.chaos.safeguards import ROOT, SAFEGUARDS, copy_without
+from benchmarks.chaos.safeguards import SAFEGUARDS
 
 
-def test_each_safeguard_can_still_be_taken_out_of_the_code(tmp_path):
-    copy = copy_without(SAFEGUARDS, tmp_path)
+@pytest.mark.parametrize("name", SAFEGUARDS)
+def test_each_safeguard_still_names_a_function_that_can_be_replaced(name):
+    removal = SAFEGUARDS[name]
+    whole = getattr(removal.getter(), removal.attribute)
 
-    for removal in SAFEGUARDS.values():
-        without, whole = (ast.dump(ast.parse((root / removal.file).read_text())) for root in (copy, ROOT))
-        assert without != whole
+    with removal as replacement:
+        assert callable(whole) and replacement is not whole

@@ -10,9 +10,10 @@ from tests.shared_data import needs_data
 from turnout.code.git import Remote
 from turnout.core.errors import Forbidden, Invalid, NotConfigured, Refused, Unavailable
 from turnout.core.roles.code_host import DraftsUnavailable, NewPull
+from turnout.integrations.forge.models import MAX_BODY
 from turnout.integrations.github import client as client_module
 from turnout.integrations.github.client import GitHubClient
-from turnout.integrations.github.host import MAX_BODY, MAX_TITLE, GitHubHost
+from turnout.integrations.github.host import MAX_TITLE, GitHubHost
 
 REPO = "acme/shop"
 PULLS = f"/repos/{REPO}/pulls"

@@ -36,8 +36,13 @@ async def test_a_new_workspace_is_connected_through_the_forms(browser, on_sqlite
         await tab.sees("Signed in to")
         await tab.is_sound()
 
+        await tab.fill("/setup/connections/new/github", base_url=github.url, token=github.token)
+        await tab.press("Save")
+        await tab.sees("Copy the webhook secret now")
+        await tab.press("Done")
+        await tab.sees(github.url)
+
         for path, values in {
-            "connections/new/github": {"base_url": github.url, "token": github.token},
             "repositories/new": {"full_name": project.NAME, "project_key": "pilot"},
             "triggers/new": {"project_key": "PILOT", "workflow_id": "Jira Bug Triage"},
         }.items():

@@ -34,6 +34,7 @@ async def test_reads_an_issue(jira, client):
         "url": f"{jira.url}/browse/HELP-1",
         "project_key": "HELP",
         "components": ["Cart"],
+        "is_closed": False,
         "service_desk": True,
     }
     assert issue.reporter.name == "Reporter"

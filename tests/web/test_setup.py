@@ -44,7 +44,11 @@ async def test_a_new_workspace_is_connected_through_the_forms(browser, on_sqlite
 
         for path, values in {
             "repositories/new": {"full_name": project.NAME, "project_key": "pilot"},
-            "triggers/new": {"project_key": "PILOT", "workflow_id": "Jira Bug Triage"},
+            "triggers/new": {
+                "connection_id": f"Jira ({jira.url})",
+                "project_key": "PILOT",
+                "workflow_id": "Jira Bug Triage",
+            },
         }.items():
             await tab.fill(f"/setup/{path}", **values)
             await tab.press("Save")

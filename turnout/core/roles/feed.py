@@ -39,12 +39,22 @@ def types_of(ticket: Mapping[str, Any]) -> list[str] | None:
     return [*named, *ticket["labels"]] if ticket.get("labels_are_types") else named or None
 
 
+class PullNews(BaseModel):
+    """Names the pull requests that are worth reading again: those that match any of the three."""
+
+    repository: str
+    number: int | None = None
+    head_commit: str | None = None
+    base_branch: str | None = None
+
+
 class Event(BaseModel):
     key: str = Field(max_length=200, description="The same for a redelivery.")
     name: str
     ticket: NewTicket | None = None
     ignored_because: str | None = None
     commented_on: str | None = Field(None, description="The key of a ticket whose commands to read again.")
+    pulls: PullNews | None = None
     trigger_id: str | None = None
     user_id: str | None = None
 

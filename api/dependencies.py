@@ -51,10 +51,10 @@ async def _caller(
 ) -> Caller:
     credential = key or (bearer.credentials if bearer else None)
     if credential or not (session := request.cookies.get(session_cookie(request))):
-        return await app.authenticator.admit(credential)
+        return await app.db.promptly(app.authenticator.admit(credential))
     if request.method not in ("GET", "HEAD"):
         await require_own_page(request)
-    return await app.authenticator.admit_session(session)
+    return await app.db.promptly(app.authenticator.admit_session(session))
 
 
 async def _paging(

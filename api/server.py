@@ -50,7 +50,7 @@ async def serving(listener: socket.socket, services: Services, temporal: Tempora
 def monitoring(listener: socket.socket, services: Services) -> AbstractAsyncContextManager[None]:
     """Health and metrics alone, for a worker."""
     app = FastAPI(openapi_url=None)
-    app.state.services = services
+    app.state.services, app.state.is_worker = services, True
     answer_with_problems(app)
     app.include_router(health.router)
     return _answering(listener, app, services.settings.shutdown_seconds)

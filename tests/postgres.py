@@ -5,11 +5,12 @@ import shutil
 import signal
 import subprocess
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import asyncpg
+import psutil
 
 from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.runtime.process import ServerProcess
@@ -62,6 +63,22 @@ class PostgresServer(Server):
         name = f"test_{uuid.uuid4().hex}"
         await self._execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    @contextmanager
+    def frozen(self):
+        """It keeps its connections open, and answers none of them."""
+        server = psutil.Process(int((self._data / "postmaster.pid").read_text().split()[0]))
+        server.suspend()
+        backends = server.children()
+        try:
+            for backend in backends:
+                with suppress(psutil.NoSuchProcess):
+                    backend.suspend()
+            yield
+        finally:
+            for process in (*backends, server):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     async def _is_ready(self):
         try:

@@ -1,3 +1,4 @@
+import asyncio
 import hmac
 
 from fastapi import APIRouter, Request, Response
@@ -6,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from api.dependencies import App
 from turnout.core.errors import Unauthenticated
 from turnout.core.fields import reveal
+from turnout.core.threads import require_free_thread
 
 router = APIRouter(tags=["Health"])
 
@@ -17,9 +19,10 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def ready(app: App) -> dict[str, str]:
-    """Needs only the database: with Temporal or Redis down, webhooks must still be let in."""
-    await app.db.ping()
+async def ready(app: App, request: Request) -> dict[str, str]:
+    """Needs the database and a free thread. Only a worker needs Temporal: webhooks are let in without it."""
+    is_worker = getattr(request.app.state, "is_worker", False)
+    await asyncio.gather(app.db.ping(), require_free_thread(), *([app.runner.ping()] if is_worker else []))
     return {"status": "ready"}
 
 

@@ -17,6 +17,7 @@ from migrations.schema import require_current, upgrade
 from turnout.core.caller import Caller
 from turnout.core.logs import configure_logging
 from turnout.core.settings import Settings, load_settings
+from turnout.core.threads import widen_pool
 from turnout.services import Services
 from worker.temporal import Temporal
 
@@ -40,6 +41,7 @@ class Access:
 
 @asynccontextmanager
 async def opened(settings: Settings, *, migrate: bool) -> AsyncIterator[tuple[Services, Temporal]]:
+    widen_pool()
     temporal = Temporal(settings)
     async with aclosing(Services(settings, temporal)) as services:
         await (upgrade if migrate else require_current)(services.db)

@@ -15,6 +15,8 @@ from urllib.parse import urlsplit
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, TurnoutError, Unavailable
 from turnout.core.roles.code_host import CodeHost
 
+MAX_OUTPUT_MB = 128
+
 _HEADS = "refs/heads/"
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|(^|/)([./]|$)|\.lock(/|$)|\.$")
@@ -260,14 +262,29 @@ async def _run_git(
         )
     except FileNotFoundError as error:
         raise NotConfigured("The git program was not found. Install it and put it on PATH.") from error
+    assert process.stdin and process.stdout and process.stderr
+    process.stdin.write(stdin)
+    process.stdin.close()
+    readers = [asyncio.create_task(_capped(each)) for each in (process.stdout, process.stderr)]
     try:
-        output, errors = await process.communicate(stdin)
+        output, errors = await asyncio.gather(*readers)
+        return await process.wait(), output, errors
     except BaseException:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+        await asyncio.wait(readers)
         await process.communicate()
         raise
-    return await process.wait(), output, errors
+
+
+async def _capped(stream: asyncio.StreamReader) -> bytes:
+    """Git repeats whatever a server says, so that could go on without end."""
+    content = bytearray()
+    while chunk := await stream.read(2**16):
+        content += chunk
+        if len(content) > MAX_OUTPUT_MB * 1_000_000:
+            raise Refused(f"git wrote over {MAX_OUTPUT_MB} MB in answer to one command.")
+    return bytes(content)
 
 
 def _lines(output: bytes) -> list[str]:

@@ -99,8 +99,7 @@ class Inbox:
 
     async def _check(self, workspace_id: UUID, keys: dict[str, str | None]) -> Receipt | None:
         """The receipt, if this came before. A new ticket needs room in the backlog."""
-        async with self._db.read() as session:
-            known = (await session.execute(_KNOWN, {"workspace_id": workspace_id, **keys})).first()
+        known = await self._db.row(_KNOWN, {"workspace_id": workspace_id, **keys})
         assert known, "the count gives a row"
         if known.id or known.expired:
             metrics.EVENTS.labels("duplicate").inc()

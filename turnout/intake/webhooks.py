@@ -50,8 +50,8 @@ class Webhooks:
         body: bytes,
         on_comment: OnComment,
     ) -> Receipt:
-        async with self._db.read() as session:
-            connection = await session.scalar(_CONNECTION, {"id": connection_id})
+        row = await self._db.row(_CONNECTION, {"id": connection_id})
+        connection = Connection(**row._asdict()) if row else None
         tracker = connection and self._connections.unseal(connection)
         if connection is None or not isinstance(tracker, kind):
             raise Unauthenticated(f"No {kind.title} connection has this webhook address.")
@@ -71,11 +71,10 @@ class Webhooks:
         try:
             payload = parse_json(body, max_depth=MAX_DEPTH)
         except Invalid:
-            await self._signers(kind, headers, body, None)
+            await self._db.promptly(self._signers(kind, headers, body, None))
             raise
         event = kind.ingestor.read(headers, payload)
-        async with self._db.read() as session:
-            trigger = await session.scalar(select(Trigger).filter_by(trigger_id=event.trigger_id or ""))
+        trigger = await self._db.promptly(self._trigger(event.trigger_id or ""))
         signers = await self._signers(kind, headers, body, trigger)
         owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
         tracker = self._connections.kinds(TrackerCredentials)[kind.tracker_kind]
@@ -90,6 +89,10 @@ class Webhooks:
             log.warning(f"A {kind.title} delivery belongs to no workspace", trigger_id=event.trigger_id)
             return Receipt(status="ignored", reason="No workspace has this delivery's trigger or user.")
         return await self._inbox.store(await self._origin(tracker, owners[0], trigger), event, payload)
+
+    async def _trigger(self, trigger_id: str) -> Trigger | None:
+        async with self._db.read() as session:
+            return await session.scalar(select(Trigger).filter_by(trigger_id=trigger_id))
 
     async def _signers(
         self,

@@ -1,7 +1,10 @@
 """An encoder behind an OpenAI-style `/embeddings` route. Only the operator can name one."""
 
+import asyncio
 import base64
+import threading
 from collections.abc import Sequence
+from functools import cache
 
 import httpx2
 import numpy as np
@@ -9,6 +12,7 @@ import openai
 from pydantic import BaseModel
 
 from turnout.core.errors import Invalid, Refused, TurnoutError, Unavailable
+from turnout.core.outside.http import Http
 from turnout.llm.encoder import MAX_TOKENS, Vectors, unit_rows
 from turnout.llm.messages import CHARS_PER_TOKEN
 
@@ -31,11 +35,19 @@ class _Reply(BaseModel):
     data: list[_Embedding]
 
 
-class _OpenAI(openai.OpenAI):
+class _OpenAI(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         # The library's own would add the organisation, project and headers of the OPENAI_* variables.
         return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "turnout"}
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """Encoders are called from any thread. Only on a loop can a call be ended at its deadline."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="embeddings", daemon=True).start()
+    return loop
 
 
 class EndpointEncoder:
@@ -52,13 +64,14 @@ class EndpointEncoder:
         self._api_key = (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):
             raise Invalid("TURNOUT_ENCODER_API_KEY holds a character that no key has. Copy it again.")
+        self._http = Http("The embeddings server", TIMEOUT_SECONDS, allow_private=True)
         self._openai = _OpenAI(
             base_url=base_url,
             api_key=self._api_key or "unused",  # None would mean OPENAI_API_KEY
             admin_api_key="",
-            timeout=TIMEOUT_SECONDS,
+            timeout=None,
             max_retries=0,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=httpx2.AsyncClient(**self._http.client_options()),
         )
         self.name = name
         self.dimensions: int = self._ask(["hello"]).shape[1]
@@ -79,22 +92,9 @@ class EndpointEncoder:
         return vectors
 
     def _ask(self, texts: Sequence[str]) -> Vectors:
-        # The library's errors can quote the key, so none is kept as a cause.
+        content = asyncio.run_coroutine_threadsafe(self._send(texts), _loop()).result()
         try:
-            response = self._openai.embeddings.with_raw_response.create(
-                model=self.name,
-                input=list(texts),
-                extra_headers={} if self._api_key else {"Authorization": openai.omit},
-            )
-        except openai.APIStatusError as error:
-            raise self._failure(error.status_code, error.body) from None
-        except openai.APIError:
-            raise Unavailable(
-                f"The embeddings server could not be reached, or took over {TIMEOUT_SECONDS} s. "
-                "Check TURNOUT_ENCODER_URL."
-            ) from None
-        try:
-            reply = _Reply.model_validate_json(response.http_response.content)
+            reply = _Reply.model_validate_json(content)
             vectors = np.stack([item.vector for item in sorted(reply.data, key=lambda item: item.index)])
         except ValueError:
             vectors = np.empty((0, 0), np.float32)
@@ -104,6 +104,25 @@ class EndpointEncoder:
                 "Check TURNOUT_ENCODER_URL, which usually ends in /v1."
             )
         return unit_rows(vectors)
+
+    async def _send(self, texts: Sequence[str]) -> bytes:
+        # The library's errors can quote the key, so none is kept as a cause.
+        try:
+            async with self._http.deadline("encode text"):
+                response = await self._openai.embeddings.with_raw_response.create(
+                    model=self.name,
+                    input=list(texts),
+                    extra_headers={} if self._api_key else {"Authorization": openai.omit},
+                )
+        except openai.APIStatusError as error:
+            raise self._failure(error.status_code, error.body) from None
+        except openai.APIError as error:
+            if isinstance(error.__cause__, Unavailable):  # the reply was too large
+                raise error.__cause__ from None
+            raise Unavailable(
+                "The embeddings server could not be reached. Check TURNOUT_ENCODER_URL."
+            ) from None
+        return response.http_response.content
 
     def _failure(self, status: int, body: object) -> TurnoutError:
         if status in (401, 403):

@@ -54,7 +54,9 @@ class Health:
         caller.require_admin()
         remedy = f"Run `turnout setup` again, or PATCH /api/connections/{connection_id}."
         try:
-            credentials = await self._connections.credentials(caller.workspace_id, connection_id)
+            credentials = await self._connections.credentials(
+                caller.workspace_id, connection_id, is_test=True
+            )
         except NotConfigured as error:
             return Check(name=f"Connection {connection_id}", ok=False, detail=str(error), remedy=remedy)
         return await check(

@@ -9,6 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller
+from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
@@ -23,6 +24,7 @@ from turnout.core.roles.credentials import (
 )
 from turnout.core.settings import Settings
 from turnout.llm.choice import OwnModel
+from turnout.workspaces.breakers import HEALTHY, Breakers
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.tables import Connection
 
@@ -38,6 +40,8 @@ class ConnectionView(BaseModel):
     kind: str
     config: dict[str, Any]
     webhook_url: str | None
+    paused_until: datetime | None = Field(None, description="Turnout does not call it before then.")
+    last_failure: str | None = Field(None, description="Why a call failed, if none has succeeded since.")
     created_at: datetime
 
 
@@ -60,6 +64,7 @@ class Connections:
         self._public_url = settings.public_url or ""
         self._cipher = Cipher(settings.encryption_keys)
         self._db = db
+        self._breakers = Breakers(settings, db)
 
     def kinds(self, role: type[Kind]) -> dict[str, type[Kind]]:
         """By name, those that play a role such as `TrackerCredentials`."""
@@ -98,6 +103,8 @@ class Connections:
             if carried_over and getattr(changed, "base_url", None) != row.config.get("base_url"):
                 raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
             self._store(row, changed)
+            for name, value in HEALTHY.items():
+                setattr(row, name, value)
             await _require_free_name(session, row)
         return self._view(row)
 
@@ -136,16 +143,24 @@ class Connections:
         except IntegrityError:
             raise Conflict("A trigger or a repository uses this connection. Delete those first.") from None
 
-    async def credentials(self, workspace_id: UUID, connection_id: int) -> Credentials:
+    async def credentials(
+        self, workspace_id: UUID, connection_id: int, *, is_test: bool = False
+    ) -> Credentials:
         async with self._db.read() as session:
-            return self.unseal(await Connection.find(session, workspace_id, connection_id))
+            credentials = self.unseal(await Connection.find(session, workspace_id, connection_id))
+        return credentials.behind(self._breakers.of(connection_id, is_test=is_test))
 
     async def of_kind(self, workspace_id: UUID, kind: type[Kind]) -> dict[int, Kind]:
         """`kind` may also be a role that several kinds play."""
         kinds = self.kinds(kind)
         async with self._db.read() as session:
             rows = await session.scalars(Connection.of(workspace_id).where(Connection.kind.in_(kinds)))
-            return {row.id: kinds[row.kind].model_validate(row.config | self._secrets(row)) for row in rows}
+            return {
+                row.id: kinds[row.kind]
+                .model_validate(row.config | self._secrets(row))
+                .behind(self._breakers.of(row.id))
+                for row in rows
+            }
 
     async def choose(
         self, workspace_id: UUID, kind: type[Kind], connection_id: int | None
@@ -193,5 +208,7 @@ class Connections:
             kind=row.kind,
             config=row.config,
             webhook_url=self._public_url + sender.webhook_path(row.id) if sender else None,
+            paused_until=row.paused_until if row.paused_until and row.paused_until > now() else None,
+            last_failure=row.last_failure,
             created_at=row.created_at,
         )

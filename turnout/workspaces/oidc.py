@@ -12,7 +12,8 @@ import httpx2
 import jwt
 from pydantic import BaseModel, ValidationError
 
-from turnout.core.errors import Unauthenticated, Unavailable
+from turnout.core.errors import Refused, Unauthenticated, Unavailable
+from turnout.core.outside.http import Http
 
 MAX_TOKEN_CHARACTERS = 32_768
 SKEW_SECONDS = 5
@@ -133,15 +134,13 @@ class TokenVerifier:
 
 async def _fetch_keys(issuer: str, timeout: float) -> list[dict[str, Any]]:
     try:
-        async with asyncio.timeout(timeout), httpx2.AsyncClient(timeout=None) as http:
+        async with Http("it", timeout, allow_private=True).client(issuer, "send them") as http:
             response = await http.get(await _keys_url(http, issuer))
             return _KeySet.model_validate_json(response.raise_for_status().content).keys
-    except TimeoutError:
-        raise Unavailable(f"it did not answer within {timeout:g} s") from None
     except httpx2.HTTPStatusError as error:
         raise Unavailable(f"it answered HTTP {error.response.status_code}") from None
-    except (httpx2.RequestError, httpx2.InvalidURL):
-        raise Unavailable("it could not be reached") from None
+    except (Unavailable, Refused) as error:
+        raise Unavailable(str(error).rstrip(".")) from None
     except ValidationError:
         raise Unavailable("its answer is not a JSON Web Key Set") from None
 

@@ -11,6 +11,7 @@ from authlib.integrations.httpx_client import AsyncOAuth2Client
 from pydantic import BaseModel, Field, HttpUrl
 
 from turnout.core.errors import Unauthenticated, Unavailable
+from turnout.core.outside.http import Http
 from turnout.workspaces.oidc import SignIn
 
 
@@ -36,7 +37,7 @@ class CodeFlow:
     def __init__(self, sign_in: SignIn, client_secret: str | None, *, timeout: float) -> None:
         self._sign_in = sign_in
         self._secret = client_secret
-        self._timeout = timeout
+        self._http = Http(sign_in.issuer, timeout, allow_private=True)  # the operator names it
 
     async def authorization_url(self, attempt: Attempt) -> str:
         async with self._client(attempt) as (client, endpoints):
@@ -63,14 +64,17 @@ class CodeFlow:
     async def _client(self, attempt: Attempt) -> AsyncIterator[tuple[AsyncOAuth2Client, _Endpoints]]:
         issuer = self._sign_in.issuer.rstrip("/")
         try:
-            async with AsyncOAuth2Client(
-                self._sign_in.client_id,
-                self._secret,
-                scope=self._sign_in.scopes,
-                redirect_uri=attempt.redirect_uri,
-                code_challenge_method="S256",
-                timeout=self._timeout,
-            ) as client:
+            async with (
+                self._http.deadline("sign somebody in"),
+                AsyncOAuth2Client(
+                    self._sign_in.client_id,
+                    self._secret,
+                    scope=self._sign_in.scopes,
+                    redirect_uri=attempt.redirect_uri,
+                    code_challenge_method="S256",
+                    **self._http.client_options(),
+                ) as client,
+            ):
                 found = await client.request(
                     "GET", f"{issuer}/.well-known/openid-configuration", withhold_token=True
                 )
@@ -79,7 +83,5 @@ class CodeFlow:
             raise Unauthenticated(
                 f"{issuer} refused the sign-in: {error.description or error.error}"
             ) from None
-        except httpx2.HTTPError:
-            raise Unavailable(f"{issuer} could not be reached.") from None
-        except ValueError:
+        except (httpx2.HTTPStatusError, ValueError):
             raise Unavailable(f"{issuer} does not answer as an OpenID Connect issuer does.") from None

@@ -47,6 +47,9 @@ class Connection(Owned):
     sealed_secrets: Mapped[str]
     sealed_old_webhook_secret: Mapped[str | None]
     old_webhook_secret_until: Mapped[datetime | None]
+    failures: Mapped[int] = mapped_column(default=0, server_default="0")  # of its calls, in a row
+    last_failure: Mapped[str | None]
+    paused_until: Mapped[datetime | None]
 
 
 class Repository(Owned):

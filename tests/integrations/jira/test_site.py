@@ -86,7 +86,7 @@ async def test_gives_up_on_a_silent_server(jira, connect):
     done = threading.Event()
     jira.interfere("GET", MYSELF, lambda request, serve: done.wait() and None)
     try:
-        with pytest.raises(Unavailable, match=r"over 0\.05 s"):
+        with pytest.raises(Unavailable, match=r"within 0\.05 s"):
             await connect(timeout=0.05).myself()
     finally:
         done.set()

@@ -1,7 +1,6 @@
 """An MCP server, over streamable HTTP or as a program. Each call has a session of its own, so any worker
 can make it, and no program outlives it."""
 
-import asyncio
 import json
 import re
 import tempfile
@@ -13,10 +12,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from turnout.core.addresses import require_public
 from turnout.core.errors import Refused, TooLarge, TurnoutError, Unavailable
+from turnout.core.outside.http import Http
+from turnout.core.outside.reply_size import SizeLimit
 from turnout.core.redaction import MASK, redact
-from turnout.core.reply_size import SizeLimit
 from turnout.llm.messages import ToolSpec
 
 if TYPE_CHECKING:
@@ -48,11 +47,11 @@ class McpClient:
     def __init__(self, name: str, place: Address | Program, *, timeout: float) -> None:
         self._server = f"The MCP server {name}"
         self._place = place
-        self._timeout = timeout
+        self._http = Http(self._server, timeout, isinstance(place, Address) and place.allow_private)
 
     async def tools(self) -> list[ToolSpec]:
         tools: list[ToolSpec] = []
-        async with self._session() as session:
+        async with self._session("list its tools") as session:
             cursor = None
             while True:
                 page = await session.list_tools(cursor=cursor)
@@ -66,7 +65,7 @@ class McpClient:
                     return tools
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
-        async with self._session() as session:
+        async with self._session(f"run {tool}") as session:
             result = await session.call_tool(tool, arguments)
         text = "\n".join(_as_text(block) for block in result.content)
         if result.is_error:
@@ -74,7 +73,7 @@ class McpClient:
         return self._without_secrets(text or json.dumps(result.structured_content, ensure_ascii=False))
 
     @asynccontextmanager
-    async def _session(self) -> AsyncIterator["Client"]:
+    async def _session(self, action: str) -> AsyncIterator["Client"]:
         # The SDK takes half a second to import, and most processes never need it.
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -87,19 +86,17 @@ class McpClient:
 
         with tempfile.TemporaryFile("w+", errors="replace") as stderr:
             try:
-                async with asyncio.timeout(self._timeout), AsyncExitStack() as stack:
+                async with self._http.deadline(action), AsyncExitStack() as stack:
                     if isinstance(place, Program):
                         program = StdioServerParameters(
                             command=place.command, args=list(place.args), env=dict(place.env)
                         )
                         transport = stdio_client(program, errlog=stderr)
                     else:
-                        if not place.allow_private:
-                            await asyncio.to_thread(require_public, place.url)
+                        await self._http.check_address(place.url)
+                        hooks: dict[str, Any] = {"event_hooks": {"response": [note_status, limit]}}
                         http = httpx2.AsyncClient(
-                            headers=place.headers,
-                            timeout=None,
-                            event_hooks={"response": [note_status, limit]},
+                            headers=place.headers, **self._http.client_options() | hooks
                         )
                         transport = streamable_http_client(
                             place.url,
@@ -118,8 +115,6 @@ class McpClient:
             error = error.exceptions[0]
         if isinstance(error, TurnoutError):
             return error
-        if isinstance(error, TimeoutError):
-            return Unavailable(f"{self._server} did not answer within {self._timeout:g} s.")
         if isinstance(error, OSError) and isinstance(self._place, Program):
             return Refused(f"{self._server} cannot be started: {self._place.command}: {error.strerror}.")
         if status in (401, 403):

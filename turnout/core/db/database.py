@@ -1,13 +1,13 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
-from sqlalchemy import Engine, event, exc, insert, make_url, text
+from sqlalchemy import Engine, Executable, Row, event, exc, insert, make_url, text
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -15,13 +15,17 @@ from turnout.core.db.base import Table
 from turnout.core.errors import NotConfigured, Unavailable
 
 TRUSTED_IDLE_SECONDS = 0.5
+STATEMENT_SECONDS = 60
+PROMPT_SECONDS = 7  # senders of webhooks give up after 10
 
+_OUTAGE = "The database is unavailable. Turnout's log has the cause."
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
     "postgresql": "postgresql+asyncpg",
     "postgres": "postgresql+asyncpg",
 }
 
+Result = TypeVar("Result")
 _Step = Callable[[AsyncSession], Awaitable[None]]
 _FIRST_STEPS: ContextVar[list[_Step] | None] = ContextVar("first_steps", default=None)
 
@@ -46,7 +50,11 @@ class Database:
             self._writer_queue = asyncio.Lock()
             self._transactional = self.engine
         else:
-            options = {"timeout": 5, "command_timeout": 60, "ssl": address.query.get("sslmode")}
+            options = {
+                "timeout": 5,
+                "command_timeout": STATEMENT_SECONDS,
+                "ssl": address.query.get("sslmode"),
+            }
             self.engine = create_async_engine(
                 address.difference_update_query(["sslmode"]),
                 hide_parameters=True,
@@ -67,21 +75,54 @@ class Database:
         return _session(self._transactional)
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[AsyncSession]:
-        """One transaction. Keep it short: on SQLite every other writer waits for it."""
+    async def write(self, *, alone: bool = False) -> AsyncIterator[AsyncSession]:
+        """One transaction. Keep it short: on SQLite every other writer waits for it.
+
+        One that is `alone` is no part of its caller's work, and so leaves out the step of `with_every_write`.
+        """
         async with self._writer_queue, _session(self._transactional) as session, session.begin():
             if self.is_sqlite:
                 await session.execute(text("BEGIN IMMEDIATE"))
-            for step in _FIRST_STEPS.get() or ():
+            for step in () if alone else _FIRST_STEPS.get() or ():
                 await step(session)
             yield session
 
+    async def promptly(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """For a few quick statements that somebody waits for. If it gives up, a write may still land."""
+        if self.is_sqlite:  # a file does not hang, and a writer only waits for its turn
+            return await work
+        task = asyncio.create_task(work)
+        try:
+            done, _ = await asyncio.wait([task], timeout=PROMPT_SECONDS)
+        finally:
+            task.cancel()  # without waiting for it, since the driver first asks the server to stop
+        if not done:
+            log.error("The database is unavailable", cause=f"It did not answer within {PROMPT_SECONDS} s.")
+            raise Unavailable(_OUTAGE)
+        return task.result()
+
+    async def row(
+        self, query: Executable, values: dict[str, Any] | None = None
+    ) -> Row[*tuple[Any, ...]] | None:
+        """The first row of plain columns, `promptly`, and without the cost of a session."""
+
+        async def read() -> Row[*tuple[Any, ...]] | None:
+            with _outage_as_unavailable():
+                async with self.engine.connect() as connection:
+                    return (await connection.execute(query, values)).first()
+
+        return await self.promptly(read())
+
     async def insert(self, row: Table) -> None:
-        """Commits one row by one statement, at half the cost of `write`. The row learns no defaults."""
+        """Commits one row `promptly`, at half the cost of `write`. The row learns no defaults."""
         values = {name: value for name, value in vars(row).items() if name in row.__table__.c}
-        with _outage_as_unavailable():
-            async with self._writer_queue, self.engine.connect() as connection:
-                await connection.execute(insert(type(row)), values)
+
+        async def write() -> None:
+            with _outage_as_unavailable():
+                async with self._writer_queue, self.engine.connect() as connection:
+                    await connection.execute(insert(type(row)), values)
+
+        await self.promptly(write())
 
     @contextmanager
     def with_every_write(self, step: _Step) -> Iterator[None]:
@@ -94,8 +135,7 @@ class Database:
             _FIRST_STEPS.reset(token)
 
     async def ping(self) -> None:
-        async with self.read() as session:
-            await session.execute(text("SELECT 1"))
+        await self.row(text("SELECT 1"))
 
     async def aclose(self) -> None:
         await self.engine.dispose()
@@ -139,4 +179,4 @@ def _outage_as_unavailable() -> Iterator[None]:
     except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
         # The cause may name the host or the user, and the message reaches callers and tickets.
         log.error("The database is unavailable", cause=str(getattr(error, "orig", error)) or repr(error))
-        raise Unavailable("The database is unavailable. Turnout's log has the cause.") from error
+        raise Unavailable(_OUTAGE) from error

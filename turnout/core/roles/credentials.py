@@ -7,13 +7,14 @@ encrypted and never shown.
 import re
 import secrets
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
-from pydantic import SecretStr
+from pydantic import PrivateAttr, SecretStr
 
 from turnout.core.envelope import ChannelSource
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, project_key
+from turnout.core.outside.breaker import Breaker
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.feed import Ingestor, TicketFeed
 from turnout.core.roles.tracker import TicketRef, Tracker
@@ -28,6 +29,16 @@ class Credentials(Input):
     """A subclass declares `kind: Literal["name"] = "name"`, and its fields."""
 
     kind: str
+    _breaker: Breaker | None = PrivateAttr(None)
+
+    @property
+    def breaker(self) -> Breaker | None:
+        """For its client's `Http`. Only the credentials of a stored connection have one."""
+        return self._breaker
+
+    def behind(self, breaker: Breaker) -> Self:
+        self._breaker = breaker
+        return self
 
 
 class ServiceCredentials(Credentials):

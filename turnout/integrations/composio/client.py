@@ -7,6 +7,8 @@ import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from turnout.core.errors import Invalid, Refused, TooLarge, Unavailable
+from turnout.core.outside.breaker import Breaker
+from turnout.core.outside.http import Http, retry_after
 from turnout.llm.messages import ToolSpec
 
 T = TypeVar("T", bound=BaseModel)
@@ -48,14 +50,16 @@ class _Execution(BaseModel):
 
 
 class ComposioClient:
-    def __init__(self, *, base_url: str, api_key: str, timeout: float) -> None:
+    def __init__(
+        self, *, base_url: str, api_key: str, timeout: float, breaker: Breaker | None = None
+    ) -> None:
         self._api = f"{base_url.strip().rstrip('/')}/api/v3.1"
         self._api_key = api_key.strip()
         if not re.fullmatch(r"[!-~]+", self._api_key):
             raise Invalid(
                 "The Composio API key is empty or holds a character that no key has. Copy it again."
             )
-        self._timeout = timeout
+        self._http = Http("Composio", timeout, allow_private=True, breaker=breaker)  # the operator names it
 
     async def create_trigger(self, *, user_id: str, project_key: str) -> str:
         """Safe to repeat: the same user and project give the same trigger id."""
@@ -125,17 +129,17 @@ class ComposioClient:
         return next(iter(self._read(response, _Subscriptions).items), None)
 
     async def _send(self, method: str, path: str, **options: Any) -> httpx2.Response:
-        try:
-            async with httpx2.AsyncClient(
-                headers={"x-api-key": self._api_key}, timeout=self._timeout
-            ) as http:
-                return await http.request(method, self._api + path, **options)
-        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
-            raise Invalid("Composio's base URL must look like https://backend.composio.dev.") from None
-        except httpx2.TimeoutException:
-            raise Unavailable(f"Composio did not answer within {self._timeout:g} s.") from None
-        except httpx2.RequestError:
-            raise Unavailable("Composio could not be reached, or dropped the connection.") from None
+        if not self._api.lower().startswith(("http://", "https://")):
+            raise Invalid("Composio's base URL must look like https://backend.composio.dev.")
+        async with self._http.client(self._api, f"{method} {path}") as http:
+            headers = {"x-api-key": self._api_key}
+            response = await http.request(method, self._api + path, headers=headers, **options)
+            if response.status_code in (408, 429) or response.is_server_error:
+                raise Unavailable(
+                    f"Composio is busy or failing (HTTP {response.status_code}): {self._reason(response)}",
+                    retry_after=retry_after(response.headers),
+                )
+            return response
 
     def _read(self, response: httpx2.Response, shape: type[T]) -> T:
         self._require_success(response)
@@ -148,12 +152,6 @@ class ComposioClient:
 
     def _require_success(self, response: httpx2.Response) -> None:
         status = response.status_code
-        if status in (408, 429) or status >= 500:
-            wait = response.headers.get("Retry-After", "")
-            raise Unavailable(
-                f"Composio is busy or failing (HTTP {status}): {self._reason(response)}",
-                retry_after=float(wait) if wait.isdecimal() else None,
-            )
         if status == 401:
             raise Refused("Composio refused the API key. It is wrong, expired or revoked.")
         if not response.is_success:

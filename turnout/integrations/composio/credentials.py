@@ -55,4 +55,5 @@ class ComposioCredentials(ForwarderCredentials, ToolkitCredentials):
             base_url=settings.composio_base_url,
             api_key=self.api_key.get_secret_value(),
             timeout=settings.http_timeout_seconds,
+            breaker=self.breaker,
         )

@@ -7,10 +7,11 @@ import httpx2
 from pydantic import BaseModel
 
 from turnout.core.errors import Invalid, Refused
+from turnout.core.outside.breaker import Breaker
+from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
 from turnout.core.roles.tracker import Download
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository, parsed
-from turnout.integrations.forge.http import Http
 from turnout.integrations.forge.models import REPOSITORY, User
 
 SCOPES = "write:repository, write:issue and read:user"
@@ -41,11 +42,13 @@ class GiteaClient:
     title: ClassVar[str] = "Gitea"
     full_pages: ClassVar[Query] = {"limit": 50}
 
-    def __init__(self, site: str, token: str, *, timeout: float, allow_private: bool) -> None:
+    def __init__(
+        self, site: str, token: str, *, timeout: float, allow_private: bool, breaker: Breaker | None = None
+    ) -> None:
         self.site = site
         self._token = token
         self._headers = {"Authorization": f"token {token}"}
-        self._http = Http(self.title, timeout, allow_private)
+        self._http = Http(self.title, timeout, allow_private, breaker)
         self._repositories: dict[str, Repository] = {}
 
     async def myself(self) -> User:
@@ -106,11 +109,9 @@ class GiteaClient:
 
     async def _send(self, method: str, path: str, action: str, **options: Any) -> httpx2.Response:
         url = f"{self.site}/api/v1{path}"
-        async with self._http.client(url, action) as http:
-            return await http.request(method, url, headers=self._headers, **options)
+        return await self._http.request(method, url, action, headers=self._headers, **options)
 
     def _answer(self, response: httpx2.Response, action: str) -> Answer:
-        self._http.raise_if_passing(response, action)
         status = response.status_code
         if status == 401:
             raise Refused(

@@ -43,4 +43,5 @@ class GiteaCredentials(TrackerCredentials, HostCredentials):
             self.token.get_secret_value(),
             timeout=settings.http_timeout_seconds,
             allow_private=settings.allow_private_addresses,
+            breaker=self.breaker,
         )

@@ -1,8 +1,6 @@
 """GitHub and GitHub Enterprise Server, by token or as an App."""
 
-import asyncio
 import json
-import math
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -12,12 +10,15 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
 import jwt
-import requests
 from github import Auth, Github, GithubException, RateLimitExceededException
 from github.Repository import Repository as ApiRepository
+from github.Requester import HTTPRequestsConnectionClass, HTTPSRequestsConnectionClass, Requester
 
 from turnout.core.addresses import require_public
 from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+from turnout.core.outside.blocking import Adapter, run_blocking
+from turnout.core.outside.breaker import Breaker
+from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository
 
@@ -31,6 +32,21 @@ TOO_QUICK = "was submitted too quickly"  # the limit on creating content, which 
 _TOKEN_MARGIN = 15 * 60  # seconds of life that a minted token must have left, to see a push through
 
 T = TypeVar("T")
+
+
+class _PlainConnection(HTTPRequestsConnectionClass):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.session.mount("http://", Adapter())
+
+
+class _SecureConnection(HTTPSRequestsConnectionClass):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.session.mount("https://", Adapter())
+
+
+Requester.injectConnectionClasses(_PlainConnection, _SecureConnection)  # its only way to take a transport
 
 
 class GitHubRepository(Repository):
@@ -53,14 +69,14 @@ class GitHubClient:
         timeout: float,
         allow_private: bool,
         writes: tuple[str, ...] = FOR_CODE,
+        breaker: Breaker | None = None,
     ) -> None:
         self._api_url, self._git_url = addresses(base_url)
         self._token = (token or "").strip()
         self._auth = _credentials(self._token, app_id, private_key)
         self._installation_id = installation_id
         self._writes = writes
-        self._timeout = timeout
-        self._allow_private = allow_private
+        self._http = Http(self.title, timeout, allow_private, breaker)
         self._minted: dict[str, tuple[str, float]] = {}
         self._repositories: dict[str, GitHubRepository] = {}
 
@@ -99,7 +115,7 @@ class GitHubClient:
 
     async def git_access(self, full_name: str) -> GitAccess:
         def locate(_: ApiRepository, name: str) -> GitAccess:
-            if not self._allow_private:
+            if not self._http.allow_private:
                 require_public(self._git_url)
             # Never the answer's clone_url: the token goes only to the host that it was entered for.
             return GitAccess(f"{self._git_url}/{name}.git", self._token_for(full_name))
@@ -139,25 +155,23 @@ class GitHubClient:
         return await self._call(f"{action} in {name}", in_session, missing=missing)
 
     async def _call(self, action: str, work: Callable[[], T], *, missing: str) -> T:
-        # No cause is chained: the libraries' errors hold headers and whole answers.
-        try:
-            return await asyncio.to_thread(work)
-        except GithubException as error:
-            raise self._failure(error, action, missing) from None
-        except jwt.PyJWTError:
-            raise Invalid("The GitHub App's private key is not the PEM file that GitHub issued.") from None
-        except requests.Timeout:
-            raise Unavailable(
-                f"GitHub did not answer within {self._timeout:g} s, asked to {action}."
-            ) from None
-        except (requests.RequestException, json.JSONDecodeError) as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                remedy = "Name its authority in REQUESTS_CA_BUNDLE and GIT_SSL_CAINFO."
-                raise Refused(f"GitHub's certificate is not trusted. {remedy}") from None
-            raise Unavailable(f"The connection to GitHub failed while trying to {action}.") from None
-        except (AssertionError, LookupError, RuntimeError, TypeError, ValueError):
-            # What PyGithub and our models make of a web page, or of a redirect to another host.
-            raise Refused(_NOT_AN_API) from None
+        def explained() -> T:
+            # No cause is chained: the libraries' errors hold headers and whole answers.
+            try:
+                return work()
+            except GithubException as error:
+                raise self._failure(error, action, missing) from None
+            except jwt.PyJWTError:
+                raise Invalid(
+                    "The GitHub App's private key is not the PEM file that GitHub issued."
+                ) from None
+            except json.JSONDecodeError:
+                raise Unavailable(f"GitHub's answer broke off, asked to {action}.") from None
+            except (AssertionError, LookupError, RuntimeError, TypeError, ValueError):
+                # What PyGithub and our models make of a web page, or of a redirect to another host.
+                raise Refused(_NOT_AN_API) from None
+
+        return await run_blocking(self._http, action, explained)
 
     def _failure(self, error: GithubException, action: str, missing: str) -> TurnoutError:
         headers = error.headers or {}
@@ -173,7 +187,8 @@ class GitHubClient:
                 f"GitHub's rate limit was reached. It lifts in {wait:.0f} s.", retry_after=wait
             )
         if error.status == 408 or error.status >= 500:
-            return Unavailable(f"GitHub answered {error.status}, asked to {action}.")
+            asked = _seconds_to_wait(headers) if "retry-after" in headers else None
+            return Unavailable(f"GitHub answered {error.status}, asked to {action}.", retry_after=asked)
         if error.status == 401 and self._token:
             return Refused(
                 "GitHub did not accept the token. It may have expired: give the connection a new one."
@@ -196,12 +211,9 @@ class GitHubClient:
 
     def _session(self, auth: Auth.Auth) -> Github:
         """A new one for each call, since PyGithub's connection cannot be shared between threads."""
-        if not self._allow_private:
-            require_public(self._api_url)
         return Github(
             base_url=self._api_url,
             auth=auth,
-            timeout=math.ceil(self._timeout),
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,

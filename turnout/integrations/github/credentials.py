@@ -4,9 +4,9 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, PositiveInt, SecretStr, model_validator
 
 from turnout.core.fields import BaseUrl, Token, reveal
+from turnout.core.outside.http import Http
 from turnout.core.roles.credentials import HostCredentials, TrackerCredentials, new_secret
 from turnout.core.settings import Settings
-from turnout.integrations.forge.http import Http
 from turnout.integrations.forge.models import ISSUE_KEY
 from turnout.integrations.github.client import FOR_CODE, FOR_ISSUES, GitHubClient, addresses
 from turnout.integrations.github.host import GitHubHost
@@ -65,5 +65,6 @@ class GitHubCredentials(TrackerCredentials, HostCredentials):
             installation_id=self.installation_id,
             timeout=settings.http_timeout_seconds,
             allow_private=settings.allow_private_addresses,
+            breaker=self.breaker,
             writes=writes,
         )

@@ -5,11 +5,11 @@ from typing import ClassVar
 from urllib.parse import quote, unquote
 
 from turnout.core.errors import Refused
+from turnout.core.outside.http import Http
 from turnout.core.roles.feed import NewTicket
 from turnout.core.roles.tracker import Attachment, Download, Person
 from turnout.integrations.forge.api import Missing, Query, parsed
 from turnout.integrations.forge.feed import ForgeFeed
-from turnout.integrations.forge.http import Http
 from turnout.integrations.forge.ingestor import Delivery, ForgeIngestor
 from turnout.integrations.forge.models import Permission, Post, User
 from turnout.integrations.forge.tracker import ForgeTracker

@@ -1,6 +1,5 @@
 """Jira Cloud and Data Center, over REST v2."""
 
-import asyncio
 import hashlib
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +11,9 @@ from jira.resilientsession import raise_on_error
 
 from turnout.core.errors import Invalid, NotFound, Refused, TooLarge
 from turnout.core.jql import condition_of
+from turnout.core.outside.blocking import run_blocking
+from turnout.core.outside.breaker import Breaker
+from turnout.core.outside.http import Http
 from turnout.core.roles.comment import Comment
 from turnout.core.roles.tracker import Attachment, Download, Issue, IssueComment, Person
 from turnout.integrations.jira import search, transitions, webhooks, wiki
@@ -48,14 +50,14 @@ class JiraClient:
         timeout: float,
         allow_private: bool,
         browse_url: str | None = None,
+        breaker: Breaker | None = None,
     ) -> None:
         self._site = Site(
             base_url=base_url.strip().rstrip("/"),
             api_token=api_token.strip(),
             email=email and email.strip(),
-            timeout=timeout,
-            allow_private=allow_private,
         )
+        self._http = Http("Jira", timeout, allow_private, breaker)
         self._browse_url = browse_url or self._site.base_url
 
     async def myself(self) -> Person:
@@ -142,21 +144,19 @@ class JiraClient:
         def read(jira: JIRA) -> bytes:
             # The library's own request() reads the whole body, even when asked to stream.
             with requests.Session.request(
-                jira._session, "GET", url, stream=True, timeout=self._site.timeout, headers={"Accept": "*/*"}
+                jira._session, "GET", url, stream=True, headers={"Accept": "*/*"}
             ) as response:
                 raise_on_error(response)
                 is_page = "html" in response.headers.get("Content-Type", "")
                 if is_page and response.history and "html" not in attachment.media_type:
                     jira.myself()  # an expired token is the likely cause
                     raise Refused(f"Jira sent a sign-in page instead of {attachment.filename}.")
-                content = bytearray()
-                for chunk in response.iter_content(64 * 1024):
-                    content += chunk
-                    if len(content) > max_bytes:
-                        raise too_large
-                return bytes(content)
+                if len(response.content) > max_bytes:
+                    raise too_large
+                return response.content
 
-        return Download(await self._call(f"send {attachment.filename}", read), attachment.media_type)
+        content = await self._call(f"send {attachment.filename}", read, stream_bytes=max_bytes)
+        return Download(content, attachment.media_type)
 
     async def add_comment(self, key: str, comment: Comment, *, internal: bool) -> None:
         _require_issue_key(key)
@@ -202,12 +202,12 @@ class JiraClient:
         """Have new issues sent to `url`, signed. True if that took a new registration."""
         return await self._call("register the webhook", lambda jira: webhooks.ensure(jira, url, secret))
 
-    async def _call(self, purpose: str, work: Callable[[JIRA], T]) -> T:
+    async def _call(self, purpose: str, work: Callable[[JIRA], T], stream_bytes: int | None = None) -> T:
         def run() -> T:
             with self._site.connect(purpose) as jira:
                 return work(jira)
 
-        return await asyncio.to_thread(run)
+        return await run_blocking(self._http, purpose, run, stream_bytes=stream_bytes)
 
 
 def _require_issue_key(key: str) -> None:

@@ -42,6 +42,7 @@ class JiraCredentials(TrackerCredentials, BacklogCredentials):
             api_token=self.api_token.get_secret_value(),
             timeout=settings.http_timeout_seconds,
             allow_private=settings.allow_private_addresses,
+            breaker=self.breaker,
         )
 
     def feed(self, settings: Settings) -> JiraFeed:

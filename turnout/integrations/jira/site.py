@@ -8,12 +8,10 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from jira import JIRA, JIRAError
-from requests.adapters import HTTPAdapter
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
 
-from turnout.core.addresses import require_public
 from turnout.core.errors import Invalid, NotFound, Refused, TurnoutError, Unavailable
+from turnout.core.outside.blocking import Adapter
+from turnout.core.outside.http import retry_after
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _PASSING = {408, 409, 425, 429}  # 409 is a clash with somebody else's update
@@ -31,12 +29,10 @@ class Site:
     base_url: str
     api_token: str = field(repr=False)
     email: str | None
-    timeout: float
-    allow_private: bool
 
     @contextmanager
     def connect(self, purpose: str) -> Iterator[JIRA]:
-        """A session for one thread. `purpose` completes "Jira refused to ..." in errors.
+        """A session for `run_blocking`. `purpose` completes "Jira refused to ..." in errors.
 
         The libraries' errors are never chained: their text holds headers and cookies.
         """
@@ -47,20 +43,11 @@ class Site:
                     yield jira
                 except JIRAError as error:
                     raise self._explain(jira, error, purpose) from None
-            except requests.Timeout:
-                raise Unavailable(f"Jira took over {self.timeout:g} s to {purpose}.") from None
-            except (ValueError, LookupError, TypeError, requests.TooManyRedirects):
+            except (ValueError, LookupError, TypeError, requests.RequestException):
                 raise Refused(
                     f"Asked to {purpose}, the server did not answer as Jira's API does. "
                     "Check the base URL, and that no sign-in page stands in front of it."
                 ) from None
-            except requests.RequestException as error:
-                if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise Refused(
-                        "Jira's certificate is not trusted. "
-                        "If your own authority issued it, name its bundle in REQUESTS_CA_BUNDLE."
-                    ) from None
-                raise Unavailable(f"The connection to Jira failed while trying to {purpose}.") from None
 
     def _check_settings(self) -> None:
         if _origin(self.base_url) is None:
@@ -75,7 +62,6 @@ class Site:
             token_auth=self.api_token,
             get_server_info=False,  # asked for where it matters
             max_retries=0,  # the library would repeat POSTs
-            timeout=self.timeout,
             logging=False,
         )
         for scheme in _DEFAULT_PORTS:
@@ -89,7 +75,9 @@ class Site:
         answer = f"HTTP {status}: {reason}" if (reason := self._reason(response)) else f"HTTP {status}"
         if status in _PASSING or status >= 500:
             what = "is limiting requests and would not" if status == 429 else "failed to"
-            return Unavailable(f"Jira {what} {purpose} ({answer}).", retry_after=_retry_after(response))
+            return Unavailable(
+                f"Jira {what} {purpose} ({answer}).", retry_after=retry_after(response.headers)
+            )
         if status in _MAYBE_SIGNED_OUT and _is_signed_out(jira):
             return Refused(_BAD_TOKEN)
         if status == 404:
@@ -109,7 +97,7 @@ class Site:
         return reason.replace(self.api_token, "[token]")[:_LONGEST_REASON].rstrip(".")
 
 
-class _Guard(HTTPAdapter):
+class _Guard(Adapter):
     """Sees every request, each hop of a redirect included."""
 
     def __init__(self, site: Site) -> None:
@@ -118,20 +106,12 @@ class _Guard(HTTPAdapter):
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         url = str(request.url)
-        if not self._site.allow_private:
-            require_public(url)
         at_home = _origin(url) == _origin(self._site.base_url)
         if not at_home:
             request.headers.pop("Authorization", None)
             request.headers.pop("Cookie", None)
         response = super().send(request, *args, **options)
-        if response.is_redirect:
-            response.close()  # or its body would be read, however long
-        try:
-            self._check(response, at_home=at_home, is_download=options["stream"])
-        except Exception:
-            response.close()
-            raise
+        self._check(response, at_home=at_home, is_download=options["stream"])
         return response
 
     def _check(self, response: requests.Response, *, at_home: bool, is_download: bool) -> None:
@@ -171,12 +151,6 @@ def _is_signed_out(jira: JIRA) -> bool:
     except JIRAError as error:
         return error.status_code == 401
     return False
-
-
-def _retry_after(response: requests.Response) -> float | None:
-    with suppress(InvalidHeader):
-        return Retry().parse_retry_after(response.headers.get("Retry-After", ""))
-    return None
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:

@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 
 from turnout.core.errors import Refused
-from turnout.core.reply_size import SizeLimit
+from turnout.core.outside.reply_size import SizeLimit
 from turnout.llm.vendors import Endpoint
 from turnout.llm.wire.sloppy import mend_reply
 

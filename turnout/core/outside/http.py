@@ -1,17 +1,23 @@
-"""Our own calls to a server that a workspace names."""
+"""The one way to another server over HTTP. `blocking.py` sends the libraries that block through it."""
 
 import asyncio
+import os
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import httpx2
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from turnout.core.addresses import require_public
 from turnout.core.errors import Refused, TooLarge, Unavailable
-from turnout.core.reply_size import SizeLimit
+from turnout.core.outside.breaker import Breaker
+from turnout.core.outside.reply_size import SizeLimit
 from turnout.core.roles.tracker import Download
 
 MAX_REPLY_MB = 32
@@ -20,24 +26,45 @@ MAX_REDIRECTS = 3
 
 @dataclass(frozen=True)
 class Http:
+    """`action` completes "asked to ..." in errors, which name neither the address nor a header."""
+
     server: str  # its name, for messages
     timeout: float
     allow_private: bool
+    breaker: Breaker | None = None
+
+    async def request(self, method: str, url: str, action: str, **options: Any) -> httpx2.Response:
+        """Takes httpx2's options. A 408, a 429 and a 5xx raise `Unavailable`."""
+        async with self.client(url, action) as http:
+            response = await http.request(method, url, **options)
+            self.raise_if_passing(response, action)
+            return response
 
     @asynccontextmanager
     async def client(self, url: str, action: str) -> AsyncIterator[httpx2.AsyncClient]:
-        """For one call to `url`. It follows no redirect, and the timeout covers the whole reply."""
+        """For one call to `url`. Judge the reply inside the block, so that the breaker hears of a failure."""
+        async with self.turn(), self.deadline(action), httpx2.AsyncClient(**self.client_options()) as http:
+            await self.check_address(url)
+            yield http
+
+    def client_options(self) -> dict[str, Any]:
+        """For a library that makes its own httpx2 client. Use that inside `deadline`."""
+        limit = SizeLimit(self.server, MAX_REPLY_MB)
+        return {"timeout": None, "verify": _authorities(), "event_hooks": {"response": [limit]}}
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        return self.breaker.call() if self.breaker else nullcontext()
+
+    async def check_address(self, url: str) -> None:
         if not self.allow_private:
             await asyncio.to_thread(require_public, url)
-        limit = SizeLimit(self.server, MAX_REPLY_MB)
+
+    @asynccontextmanager
+    async def deadline(self, action: str) -> AsyncIterator[None]:
+        """Covers the whole block, so that a server which sends a byte now and then cannot put it off."""
         try:
-            async with (
-                asyncio.timeout(self.timeout),
-                httpx2.AsyncClient(
-                    timeout=None, verify=_authorities(), event_hooks={"response": [limit]}
-                ) as http,
-            ):
-                yield http
+            async with asyncio.timeout(self.timeout):
+                yield
         except TimeoutError:
             raise Unavailable(
                 f"{self.server} did not answer within {self.timeout:g} s, asked to {action}."
@@ -48,14 +75,15 @@ class Http:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 remedy = "Name its authority in SSL_CERT_FILE and GIT_SSL_CAINFO."
                 raise Refused(f"{self.server}'s certificate is not trusted. {remedy}") from None
-            raise Unavailable(f"The connection to {self.server} failed while trying to {action}.") from None
+            raise Unavailable(
+                f"{self.server} could not be reached, or dropped the connection, asked to {action}."
+            ) from None
 
     def raise_if_passing(self, response: httpx2.Response, action: str) -> None:
         if response.status_code in (408, 429) or response.is_server_error:
-            wait = response.headers.get("Retry-After", "")
             raise Unavailable(
                 f"{self.server} answered {response.status_code}, asked to {action}.",
-                retry_after=float(wait) if wait.isdecimal() else None,
+                retry_after=retry_after(response.headers),
             )
 
     async def download(
@@ -77,6 +105,13 @@ class Http:
         raise Refused(f"{self.server} does not give it to Turnout: it answered {response.status_code}")
 
 
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The header's seconds, or those until its date."""
+    with suppress(InvalidHeader, ValueError, OverflowError):
+        return Retry().parse_retry_after(headers.get("Retry-After", ""))
+    return None
+
+
 async def _body(response: httpx2.Response, max_bytes: int) -> bytes:
     content = bytearray()
     async for chunk in response.aiter_bytes():
@@ -89,4 +124,7 @@ async def _body(response: httpx2.Response, max_bytes: int) -> bytes:
 @cache
 def _authorities() -> ssl.SSLContext:
     """Loading them takes longer than most calls."""
-    return httpx2.create_ssl_context()
+    context = httpx2.create_ssl_context()
+    if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):  # which the Jira and GitHub libraries' users set
+        context.load_verify_locations(**{"capath" if Path(bundle).is_dir() else "cafile": bundle})
+    return context

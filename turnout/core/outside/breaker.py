@@ -1,0 +1,9 @@
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+
+class Breaker(Protocol):
+    """Leaves a stored connection alone while it keeps failing, or has asked for a wait."""
+
+    def call(self) -> AbstractAsyncContextManager[None]:
+        """Raises `Unavailable` instead of entering, during a pause. One that leaves the block is counted."""

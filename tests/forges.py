@@ -2,20 +2,21 @@
 
 import base64
 import uuid
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import httpx2
 
 from cli.demo import project
+from cli.demo.gitea_pull_page import GiteaPullPage
 from cli.demo.gitea_site import BOT_SCOPES, Account
 from cli.demo.gitea_world import GiteaWorld
+from cli.demo.github_pull_page import GitHubPullPage
+from cli.demo.pull_page import DEVELOPER
 from cli.demo.world import connect_model, subscribe_triage
 from cli.runtime.gitea import ADMIN, gitea_server
 from cli.standins.proxy import Proxy
-from tests.deployment import eventually
-from turnout.core.errors import Refused
 
-DEVELOPER, STRANGER = "dana", "stranger"
+STRANGER = "stranger"
 
 
 @asynccontextmanager
@@ -60,6 +61,9 @@ class OnGitea(Forge):
     async def send_webhooks(self):
         await self.world.add_webhook(self.connection)
 
+    def pull_page(self, number):
+        return GiteaPullPage(self._people.values(), self.name, number)
+
     async def file(self, *, by=DEVELOPER, title=project.SUMMARY, body=project.DESCRIPTION, labels=("bug",)):
         number = (await self.call("POST", "/issues", by, title=title, body=body))["number"]
         if labels:
@@ -88,13 +92,6 @@ class OnGitea(Forge):
         await self.push("other", "NOTES.md", "Notes")
         return (await self.call("POST", "/pulls", head="other", base="main", title="Notes"))["number"]
 
-    async def merge(self, number):
-        async def merged():
-            with suppress(Refused):  # until Gitea has worked out that it can
-                return not await self.call("POST", f"/pulls/{number}/merge", Do="merge")
-
-        await eventually(merged)
-
     async def labels(self, number):
         return [each["name"] for each in await self.call("GET", f"/issues/{number}/labels")]
 
@@ -122,6 +119,10 @@ class OnGitHub(Forge):
 
     async def send_webhooks(self):
         self._is_sending = True
+        self.issues.webhooks.add(self.connection["webhook_url"], self.connection["webhook_secret"])
+
+    def pull_page(self, number):
+        return GitHubPullPage(self.server, self.name, number)
 
     async def deliver(self, event, action, number, **more):
         if self._is_sending:
@@ -141,8 +142,7 @@ class OnGitHub(Forge):
         return issue.number
 
     async def comment(self, number, body, *, by=DEVELOPER):
-        comment = self.issues.comment(self.filed[number], body, author=by)
-        await self.deliver("issue_comment", "created", number, comment={"id": comment.id})
+        self.issues.comment(self.filed[number], body, author=by)
 
     async def delete(self, number):
         self.filed[number].deleted = True

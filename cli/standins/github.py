@@ -1,11 +1,15 @@
-"""A local GitHub: its REST API for repositories, issues, pull requests and Apps, and git over HTTP."""
+"""A local GitHub: its API for repositories, issues, pull requests, checks and Apps, and git over HTTP."""
 
 import base64
+import hashlib
+import json
+import re
 import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -14,9 +18,13 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from cli.standins.github_answers import APP_NAME, Answers, Json, Pull, error
+from cli.standins.github_answers import APP_NAME, Answers, Pull, error
+from cli.standins.github_checks import Checks
 from cli.standins.github_git import BareRepository
 from cli.standins.github_issues import Issues
+from cli.standins.github_pulls import Pulls
+from cli.standins.github_reviews import Reviews
+from cli.standins.github_webhooks import Webhooks
 from cli.standins.server import Reply, Request, StandIn
 
 _API = "(?:/api/v3)?"
@@ -24,11 +32,14 @@ _NAME = "([^/]+/[^/]+)"
 
 
 @dataclass
-class _Repository:
+class Repository:
     full_name: str
     git: BareRepository
+    webhooks: Webhooks
     issues: Issues
-    pulls: list[Pull] = field(default_factory=list)
+    pulls: Pulls
+    reviews: Reviews
+    checks: Checks
 
 
 @dataclass
@@ -40,32 +51,37 @@ class _Grant:
 
 
 class GitHubStandIn(StandIn):
-    """Set `drafts_available`, `can_push` or `app_permissions` to be a less obliging GitHub."""
+    """Set `drafts_available`, `can_push`, `token_lacks` or `app_permissions` to be a less obliging GitHub."""
 
     login = "turnout-bot"
-    app_id = 4242
     installation_id = 77
 
     def __init__(self, root: Path) -> None:
         super().__init__()
         self.token = f"ghp_{secrets.token_hex(18)}"
+        self.app_id = 1 + secrets.randbelow(10**9)  # clients keep an App's tokens, and ports are reused
+        self.spent = 0  # requests that count against the rate limit
+        self.token_lacks: set[str] = set()  # of `checks`, `statuses` and `actions`
         self.drafts_available = True
         self.can_push = True
         self.app_permissions = {"contents": "write", "pull_requests": "write", "issues": "write"}
+        self.app_permissions |= dict.fromkeys(("actions", "checks", "statuses"), "read")
         self._root = root.absolute()
-        self._repositories: dict[str, _Repository] = {}
+        self._repositories: dict[str, Repository] = {}
         self._grants: dict[str, _Grant] = {}
         self._lock = threading.RLock()
+        self._sender = ThreadPoolExecutor(1, "github-webhooks")
 
         self.route("GET", f"{_API}/user", self._user)
         self.route("GET", f"{_API}/app", self._as_app(self._app))
         self.route("GET", f"{_API}/repos/{_NAME}/installation", self._as_app(self._installation))
         self.route("POST", rf"{_API}/app/installations/(\d+)/access_tokens", self._as_app(self._mint))
-        self.route("GET", f"{_API}/repos/{_NAME}", self._in_repository(self._read_repository))
-        self.route("GET", f"{_API}/repos/{_NAME}/pulls", self._in_repository(self._list_pulls))
-        self.route("POST", f"{_API}/repos/{_NAME}/pulls", self._in_repository(self._create_pull))
-        for method in ("GET", "PATCH"):
-            self.route(method, rf"{_API}/repos/{_NAME}/pulls/(\d+)", self._in_repository(self._one_pull))
+        self.route("GET", f"{_API}/repos/{_NAME}", self._read_repository)
+        for method in ("GET", "POST", "PATCH"):
+            self.route(method, f"{_API}/repos/{_NAME}/pulls(|/.*)", self._serve_pulls)
+        self.route("GET", f"{_API}/repos/{_NAME}(/(?:commits|actions)/.*)", self._serve_checks)
+        self.route("POST", "(?:/api)?/graphql", self._serve_graphql)
+        self.route("GET", rf"/logs/{_NAME}/(\d+)", self._serve_log)
         for method in ("GET", "POST", "DELETE"):
             self.route(
                 method, f"{_API}/repos/{_NAME}(/(?:issues|labels|collaborators|hooks).*)", self._serve_issues
@@ -88,27 +104,58 @@ class GitHubStandIn(StandIn):
         git = BareRepository(self._root / f"{full_name}.git", default_branch)
         if files:
             git.commit(default_branch, files, "Start the project")
-        issues = Issues(Answers(self.url, self.url), full_name, git.default_branch, self._lock)
-        with self._lock:
-            self._repositories[full_name.lower()] = _Repository(full_name, git, issues)
+        answers, lock = Answers(self.url, self.url), self._lock
+        described = answers.repository(full_name, default_branch)
+        webhooks = Webhooks(answers, described, self._sender)
+        issues = Issues(answers, full_name, webhooks, lock)
+        pulls = Pulls(answers, described, git, issues, lock)
+        reviews, checks = (
+            Reviews(answers, git, pulls, webhooks, lock),
+            Checks(answers, described, webhooks, lock),
+        )
+        with lock:
+            self._repositories[full_name.lower()] = Repository(
+                full_name, git, webhooks, issues, pulls, reviews, checks
+            )
         return git.path
+
+    def repository(self, full_name: str) -> Repository:
+        return self._repositories[full_name.lower()]
 
     def pulls(self, full_name: str) -> list[Pull]:
         """Oldest first. Changing one changes it here, as a person would on the site."""
-        with self._lock:
-            repository = self._repositories[full_name.lower()]
-            _follow_branches(repository)
-            return list(repository.pulls)
+        pulls = self.repository(full_name).pulls
+        pulls.follow_branches()
+        return list(pulls.all)
 
     def issues(self, full_name: str) -> Issues:
-        return self._repositories[full_name.lower()].issues
+        return self.repository(full_name).issues
 
     def branches(self, full_name: str) -> list[str]:
-        return list(self._repositories[full_name.lower()].git.heads())
+        return list(self.repository(full_name).git.heads())
 
     def commit_as_person(self, full_name: str, branch: str, files: Mapping[str, str | bytes]) -> str:
         with self._lock:
-            return self._repositories[full_name.lower()].git.commit(branch, files, "Change some files")
+            commit = self.repository(full_name).git.commit(branch, files, "Change some files")
+            self.repository(full_name).pulls.follow_branches()
+            return commit
+
+    def serve(self, request: Request) -> Reply:
+        """Adds ETags, which hold for one token, and counts what GitHub's primary rate limit would."""
+        reply, token = super().serve(request), _token_of(request)
+        if reply.json is not None and (request.method, reply.status) == ("GET", 200):
+            etag = f'W/"{hashlib.sha256(json.dumps([token, reply.json]).encode()).hexdigest()}"'
+            if request.headers["If-None-Match"] == etag:
+                return Reply(304, headers={"ETag": etag})
+            reply.headers["ETag"] = etag
+        if (token == self.token or token in self._grants) and ".git/" not in request.path:
+            with self._lock:
+                self.spent += 1
+        return reply
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self._sender.shutdown(wait=False, cancel_futures=True)
 
     def _user(self, request: Request) -> Reply:
         if _token_of(request) in self._grants:
@@ -154,7 +201,7 @@ class GitHubStandIn(StandIn):
         expiry = f"{datetime.now(UTC) + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
         return Reply(201, {"token": token, "expires_at": expiry, "permissions": permissions})
 
-    def _admit(self, request: Request, full_name: str, *, writes: str | None) -> _Repository | Reply:
+    def _admit(self, request: Request, full_name: str, *, writes: str | None) -> Repository | Reply:
         """The repository, or the refusal. `writes` names the permission that a write needs."""
         grant = self._grants.get(_token_of(request))
         if not grant and _token_of(request) != self.token:
@@ -166,80 +213,108 @@ class GitHubStandIn(StandIn):
         if not repository or hidden:
             return error(404, "Not Found")
         if writes and not (grant.permissions.get(writes) == "write" if grant else self.can_push):
-            return error(
-                403, f"Resource not accessible by {'integration' if grant else 'personal access token'}"
-            )
+            return self._no(request)
         return repository
 
-    def _in_repository(self, handler: Callable[..., Reply]) -> Callable[..., Reply]:
-        def guarded(request: Request, full_name: str, *groups: str) -> Reply:
-            with self._lock:
-                found = self._admit(
-                    request, full_name, writes=None if request.method == "GET" else "pull_requests"
-                )
-                if isinstance(found, Reply):
-                    return found
-                _follow_branches(found)
-                return handler(request, found, *groups)
+    def _no(self, request: Request) -> Reply:
+        kind = "personal access token" if _token_of(request) == self.token else "integration"
+        return error(403, f"Resource not accessible by {kind}")
 
-        return guarded
+    def _may_read(self, request: Request, permission: str) -> bool:
+        if grant := self._grants.get(_token_of(request)):
+            return permission in grant.permissions
+        return permission not in self.token_lacks
 
-    def _read_repository(self, request: Request, repository: _Repository) -> Reply:
+    def _caller(self, request: Request) -> str:
+        return self.login if _token_of(request) == self.token else f"{APP_NAME.lower()}[bot]"
+
+    def _read_repository(self, request: Request, full_name: str) -> Reply:
+        found = self._admit(request, full_name, writes=None)
+        if isinstance(found, Reply):
+            return found
         by_user = _token_of(request) == self.token  # an App is shown no permissions, whatever it may do
         permissions = {"admin": False, "pull": by_user, "push": by_user and self.can_push}
-        return Reply(json=self._describe(request, repository) | {"permissions": permissions})
+        described = self._answers(request).repository(found.full_name, found.git.default_branch)
+        return Reply(json=described | {"permissions": permissions})
 
-    def _list_pulls(self, request: Request, repository: _Repository) -> Reply:
-        state = request.query.get("state", "open")
-        owner, colon, branch = request.query.get("head", "").partition(":")
-        pulls = [pull for pull in repository.pulls if state in ("all", pull.state)]
-        if colon:  # a head without its owner filters nothing
-            ours = repository.full_name.lower().startswith(f"{owner.lower()}/")
-            pulls = [pull for pull in pulls if ours and pull.branch == branch]
-        if request.query.get("direction") != "asc":
-            pulls.reverse()
-        answers, described = self._answers(request), self._describe(request, repository)
-        return Reply(json=[answers.listed_pull(pull, described, self.login) for pull in pulls])
-
-    def _create_pull(self, request: Request, repository: _Repository) -> Reply:
-        asked, heads = request.json, repository.git.heads()
-        branch, base = asked["head"].rpartition(":")[2], asked["base"]
-        body, draft = asked.get("body") or "", asked.get("draft", False)
-        if draft and not self.drafts_available:
-            return error(422, "Draft pull requests are not supported in this repository.")
-        for end, name in (("head", branch), ("base", base)):
-            if name not in heads:
-                return _invalid(field=end, code="invalid")
-        if len(body) > 65_536:
-            return _invalid(
-                code="custom", field="body", message="body is too long (maximum is 65536 characters)"
+    def _serve_pulls(self, request: Request, full_name: str, path: str) -> Reply:
+        with self._lock:
+            found = self._admit(
+                request, full_name, writes=None if request.method == "GET" else "pull_requests"
             )
-        if any((pull.branch, pull.base, pull.state) == (branch, base, "open") for pull in repository.pulls):
-            owner = repository.full_name.partition("/")[0]
-            return _invalid(code="custom", message=f"A pull request already exists for {owner}:{branch}.")
-        if not repository.git.commits_between(heads[base], heads[branch]):
-            return _invalid(code="custom", message=f"No commits between {base} and {branch}")
-        number = repository.issues.file(asked["title"], body, author=self.login, is_pull=True).number
-        pull = Pull(number, branch, base, asked["title"], body, draft, heads[branch], heads[base])
-        repository.pulls.append(pull)
-        return Reply(201, self._answers(request).pull(pull, self._describe(request, repository), self.login))
-
-    def _one_pull(self, request: Request, repository: _Repository, number: str) -> Reply:
-        pull = next((pull for pull in repository.pulls if pull.number == int(number)), None)
-        if not pull:
+            if isinstance(found, Reply):
+                return found
+            pulls, caller = found.pulls, self._caller(request)
+            pulls.follow_branches()
+            match request.method, path.split("/")[1:]:
+                case "GET", []:
+                    return pulls.serve_list(request)
+                case "POST", [] if request.json.get("draft") and not self.drafts_available:
+                    return error(422, "Draft pull requests are not supported in this repository.")
+                case "POST", []:
+                    return pulls.serve_new(request, caller)
+                case "GET", [number] if pull := pulls.find(int(number)):
+                    return Reply(json=pulls.shown(pull))
+                case "PATCH", [number] if pull := pulls.find(int(number)):
+                    return pulls.serve_edit(request, pull, caller)
+                case "POST", [number, "requested_reviewers"] if pull := pulls.find(int(number)):
+                    return pulls.serve_review_request(request, pull, caller)
+                case _, [number, *rest] if pull := pulls.find(int(number)):
+                    return found.reviews.serve(request, pull, rest, caller)
             return error(404, "Not Found")
-        if request.method == "PATCH":
-            for name in {"state", "title", "body"} & request.json.keys():
-                setattr(pull, name, request.json[name])
-        return Reply(json=self._answers(request).pull(pull, self._describe(request, repository), self.login))
 
     def _serve_issues(self, request: Request, full_name: str, path: str) -> Reply:
         with self._lock:
-            found = self._admit(request, full_name, writes=None if request.method == "GET" else "issues")
+            found = self._admit(request, full_name, writes=None)
+            if request.method != "GET" and isinstance(found, Repository):
+                about = re.match(r"/issues/(\d+)", path)
+                is_pull = about and found.issues.is_pull(int(about[1]))
+                found = self._admit(request, full_name, writes="pull_requests" if is_pull else "issues")
+            return (
+                found
+                if isinstance(found, Reply)
+                else found.issues.serve(request, path, self._caller(request))
+            )
+
+    def _serve_checks(self, request: Request, full_name: str, path: str) -> Reply:
+        with self._lock:
+            found = self._admit(request, full_name, writes=None)
             if isinstance(found, Reply):
                 return found
-            caller = self.login if _token_of(request) == self.token else f"{APP_NAME.lower()}[bot]"
-            return found.issues.serve(request, path, caller)
+            permission = {"check-runs": "checks", "status": "statuses"}.get(
+                path.rpartition("/")[2], "actions"
+            )
+            return (
+                found.checks.serve(request, path)
+                if self._may_read(request, permission)
+                else self._no(request)
+            )
+
+    def _serve_graphql(self, request: Request) -> Reply:
+        """Knows two operations, by their names. A refusal comes with status 200."""
+        query, asked = request.json["query"], request.json["variables"]
+        marks_ready = "markPullRequestReadyForReview" in query
+        if marks_ready:
+            full_name, _, number = asked["pullRequestId"].removeprefix("PR_").partition("#")
+        else:
+            full_name, number = f"{asked['owner']}/{asked['name']}", asked["number"]
+        with self._lock:
+            found = self._admit(request, full_name, writes="contents" if marks_ready else None)
+            if isinstance(found, Reply):
+                refusal = {"type": "FORBIDDEN", "message": found.json["message"]}
+                return found if found.status == 401 else Reply(json={"data": None, "errors": [refusal]})
+            if not (pull := found.pulls.find(int(number))):
+                return Reply(json={"data": None, "errors": [{"type": "NOT_FOUND", "message": "Not found"}]})
+            if marks_ready:
+                found.pulls.mark_ready(pull, by=self._caller(request))
+                return Reply(
+                    json={"data": {"markPullRequestReadyForReview": {"pullRequest": {"isDraft": False}}}}
+                )
+            threads = found.reviews.threads(pull, asked.get("after"))
+            return Reply(json={"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}})
+
+    def _serve_log(self, request: Request, full_name: str, job_id: str) -> Reply:
+        return self.repository(full_name).checks.serve_log(request, job_id)
 
     def _serve_upload(self, request: Request) -> Reply:
         replies = (each.issues.serve_upload(request) for each in self._repositories.values())
@@ -255,14 +330,11 @@ class GitHubStandIn(StandIn):
             return found.git.serve(request, resource)
         with self._lock:
             reply = found.git.serve(request, resource)
-            _follow_branches(found)
+            found.pulls.follow_branches()
             return reply
 
     def _answers(self, request: Request) -> Answers:
         return Answers(self.url, f"{self.url}/api/v3" if request.path.startswith("/api/v3/") else self.url)
-
-    def _describe(self, request: Request, repository: _Repository) -> Json:
-        return self._answers(request).repository(repository.full_name, repository.git.default_branch)
 
 
 def rate_limited(seconds: int, *, status: int = 403, secondary: bool = False) -> Reply:
@@ -276,26 +348,9 @@ def rate_limited(seconds: int, *, status: int = 403, secondary: bool = False) ->
     return reply
 
 
-def _follow_branches(repository: _Repository) -> None:
-    """An open pull request moves with its branch, and closes when that is deleted."""
-    open_pulls = [pull for pull in repository.pulls if pull.state == "open"]
-    heads = repository.git.heads() if open_pulls else {}
-    for pull in open_pulls:
-        if pull.branch in heads:
-            pull.head_commit = heads[pull.branch]
-        else:
-            pull.state = "closed"
-
-
 def _token_of(request: Request) -> str:
     scheme, _, value = request.headers.get("Authorization", "").partition(" ")
     return base64.b64decode(value).decode().partition(":")[2] if scheme == "Basic" else value
-
-
-def _invalid(**detail: str) -> Reply:
-    return Reply(
-        422, error(422, "Validation Failed").json | {"errors": [{"resource": "PullRequest"} | detail]}
-    )
 
 
 @cache

@@ -1,15 +1,47 @@
 """The JSON that the GitHub stand-in answers with, holding every field that GitHub promises."""
 
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
-from cli.standins.server import Reply
+from cli.standins.server import Reply, Request
 
 Json = dict[str, Any]
+Item = TypeVar("Item")
 
 APP_NAME = "Turnout"
 _DATES = {"created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:00Z"}
+
+
+def timestamp() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@dataclass
+class Comment:
+    id: int
+    author: str | None  # None once the account is deleted
+    body: str
+    created_at: str = field(default_factory=timestamp)
+
+
+@dataclass(kw_only=True)
+class Review(Comment):
+    state: str
+    commit: str
+
+
+@dataclass(kw_only=True)
+class InlineComment(Comment):
+    review: Review
+    path: str
+    line: int | None  # None for the whole file
+    hunk: str
+    first: "InlineComment | None"  # of the thread that it replies in
+    is_resolved: bool = False
 
 
 @dataclass
@@ -22,20 +54,14 @@ class Pull:
     draft: bool
     head_commit: str
     base_commit: str
+    author: str
     state: str = "open"
     merged: bool = False
-
-
-def timestamp() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-@dataclass
-class Comment:
-    id: int
-    author: str
-    body: str
-    created_at: str = field(default_factory=timestamp)
+    closed_at: str = field(default_factory=timestamp)
+    reviews: list[Review] = field(default_factory=list)
+    inline: list[InlineComment] = field(default_factory=list)
+    requested_reviewers: list[str] = field(default_factory=list)
+    requested_teams: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -63,15 +89,27 @@ class Answers:
     site: str
     api: str
 
+    def page(
+        self, request: Request, items: list[Item], show: Callable[[Item], Json], *, under: str = ""
+    ) -> Reply:
+        """`under` names the field for the list, where GitHub wraps it in an object."""
+        size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
+        shown = [show(each) for each in items[size * (page - 1) : size * page]]
+        reply = Reply(json={"total_count": len(items), under: shown} if under else shown)
+        if len(items) > size * page:
+            onward = f"{self.site}{request.path}?{urlencode(request.query | {'page': str(page + 1)})}"
+            reply.headers = {"Link": f'<{onward}>; rel="next"'}
+        return reply
+
     def account(self, login: str) -> Json:
         url = f"{self.api}/users/{login}"
         return {
-            **_links(url, "avatar events followers following gists organizations received_events repos"),
-            **_links(url, "starred subscriptions"),
-            **_identity(1, url, f"{self.site}/{login}"),
+            **links(url, "avatar events followers following gists organizations received_events repos"),
+            **links(url, "starred subscriptions"),
+            **identity(zlib.crc32(login.lower().encode()), url, f"{self.site}/{login}"),
             "login": login,
             "gravatar_id": "",
-            "type": "User",
+            "type": "Bot" if login.endswith("[bot]") else "User",
             "site_admin": False,
         }
 
@@ -105,18 +143,18 @@ class Answers:
         url = f"{self.api}/repos/{full_name}"
         owner, name = full_name.split("/")
         return {
-            **_links(url, "archive assignees blobs branches collaborators comments commits compare contents"),
-            **_links(url, "contributors deployments downloads events forks git_commits git_refs git_tags"),
-            **_links(url, "hooks issue_comment issue_events issues keys labels languages merges milestones"),
-            **_links(url, "notifications pulls releases stargazers statuses subscribers subscription tags"),
-            **_links(url, "teams trees"),
+            **links(url, "archive assignees blobs branches collaborators comments commits compare contents"),
+            **links(url, "contributors deployments downloads events forks git_commits git_refs git_tags"),
+            **links(url, "hooks issue_comment issue_events issues keys labels languages merges milestones"),
+            **links(url, "notifications pulls releases stargazers statuses subscribers subscription tags"),
+            **links(url, "teams trees"),
             **_all(f"{self.site}/{full_name}.git", "clone_url git_url ssh_url svn_url"),
             **_all(None, "description homepage language license mirror_url"),
             **_all(False, "archived disabled fork has_discussions has_downloads has_pages has_projects"),
             **_all(0, "forks forks_count network_count open_issues open_issues_count size"),
             **_all(0, "stargazers_count subscribers_count watchers watchers_count"),
             **_all(True, "private has_issues has_wiki"),
-            **_identity(1, url, f"{self.site}/{full_name}"),
+            **identity(1, url, f"{self.site}/{full_name}"),
             **_DATES,
             "name": name,
             "full_name": full_name,
@@ -125,7 +163,7 @@ class Answers:
             "pushed_at": _DATES["updated_at"],
         }
 
-    def listed_pull(self, pull: Pull, repository: Json, author: str) -> Json:
+    def listed_pull(self, pull: Pull, repository: Json) -> Json:
         url = f"{repository['url']}/pulls/{pull.number}"
         relations = "comments commits statuses html issue review_comments review_comment self"
 
@@ -135,10 +173,12 @@ class Answers:
             return {"label": label, "ref": branch, "sha": commit, "repo": repository, "user": owner}
 
         return {
-            **_links(url, "comments commits diff issue patch review_comment review_comments statuses"),
+            **links(url, "comments commits diff issue patch review_comment review_comments statuses"),
             **_all(None, "assignee auto_merge merge_commit_sha milestone"),
-            **_identity(pull.number, url, f"{repository['html_url']}/pull/{pull.number}"),
+            **identity(pull.number, url, f"{repository['html_url']}/pull/{pull.number}"),
             **_DATES,
+            "node_id": f"PR_{repository['full_name']}#{pull.number}",
+            "requested_reviewers": [self.account(each) for each in pull.requested_reviewers],
             "_links": _all({"href": url}, relations),
             "number": pull.number,
             "title": pull.title,
@@ -147,21 +187,22 @@ class Answers:
             "draft": pull.draft,
             "head": end(pull.branch, pull.head_commit),
             "base": end(pull.base, pull.base_commit),
-            "closed_at": _DATES["updated_at"] if pull.state == "closed" else None,
-            "merged_at": _DATES["updated_at"] if pull.merged else None,
-            "user": self.account(author),
+            "closed_at": pull.closed_at if pull.state == "closed" else None,
+            "merged_at": pull.closed_at if pull.merged else None,
+            "user": self.account(pull.author),
             "author_association": "MEMBER",
             "labels": [],
             "locked": False,
         }
 
-    def pull(self, pull: Pull, repository: Json, author: str) -> Json:
+    def pull(self, pull: Pull, repository: Json, *, mergeable: bool | None) -> Json:
         return {
-            **self.listed_pull(pull, repository, author),
+            **self.listed_pull(pull, repository),
             **_all(0, "additions changed_files comments commits deletions review_comments"),
-            **_all(None, "mergeable merged_by"),
+            "merged_by": None,
+            "mergeable": mergeable,
             "merged": pull.merged,
-            "mergeable_state": "unknown",
+            "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[mergeable],
             "maintainer_can_modify": False,
         }
 
@@ -171,9 +212,9 @@ class Answers:
         kind = issue.type and {"id": 1, "node_id": "node-1", "name": issue.type, "description": None}
         pull = {"pull_request": _all(url, "url html_url diff_url patch_url")} if issue.is_pull else {}
         return {
-            **_links(url, "comments events labels"),
+            **links(url, "comments events labels"),
             **_all(None, "assignee closed_at milestone"),
-            **_identity(issue.number, url, page),
+            **identity(issue.number, url, page),
             **pull,
             "number": issue.number,
             "title": issue.title,
@@ -192,10 +233,10 @@ class Answers:
     def comment(self, comment: Comment, issue: Json) -> Json:
         url = f"{issue['repository_url']}/issues/comments/{comment.id}"
         return {
-            **_identity(comment.id, url, f"{issue['html_url']}#issuecomment-{comment.id}"),
+            **identity(comment.id, url, f"{issue['html_url']}#issuecomment-{comment.id}"),
             **_all(comment.created_at, "created_at updated_at"),
             "issue_url": issue["url"],
-            "user": self.account(comment.author),
+            "user": comment.author and self.account(comment.author),
             "body": comment.body,
         }
 
@@ -227,7 +268,7 @@ class Answers:
         url = f"{self.api}/repos/{full_name}/hooks/{hook['id']}"
         return {
             **hook,
-            **_links(url, "ping test"),
+            **links(url, "ping test"),
             **_DATES,
             "url": url,
             "type": "Repository",
@@ -236,11 +277,11 @@ class Answers:
         }
 
 
-def _identity(number: int, url: str, html_url: str) -> Json:
+def identity(number: int, url: str, html_url: str) -> Json:
     return {"id": number, "node_id": f"node-{number}", "url": url, "html_url": html_url}
 
 
-def _links(url: str, names: str) -> Json:
+def links(url: str, names: str) -> Json:
     return {f"{name}_url": f"{url}/{name}" for name in names.split()}
 
 

@@ -25,6 +25,7 @@ class BareRepository:
     def __init__(self, path: Path, default_branch: str) -> None:
         self.path = path
         self.default_branch = default_branch
+        self._merged_trees: dict[tuple[str, str], str | None] = {}
         path.mkdir(parents=True)
         self._git("init", "--bare", "--template=", f"--initial-branch={default_branch}")
         (path / "hooks").mkdir()
@@ -56,6 +57,31 @@ class BareRepository:
         commit = self._git("commit-tree", *parents, "-m", message, tree_id).decode().strip()
         self._git("update-ref", f"refs/heads/{branch}", commit, heads.get(branch, ""))
         return commit
+
+    def lines(self, commit: str, path: str) -> list[str]:
+        """Empty if there is no such file."""
+        return (
+            self._git("cat-file", "blob", f"{commit}:{path}", check=False)
+            .decode(errors="replace")
+            .splitlines()
+        )
+
+    def merged_tree(self, base: str, head: str) -> str | None:
+        """Of two commits. None if they conflict."""
+        if (base, head) not in self._merged_trees:
+            try:
+                tree = self._git("merge-tree", "--write-tree", base, head).decode().strip()
+            except subprocess.CalledProcessError:
+                tree = None
+            self._merged_trees[base, head] = tree
+        return self._merged_trees[base, head]
+
+    def merge(self, branch: str, head: str, message: str) -> None:
+        base = self.heads()[branch]
+        if not (tree := self.merged_tree(base, head)):
+            raise ValueError(f"{head} conflicts with {branch}.")
+        commit = self._git("commit-tree", "-p", base, "-p", head, "-m", message, tree).decode().strip()
+        self._git("update-ref", f"refs/heads/{branch}", commit, base)
 
     def serve(self, request: Request, resource: str) -> Reply:
         """Answer a request of git's smart HTTP protocol, over CGI."""

@@ -1,39 +1,33 @@
-"""One repository's issues, labels, people and webhooks on the GitHub stand-in."""
+"""One repository's issues, labels and people on the GitHub stand-in."""
 
-import hmac
-import json
 import mimetypes
 import re
 import secrets
-import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from itertools import count
-from typing import TypeVar
-from urllib.parse import urlencode
 
 from markdown_it import MarkdownIt
 
 from cli.standins.github_answers import Answers, Comment, Issue, Json, error, timestamp
+from cli.standins.github_webhooks import Webhooks
 from cli.standins.server import Reply, Request
 
 _PERMISSION_OF_ROLE = {"maintain": "write", "triage": "read"}
-
-Item = TypeVar("Item")
 
 
 class Issues:
     """`roles` gives logins a role other than `read`. The token's user needs `admin` to see the webhooks."""
 
     def __init__(
-        self, answers: Answers, full_name: str, default_branch: str, lock: AbstractContextManager[object]
+        self, answers: Answers, full_name: str, webhooks: Webhooks, lock: AbstractContextManager[object]
     ) -> None:
         self.roles: dict[str, str] = {}
+        self.teams: set[str] = set()
         self.labels = ["bug", "enhancement", "question"]
-        self.hooks: list[Json] = []
+        self.webhooks = webhooks
         self._answers = answers
         self._name = full_name
-        self._repository = answers.repository(full_name, default_branch)
         self._lock = lock
         self._issues: dict[int, Issue] = {}
         self._uploads: dict[str, bytes] = {}
@@ -65,11 +59,32 @@ class Issues:
             issue.updated_at = timestamp()
             issue.labels.setdefault(spelt, issue.updated_at)
 
-    def comment(self, issue: Issue, body: str, *, author: str) -> Comment:
+    def comment(self, issue: Issue, body: str, *, author: str | None) -> Comment:
         with self._lock:
             issue.comments.append(Comment(next(self._ids), author, body))
             issue.updated_at = timestamp()
+            self._announce_comment("created", issue, issue.comments[-1], author)
             return issue.comments[-1]
+
+    def edit_comment(self, issue: Issue, comment_id: int, body: str, *, by: str) -> None:
+        with self._lock:
+            [comment] = [each for each in issue.comments if each.id == comment_id]
+            comment.body, issue.updated_at = body, timestamp()
+            self._announce_comment("edited", issue, comment, by)
+
+    def get(self, number: int) -> Issue:
+        return self._issues[number]
+
+    def is_pull(self, number: int) -> bool:
+        return number in self._issues and self._issues[number].is_pull
+
+    def close(self, number: int, *, by: str) -> None:
+        with self._lock:
+            if (issue := self._issues.get(number)) and not issue.is_pull:
+                issue.state, issue.updated_at = "closed", timestamp()
+                self.webhooks.announce(
+                    "issues", by, action="closed", issue=self._answers.issue(issue, self._name)
+                )
 
     def transfer(self, issue: Issue, to: "Issues") -> Issue:
         moved = to.file(issue.title, issue.body, author=issue.author)
@@ -89,19 +104,8 @@ class Issues:
         self, event: str, action: str, issue: Issue, secret: str, **more: object
     ) -> tuple[bytes, dict[str, str]]:
         """A webhook's body and headers."""
-        payload = {
-            "action": action,
-            "issue": self._answers.issue(issue, self._name),
-            "repository": self._repository,
-            "sender": self._answers.account(issue.author),
-        }
-        body = json.dumps(payload | more).encode()
-        return body, {
-            "Content-Type": "application/json",
-            "X-GitHub-Event": event,
-            "X-GitHub-Delivery": str(uuid.uuid4()),
-            "X-Hub-Signature-256": f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}",
-        }
+        shown = self._answers.issue(issue, self._name)
+        return self.webhooks.signed(event, issue.author, secret, action=action, issue=shown, **more)
 
     def serve(self, request: Request, path: str, caller: str) -> Reply:
         """`path` is below the repository's."""
@@ -111,15 +115,17 @@ class Issues:
             case _, ["issues", number, *rest]:
                 return self._serve_issue(request, self._issues.get(int(number)), rest, caller)
             case "GET", ["labels"]:
-                return self._page(request, self.labels, lambda name: self._answers.label(name, self._name))
+                return self._answers.page(
+                    request, self.labels, lambda name: self._answers.label(name, self._name)
+                )
             case "GET", ["collaborators", login, "permission"]:
-                role = self.roles.get(login.lower(), "read")
+                role = self.roles.get(login.lower(), "none" if login.endswith("[bot]") else "read")
                 user = self._answers.account(login) | {"role_name": role}
                 return Reply(
                     json={"permission": _PERMISSION_OF_ROLE.get(role, role), "role_name": role, "user": user}
                 )
             case _, ["hooks", *rest] if self.roles.get(caller) == "admin":
-                return self._serve_hooks(request, rest)
+                return self.webhooks.serve(request, rest)
         return error(404, "Not Found")
 
     def serve_upload(self, request: Request) -> Reply | None:
@@ -129,6 +135,11 @@ class Issues:
             return None
         media_type = mimetypes.guess_type(request.path)[0] or "application/octet-stream"
         return Reply(headers={"Content-Type": media_type}, chunks=[self._uploads[request.path]])
+
+    def _announce_comment(self, action: str, issue: Issue, comment: Comment, by: str | None) -> None:
+        about = self._answers.issue(issue, self._name)
+        shown = self._answers.comment(comment, about)
+        self.webhooks.announce("issue_comment", by, action=action, issue=about, comment=shown)
 
     def _list(self, request: Request) -> Reply:
         state, since = request.query.get("state", "open"), request.query.get("since", "")
@@ -141,7 +152,7 @@ class Issues:
         ]
         if request.query.get("sort") == "updated":
             issues.sort(key=lambda each: each.updated_at)
-        return self._page(request, issues[::-1], lambda each: self._answers.issue(each, self._name))
+        return self._answers.page(request, issues[::-1], lambda each: self._answers.issue(each, self._name))
 
     def _serve_issue(self, request: Request, issue: Issue | None, rest: list[str], caller: str) -> Reply:
         if issue is None:
@@ -160,7 +171,7 @@ class Issues:
             case "GET", []:
                 return Reply(json=self._with_html(request, shown))
             case "GET", ["comments"]:
-                return self._page(request, issue.comments, comment)
+                return self._answers.page(request, issue.comments, comment)
             case "POST", ["comments"] if len(request.json["body"]) > 65_536:
                 return error(422, "Body is too long (maximum is 65536 characters)")
             case "POST", ["comments"]:
@@ -171,19 +182,8 @@ class Issues:
                 return Reply(json=[self._answers.label(name, self._name) for name in issue.labels])
             case "GET", ["events"]:
                 events = [*issue.labels.items(), *([(None, issue.moved_at)] if issue.moved_at else [])]
-                return self._page(request, events, lambda each: self._answers.event(*each, shown))
+                return self._answers.page(request, events, lambda each: self._answers.event(*each, shown))
         return error(404, "Not Found")
-
-    def _serve_hooks(self, request: Request, rest: list[str]) -> Reply:
-        if request.method == "POST":
-            if any(each["config"]["url"] == request.json["config"]["url"] for each in self.hooks):
-                return error(422, "Hook already exists on this repository")
-            self.hooks.append(request.json | {"id": next(self._ids)})
-            return Reply(201, self._answers.hook(self.hooks[-1], self._name))
-        if request.method == "DELETE":
-            self.hooks = [each for each in self.hooks if [str(each["id"])] != rest]
-            return Reply(204)
-        return self._page(request, self.hooks, lambda each: self._answers.hook(each, self._name))
 
     def _with_html(self, request: Request, post: Json) -> Json:
         if "full+json" not in request.headers.get("Accept", ""):
@@ -191,13 +191,3 @@ class Issues:
         html = MarkdownIt().render(post["body"] or "")
         signed = re.sub(r'/user-attachments/assets/[^"]+', rf"\g<0>?jwt={self._signature}", html)
         return post | {"body_html": signed}
-
-    def _page(self, request: Request, items: list[Item], show: Callable[[Item], Json]) -> Reply:
-        size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-        reply = Reply(json=[show(each) for each in items[size * (page - 1) : size * page]])
-        if len(items) > size * page:
-            onward = (
-                f"{self._answers.site}{request.path}?{urlencode(request.query | {'page': str(page + 1)})}"
-            )
-            reply.headers = {"Link": f'<{onward}>; rel="next"'}
-        return reply

@@ -11,9 +11,10 @@ from turnout.code.git import Remote
 from turnout.core.errors import Forbidden, Invalid, NotConfigured, Refused, Unavailable
 from turnout.core.roles.code_host import DraftsUnavailable, NewPull
 from turnout.integrations.forge.models import MAX_BODY
+from turnout.integrations.forge.pulls import MAX_TITLE
 from turnout.integrations.github import client as client_module
 from turnout.integrations.github.client import GitHubClient
-from turnout.integrations.github.host import MAX_TITLE, GitHubHost
+from turnout.integrations.github.host import GitHubHost
 
 REPO = "acme/shop"
 PULLS = f"/repos/{REPO}/pulls"
@@ -174,7 +175,7 @@ async def test_refusals_name_their_cause(github):
         await as_app(github, installation_id=5).repository(REPO)
     github.app_permissions["contents"] = "read"
     with pytest.raises(Refused, match="write access to contents"):
-        await as_app(github).repository(REPO)
+        await GitHubHost(as_app(github), REPO).require_push()
     github.can_push = False
     assert not (await by_token(github).repository(REPO)).can_push
     with pytest.raises(Refused, match="not accessible by personal access token"):
@@ -275,7 +276,7 @@ async def test_requests_and_replies_fit_githubs_description(github):
         "github.json",
         github.exchanges,
         path=lambda path: None if path == "/app" else path,
-        allow=[r"\$\.account: '(name|slug|created_at|updated_at)' is a required"],
+        allow=[r"\$\.account: '(name|slug|created_at|updated_at)' is a required", "undocumented status 304"],
     )
 
 

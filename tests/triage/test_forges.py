@@ -136,10 +136,7 @@ async def test_text_closes_no_other_issue_and_mentions_nobody(forge):
     plan, submit = ("plan", PLAN[1] | {"cause": words}), ("submit", {"title": words, "summary": words})
     replying(forge.team, calls(plan), calls(TEST, FIX, submit))
     number, run = await triaged(forge, title=words, body=words)
-    pull = f"/pulls/{run['pull_request']['number']}"
-    title = (await forge.call("GET", pull))["title"].removeprefix("WIP: ")
-    await forge.call("PATCH", pull, title=title)
-    await forge.merge(run["pull_request"]["number"])
+    await forge.pull_page(run["pull_request"]["number"]).merge()
 
     async def is_closed():
         return (await forge.call("GET", f"/issues/{number}"))["state"] == "closed"

@@ -17,6 +17,7 @@ from turnout.core.fields import Input, project_key
 from turnout.core.outside.breaker import Breaker
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.feed import Ingestor, TicketFeed
+from turnout.core.roles.reviews import Reviews
 from turnout.core.roles.tracker import TicketRef, Tracker
 from turnout.core.settings import Settings
 
@@ -59,6 +60,9 @@ class SiteCredentials(ServiceCredentials):
 class HostCredentials(SiteCredentials):
     @abstractmethod
     def host(self, settings: Settings, full_name: str) -> CodeHost: ...
+
+    @abstractmethod
+    def reviews(self, settings: Settings, full_name: str) -> Reviews: ...
 
 
 class SenderCredentials(ServiceCredentials):

@@ -69,7 +69,7 @@ class Reviews(Protocol):
         """Empty if the credentials may not ask."""
 
     async def checks(self, commit: str) -> list[Check]:
-        """The latest of each name. One that was cancelled or needs a person is pending, a skipped one passed."""
+        """The latest of each name. Cancelled or in need of a person is pending, and skipped is passed."""
 
     async def log(self, check: Check) -> str:
         """Empty if there is none. Of a huge one, a bounded part that includes its end."""
@@ -84,7 +84,7 @@ class Reviews(Protocol):
         """A draft stays one."""
 
     async def request_review(self, number: int, logins: list[str]) -> None:
-        """Safe to repeat. `org/team` names a team. Asks all who can be asked, then refuses with the others."""
+        """Safe to repeat. `org/team` names a team. Asks all who can be asked, then refuses the rest."""
 
     async def mark_ready(self, number: int) -> None:
         """Safe to repeat."""

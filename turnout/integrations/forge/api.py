@@ -1,7 +1,7 @@
 """A repository's REST API, whichever library makes the calls."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -32,6 +32,7 @@ class Repository(BaseModel):
 class Answer:
     json: Any
     has_more: bool = False
+    total: int = 0  # of a list whose pages have no links
 
     @classmethod
     def of(cls, json: Any, headers: Mapping[str, str]) -> "Answer":
@@ -57,25 +58,40 @@ class Api(Protocol):
         """`path` is below the repository's. `action` completes "refused to". Raises `Missing` or `Denied`."""
 
 
-async def first_of(api: Api, full_name: str, path: str, *, action: str, query: Query | None = None) -> Answer:
-    """A list's first `MAX_ITEMS`. Pages are asked for by number: a link could lead to any host."""
+async def first_of(
+    api: Api, full_name: str, path: str, *, action: str, query: Query | None = None, under: str = ""
+) -> Answer:
+    """A list's first `MAX_ITEMS`. Pages are asked for by number: a link could lead to any host.
+
+    `under` names the field that holds the list, where the answer is an object.
+    """
     items: list[Any] = []
     asked, page = {**api.full_pages, **(query or {})}, 1
     while True:
         answer = await api.request(full_name, "GET", path, action=action, query=asked)
+        if under and isinstance(answer.json, dict) and under in answer.json:
+            answer = replace(answer, json=answer.json[under])
         if not isinstance(answer.json, list | None):  # Go writes an empty list as null
             raise _not_the_api(api)
         items += answer.json or []
-        if not (answer.json and answer.has_more) or len(items) >= MAX_ITEMS:
-            return Answer(items, bool(answer.json) and answer.has_more)
+        has_more = bool(answer.json) and (answer.has_more or len(items) < answer.total)
+        if not has_more or len(items) >= MAX_ITEMS:
+            return Answer(items, has_more)
         page += 1
         asked = asked | {"page": page}
 
 
 async def all_of(
-    api: Api, shape: type[Shape], full_name: str, path: str, *, action: str, query: Query | None = None
+    api: Api,
+    shape: type[Shape],
+    full_name: str,
+    path: str,
+    *,
+    action: str,
+    query: Query | None = None,
+    under: str = "",
 ) -> list[Shape]:
-    answer = await first_of(api, full_name, path, action=action, query=query)
+    answer = await first_of(api, full_name, path, action=action, query=query, under=under)
     if answer.has_more:
         raise TooLarge(f"Turnout could not {action} in {full_name}: there are over {MAX_ITEMS:,}.")
     return [parsed(api, shape, each) for each in answer.json]

@@ -12,6 +12,7 @@ from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
 from turnout.core.roles.tracker import Download
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository, parsed
+from turnout.integrations.forge.logs import fetch_log
 from turnout.integrations.forge.models import REPOSITORY, User
 
 SCOPES = "write:repository, write:issue and read:user"
@@ -102,6 +103,10 @@ class GiteaClient:
     async def call(self, method: str, path: str, *, action: str, **options: Any) -> Answer:
         return self._answer(await self._send(method, path, action, **options), action)
 
+    async def log(self, full_name: str, job_id: int) -> str:
+        path = f"{_path_of((await self.repository(full_name)).full_name)}/actions/jobs/{job_id}/logs"
+        return await fetch_log(self._http, f"{self.site}/api/v1{path}", self._headers)
+
     async def download(self, url: str, *, max_bytes: int) -> Download:
         if not url.startswith(f"{self.site}/attachments/"):
             raise Refused("it is not on this Gitea")
@@ -126,7 +131,11 @@ class GiteaClient:
         if not response.is_success:
             raise Refused(_NOT_AN_API)
         try:
-            return Answer.of(None if status == 204 else response.json(), response.headers)
+            answer = Answer.of(None if status == 204 else response.json(), response.headers)
+            # These two lists come in pages, if a page is asked for, and link to no next one.
+            if response.url.path.endswith(("/status", "/reviews")) and "page" in response.url.params:
+                return Answer(answer.json, total=int(response.headers.get("X-Total-Count", 0)))
+            return answer
         except (ValueError, RecursionError):
             raise Refused(_NOT_AN_API) from None
 

@@ -9,6 +9,7 @@ from turnout.integrations.forge.models import ISSUE_KEY
 from turnout.integrations.gitea.client import SCOPES, GiteaClient
 from turnout.integrations.gitea.host import GiteaHost
 from turnout.integrations.gitea.issues import GiteaFeed, GiteaIngestor, GiteaTracker
+from turnout.integrations.gitea.reviews import GiteaReviews
 
 
 class GiteaCredentials(TrackerCredentials, HostCredentials):
@@ -36,6 +37,9 @@ class GiteaCredentials(TrackerCredentials, HostCredentials):
 
     def host(self, settings: Settings, full_name: str) -> GiteaHost:
         return GiteaHost(self._client(settings), full_name)
+
+    def reviews(self, settings: Settings, full_name: str) -> GiteaReviews:
+        return GiteaReviews(self._client(settings), full_name)
 
     def _client(self, settings: Settings) -> GiteaClient:
         return GiteaClient(

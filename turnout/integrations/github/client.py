@@ -1,5 +1,6 @@
 """GitHub and GitHub Enterprise Server, by token or as an App."""
 
+import hashlib
 import json
 import re
 import time
@@ -21,10 +22,12 @@ from turnout.core.outside.breaker import Breaker
 from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository
+from turnout.integrations.github.memory import LOGINS, TOKENS, get_if_changed
 
 # What an App's token may write. Each role gets its own, so an App that only hosts code needs no more.
 FOR_CODE = ("contents", "pull_requests")
 FOR_ISSUES = ("issues",)
+FOR_CHECKS = ("actions", "checks", "statuses")  # to read, as far as the App has them
 
 _FULL_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
 _NOT_AN_API = "The base URL does not answer as GitHub's API. Enterprise Server's is https://HOST/api/v3."
@@ -70,6 +73,7 @@ class GitHubClient:
         allow_private: bool,
         writes: tuple[str, ...] = FOR_CODE,
         breaker: Breaker | None = None,
+        reads: tuple[str, ...] = (),
     ) -> None:
         self._api_url, self._git_url = addresses(base_url)
         self._token = (token or "").strip()
@@ -77,7 +81,9 @@ class GitHubClient:
         self._installation_id = installation_id
         self._writes = writes
         self._http = Http(self.title, timeout, allow_private, breaker)
-        self._minted: dict[str, tuple[str, float]] = {}
+        self._reads = reads
+        everything = (self._api_url, self._token, app_id, private_key, installation_id, writes, reads)
+        self.identity = hashlib.sha256(ascii(everything).encode()).hexdigest()
         self._repositories: dict[str, GitHubRepository] = {}
 
     async def whoami(self) -> str:
@@ -86,13 +92,16 @@ class GitHubClient:
 
     async def login(self) -> str:
         """The author of what is written with these credentials."""
-        return await self.whoami() if self._token else f"{await self._about_caller('slug')}[bot]"
+        if not (login := LOGINS.get(self.identity)):
+            login = await self.whoami() if self._token else f"{await self._about_caller('slug')}[bot]"
+            LOGINS.keep(self.identity, login)
+        return login
 
     async def _about_caller(self, field: str) -> str:
         def ask() -> str:
             with self._session(self._auth) as github:
                 path = "/user" if self._token else "/app"
-                return str(github.requester.requestJsonAndCheck("GET", path)[1][field])
+                return str(get_if_changed(github.requester, self.identity, path, {}).json[field])
 
         return await self._call("say who is calling", ask, missing=_NOT_AN_API)
 
@@ -104,7 +113,7 @@ class GitHubClient:
         def read() -> GitHubRepository:
             # An installation that was found through the repository proves that the repository is there.
             with self._session_for(full_name, must_exist=not self._installation_id) as github:
-                found = github.get_repo(full_name).raw_data
+                found = get_if_changed(github.requester, self.identity, f"/repos/{full_name}", {}).json
             # An App's `permissions` are all false. It may push, or its token would not have been minted.
             may_push = not self._token or found.get("permissions", {}).get("push", False)
             return GitHubRepository.model_validate(found | {"can_push": may_push and not found["archived"]})
@@ -133,6 +142,9 @@ class GitHubClient:
         body: Any = None,
     ) -> Answer:
         def ask(repository: ApiRepository, _: str) -> Answer:
+            # Not for issues: their lists' addresses change with each poll, and their images' links expire.
+            if method == "GET" and self._writes != FOR_ISSUES:
+                return get_if_changed(repository.requester, self.identity, repository.url + path, query or {})
             with_html = (
                 {"Accept": "application/vnd.github.full+json"} if path.startswith("/issues/") else None
             )
@@ -228,25 +240,34 @@ class GitHubClient:
             except GithubException as error:
                 # An App's token can take some seconds to reach all of GitHub's servers.
                 if not self._token and (error.status == 401 or (error.status == 404 and must_exist)):
+                    self.forget_token(full_name)  # or it was revoked
                     raise Unavailable("GitHub does not yet know the token that it just issued.") from None
                 raise
+
+    def forget_token(self, full_name: str) -> None:
+        TOKENS.forget((self.identity, full_name))
 
     def _token_for(self, full_name: str) -> str:
         if self._token:
             return self._token
-        token, expiry = self._minted.get(full_name, ("", 0))
+        token, expiry = TOKENS.get((self.identity, full_name)) or ("", 0)
         if expiry - time.time() < _TOKEN_MARGIN:
-            token, _ = self._minted[full_name] = self._mint(full_name)
+            token, expiry = self._mint(full_name)
+            TOKENS.keep((self.identity, full_name), (token, expiry))
         return token
 
     def _mint(self, full_name: str) -> tuple[str, float]:
         # Plain requests, because PyGithub's own call cannot narrow a token to a repository.
         with self._session(self._auth) as github:
             ask = github.requester.requestJsonAndCheck
-            installation = self._installation_id or ask("GET", f"/repos/{full_name}/installation")[1]["id"]
+            installation, reads = self._installation_id, {}
+            if self._reads or not installation:
+                _, found = ask("GET", f"/repos/{full_name}/installation")
+                installation = installation or found["id"]
+                reads = {name: "read" for name in self._reads if name in found["permissions"]}
             scope = {
                 "repositories": [full_name.partition("/")[2]],
-                "permissions": dict.fromkeys(self._writes, "write"),
+                "permissions": dict.fromkeys(self._writes, "write") | reads,
             }
             try:
                 _, minted = ask("POST", f"/app/installations/{installation}/access_tokens", input=scope)

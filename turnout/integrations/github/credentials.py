@@ -8,9 +8,10 @@ from turnout.core.outside.http import Http
 from turnout.core.roles.credentials import HostCredentials, TrackerCredentials, new_secret
 from turnout.core.settings import Settings
 from turnout.integrations.forge.models import ISSUE_KEY
-from turnout.integrations.github.client import FOR_CODE, FOR_ISSUES, GitHubClient, addresses
+from turnout.integrations.github.client import FOR_CHECKS, FOR_CODE, FOR_ISSUES, GitHubClient, addresses
 from turnout.integrations.github.host import GitHubHost
 from turnout.integrations.github.issues import GitHubFeed, GitHubIngestor, GitHubTracker
+from turnout.integrations.github.reviews import GitHubReviews
 
 
 class GitHubCredentials(TrackerCredentials, HostCredentials):
@@ -49,14 +50,21 @@ class GitHubCredentials(TrackerCredentials, HostCredentials):
     def host(self, settings: Settings, full_name: str) -> GitHubHost:
         return GitHubHost(self._client(settings), full_name)
 
+    def reviews(self, settings: Settings, full_name: str) -> GitHubReviews:
+        return GitHubReviews(self._client(settings, reads=FOR_CHECKS), full_name, self._files(settings))
+
     def tracker(self, settings: Settings) -> GitHubTracker:
-        files = Http(self.title, settings.http_timeout_seconds, settings.allow_private_addresses)
-        return GitHubTracker(self._client(settings, FOR_ISSUES), self.site, files)
+        return GitHubTracker(self._client(settings, FOR_ISSUES), self.site, self._files(settings))
 
     def feed(self, settings: Settings) -> GitHubFeed:
         return GitHubFeed(self._client(settings, FOR_ISSUES))
 
-    def _client(self, settings: Settings, writes: tuple[str, ...] = FOR_CODE) -> GitHubClient:
+    def _files(self, settings: Settings) -> Http:
+        return Http(self.title, settings.http_timeout_seconds, settings.allow_private_addresses)
+
+    def _client(
+        self, settings: Settings, writes: tuple[str, ...] = FOR_CODE, reads: tuple[str, ...] = ()
+    ) -> GitHubClient:
         return GitHubClient(
             base_url=self.base_url,
             token=reveal(self.token),
@@ -67,4 +75,5 @@ class GitHubCredentials(TrackerCredentials, HostCredentials):
             allow_private=settings.allow_private_addresses,
             breaker=self.breaker,
             writes=writes,
+            reads=reads,
         )

@@ -6,10 +6,8 @@ from github.Repository import Repository as ApiRepository
 
 from turnout.core.errors import Refused, Unavailable
 from turnout.core.roles.code_host import DraftsUnavailable, GitAccess, NewPull, PullRequest
-from turnout.integrations.forge.pulls import pull_body
+from turnout.integrations.forge.pulls import pull_body, pull_title
 from turnout.integrations.github.client import TOO_QUICK, GitHubClient, reason_of
-
-MAX_TITLE = 256
 
 
 class GitHubHost:
@@ -21,6 +19,7 @@ class GitHubHost:
         return await self._client.git_access(self._name)
 
     async def require_push(self) -> None:
+        self._client.forget_token(self._name)  # only a new one shows what an App may do now
         if not (await self._client.repository(self._name)).can_push:
             raise Refused(f"The credentials may read {self._name} but not push to it.")
 
@@ -39,7 +38,7 @@ class GitHubHost:
         return await self._client.call_on(self._name, f"read pull request {number}", read)
 
     async def open_pull(self, new: NewPull) -> PullRequest:
-        title = new.title if len(new.title) <= MAX_TITLE else f"{new.title[: MAX_TITLE - 1]}…"
+        title = pull_title(new.title)
         body = pull_body(new)
 
         def create(repository: ApiRepository, name: str) -> PullRequest:

@@ -21,6 +21,16 @@ _IMAGE_HOSTS = (
 )
 
 
+async def can_write(client: GitHubClient, repository: str, login: str) -> bool:
+    """Not by `author_association`, which tells membership and no permission."""
+    path, action = f"/collaborators/{quote(login)}/permission", f"tell the permission of {login}"
+    try:
+        answer = await client.request(repository, "GET", path, action=action)
+    except Missing:
+        return False
+    return parsed(client, Permission, answer.json).can_write
+
+
 class GitHubTracker(ForgeTracker):
     def __init__(self, client: GitHubClient, site: str, http: Http) -> None:
         super().__init__(client)
@@ -33,13 +43,7 @@ class GitHubTracker(ForgeTracker):
         return User(login=await self._client.login()).person
 
     async def _can_write(self, login: str, repository: str) -> bool:
-        """Not by `author_association`, which tells membership and no permission."""
-        path, action = f"/collaborators/{quote(login)}/permission", f"tell the permission of {login}"
-        try:
-            answer = await self._client.request(repository, "GET", path, action=action)
-        except Missing:
-            return False
-        return parsed(self._client, Permission, answer.json).can_write
+        return await can_write(self._client, repository, login)
 
     async def download(self, attachment: Attachment, *, max_bytes: int) -> Download:
         """Without credentials: a token does not open these, and an image's address is signed."""

@@ -1,0 +1,80 @@
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import pytest
+from pydantic import TypeAdapter
+
+from cli.demo import project
+from cli.standins.github import GitHubStandIn
+from tests.forges import forge_of
+from turnout.core.roles.code_host import NewPull
+from turnout.core.settings import Settings
+from turnout.services import AnyCredentials
+
+SETTINGS = Settings(allow_private_addresses=True)
+BRANCH, FILE, TEXT = "fix/one", "notes.txt", "one\ntwo\nthree\n"
+
+
+@dataclass
+class Opened:
+    """A draft of Turnout's, which adds `FILE`."""
+
+    forge: object
+    number: int = 0
+    head: str = ""
+
+    @property
+    def credentials(self):
+        return TypeAdapter(AnyCredentials).validate_python(self.forge.credentials)
+
+    @property
+    def reviews(self):
+        """Built afresh for each use, as in a worker."""
+        return self.credentials.reviews(SETTINGS, self.forge.name)
+
+    @property
+    def host(self):
+        return self.credentials.host(SETTINGS, self.forge.name)
+
+    @property
+    def tracker(self):
+        return self.credentials.tracker(SETTINGS)
+
+    @property
+    def page(self):
+        return self.forge.pull_page(self.number)
+
+    async def remarks(self, kind=None):
+        return [each for each in await self.reviews.remarks(self.number) if kind in (None, each.kind)]
+
+    async def states(self):
+        return {each.name: each.state for each in await self.reviews.checks(self.head)}
+
+
+@asynccontextmanager
+async def opened(kind, gitea, folder):
+    with GitHubStandIn(folder) as github:
+        github.add_repository(project.NAME, project.FILES)
+        async with forge_of(kind, gitea, github) as forge:
+            pull = Opened(forge, head=await forge.push(BRANCH, FILE, TEXT))
+            new = NewPull(branch=BRANCH, base="main", title="Add notes", body="Why", draft=True)
+            pull.number = (await pull.host.open_pull(new)).number
+            yield pull
+
+
+@pytest.fixture(params=["github", "gitea"])
+async def pull(request, gitea, tmp_path):
+    async with opened(request.param, gitea, tmp_path) as pull:
+        yield pull
+
+
+@pytest.fixture
+async def on_github(tmp_path):
+    async with opened("github", None, tmp_path) as pull:
+        yield pull
+
+
+@pytest.fixture
+async def on_gitea(gitea, tmp_path):
+    async with opened("gitea", gitea, tmp_path) as pull:
+        yield pull

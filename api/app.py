@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from api.body_limit import BodyLimit
 from api.problems import MEDIA_TYPE, Problem, answer_with_problems
 from api.routes import (
+    access,
     actions,
     agents,
     chat,
@@ -20,6 +21,7 @@ from api.routes import (
     sprints,
     webhooks,
 )
+from api.stream_guard import StreamGuard
 from api.web.site import add_pages
 from turnout.services import Services
 
@@ -37,6 +39,7 @@ def create_app(services: Services) -> FastAPI:
         redoc_url=None,
     )
     app.state.services = services
+    app.add_middleware(StreamGuard, authenticator=services.authenticator)
     app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes, uploads=documents.UPLOAD_LIMITS)
     answer_with_problems(app)
     for routes in (
@@ -54,6 +57,7 @@ def create_app(services: Services) -> FastAPI:
         knowledge,
         reports,
         setup,
+        access,
     ):
         app.include_router(routes.router)
     add_pages(app)

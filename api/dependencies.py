@@ -8,6 +8,8 @@ from turnout.core.db.paging import MAX_PAGE, Paging
 from turnout.core.errors import Forbidden
 from turnout.core.fields import MAX_ID
 from turnout.services import Services
+from turnout.workspaces.auth import Admission
+from turnout.workspaces.sessions import Device
 
 
 async def _services(request: Request) -> Services:
@@ -36,6 +38,11 @@ def session_cookie(request: Request) -> str:
     return cookie_name(request, f"turnout_session_{port}" if port else "turnout_session")
 
 
+def device_of(request: Request) -> Device:
+    """The server has already put a trusted proxy's X-Forwarded-For in the place of its address."""
+    return Device(request.client.host if request.client else None, request.headers.get("User-Agent"))
+
+
 async def require_own_page(request: Request) -> None:
     """Against CSRF: no other origin can add a header without CORS, which Turnout never grants."""
     same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
@@ -43,18 +50,28 @@ async def require_own_page(request: Request) -> None:
         raise Forbidden("A browser can make this change only from Turnout's own pages.")
 
 
-async def _caller(
+async def _admission(
     app: App,
     request: Request,
     key: Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))],
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> Caller:
+) -> Admission:
     credential = key or (bearer.credentials if bearer else None)
     if credential or not (session := request.cookies.get(session_cookie(request))):
-        return await app.db.promptly(app.authenticator.admit(credential))
-    if request.method not in ("GET", "HEAD"):
-        await require_own_page(request)
-    return await app.db.promptly(app.authenticator.admit_session(session))
+        admission = await app.db.promptly(app.authenticator.admit(credential, device_of(request).address))
+    else:
+        if request.method not in ("GET", "HEAD"):
+            await require_own_page(request)
+        admission = await app.db.promptly(app.authenticator.admit_session(session))
+    request.state.admission = admission  # for api/stream_guard.py
+    return admission
+
+
+Admitted = Annotated[Admission, Depends(_admission)]
+
+
+async def _caller(admission: Admitted) -> Caller:
+    return admission.caller
 
 
 async def _paging(

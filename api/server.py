@@ -13,6 +13,7 @@ from api.routes import health
 from api.timing import Timed
 from turnout.core.errors import Conflict
 from turnout.core.jobs import ROUTING_QUEUE
+from turnout.core.settings import Settings
 from turnout.services import Services
 from worker.temporal import Temporal
 from worker.workers import in_background, work
@@ -42,7 +43,7 @@ async def serving(listener: socket.socket, services: Services, temporal: Tempora
         in_background(
             work(temporal, services, ROUTING_QUEUE), services.relay.run(), services.trainer.watch()
         ),
-        _answering(listener, create_app(services), services.settings.shutdown_seconds),
+        _answering(listener, create_app(services), services.settings),
     ):
         yield
 
@@ -53,11 +54,11 @@ def monitoring(listener: socket.socket, services: Services) -> AbstractAsyncCont
     app.state.services, app.state.is_worker = services, True
     answer_with_problems(app)
     app.include_router(health.router)
-    return _answering(listener, app, services.settings.shutdown_seconds)
+    return _answering(listener, app, services.settings)
 
 
 @asynccontextmanager
-async def _answering(listener: socket.socket, app: FastAPI, grace_seconds: int) -> AsyncIterator[None]:
+async def _answering(listener: socket.socket, app: FastAPI, settings: Settings) -> AsyncIterator[None]:
     """At the block's end it takes no more calls, and gives those under way time to finish."""
     config = uvicorn.Config(
         Timed(app),
@@ -65,7 +66,8 @@ async def _answering(listener: socket.socket, app: FastAPI, grace_seconds: int) 
         log_config=None,
         access_log=False,
         lifespan="off",
-        timeout_graceful_shutdown=grace_seconds,
+        timeout_graceful_shutdown=settings.shutdown_seconds,
+        forwarded_allow_ips=settings.trusted_proxies,
     )
     server = _Server(config)
     task = asyncio.create_task(server.serve([listener]))

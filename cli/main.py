@@ -32,6 +32,7 @@ COMMANDS = {
     "runs": "cli.runs:app",
     "routing": "cli.routing:app",
     "workspace": "cli.workspace:app",
+    "access": "cli.access:app",
     "sprint": "cli.sprint_live:app",
     "eval": "cli.evaluate_tools:app",
 }

@@ -8,9 +8,9 @@ from cli.runtime.embedded import DataFolder, existing
 from cli.terminal import AsJson, Screen, print_json
 from turnout.core.fields import MAX_ID, checked
 from turnout.core.settings import Settings, load_settings
+from turnout.intake.webhook_secrets import Rotation
 from turnout.operation.resealing import reseal
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.webhook_secrets import Rotation
 
 app = typer.Typer(no_args_is_help=True, help="Replace the encryption key or a webhook secret.")
 
@@ -50,7 +50,9 @@ def webhook_secret(
         return print_json(rotated)
     screen = Screen()
     screen.say(f"The old secret works until {rotated.old_secret_until:%Y-%m-%d %H:%M} UTC.")
-    return screen.facts({"New secret, to enter in Jira": rotated.webhook_secret})
+    if rotated.warning:
+        screen.say(("! ", "yellow"), rotated.warning)
+    return screen.facts({"New secret": rotated.webhook_secret})
 
 
 async def _reseal(settings: Settings, *, migrate: bool) -> int:

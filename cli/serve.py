@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
+import structlog
 import typer
 
 from api.server import listen, monitoring, serving
@@ -25,7 +26,12 @@ from turnout.core.jobs import WORKER_QUEUES
 from turnout.core.logs import configure_logging
 from turnout.core.settings import Settings, load_settings
 from turnout.services import Services
+from turnout.workspaces.guesses import UNGUESSABLE_CHARACTERS
 from worker.workers import in_background, work
+
+ADMIN_KEY_FILE = "admin.key"
+
+log = structlog.get_logger(__name__)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The API's port.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
@@ -59,11 +65,15 @@ def migrate() -> None:
 
 @asynccontextmanager
 async def embedded(
-    folder: DataFolder, given: Settings, listener: socket.socket, admin_key: str
+    folder: DataFolder, given: Settings, listener: socket.socket, admin_key: str | None
 ) -> AsyncIterator[Services]:
+    """With no `admin_key`, the folder's own."""
     given = await with_bubblewrap(given)
     async with folder.servers(given) as settings, opened(settings, migrate=True) as (services, temporal):
-        await _admit_operator(services, admin_key)
+        if admin_key:
+            await _admit_given_key(services, admin_key)
+        else:
+            await _admit_own_key(services, folder)
         await temporal.client()
         async with in_background(work(temporal, services, *WORKER_QUEUES)):
             with folder.shared(settings):
@@ -83,17 +93,17 @@ async def sign_in_link(services: Services, url: str, admin_key: str) -> str:
 async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
     configure_logging(given.log_level)
     listener, folder, screen = listen(LOOPBACK, port), DataFolder(data_dir or given.data_dir), Screen()
-    url, key_file = url_of(listener), folder.path / "admin.key"
-    key = reveal(given.admin_key) or folder.secret(key_file.name, "turnout_")
-    # Output that is not a terminal is somebody's log.
-    shown = (
-        "TURNOUT_ADMIN_KEY" if given.admin_key else key if screen.console.is_terminal else f"in {key_file}"
-    )
+    url, chosen = url_of(listener), reveal(given.admin_key)
     async with (
-        embedded(folder, given, listener, key) as services,
+        embedded(folder, given, listener, chosen) as services,
         in_background(services.discovery.prepare()),
     ):
-        link = await sign_in_link(services, url, key)
+        key = chosen or folder.secret(ADMIN_KEY_FILE)
+        # Output that is not a terminal is somebody's log.
+        own = key if screen.console.is_terminal else f"in {folder.path / ADMIN_KEY_FILE}"
+        shown = "TURNOUT_ADMIN_KEY" if chosen else own
+        works = await services.keys.works(key)
+        link = await sign_in_link(services, url, key) if works else url
         with interruption() as stop:
             screen.say(("Turnout is ready.", "bold green"), " Ctrl-C stops it.")
             screen.facts(
@@ -102,7 +112,7 @@ async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
                     "API": f"{url} (described at /openapi.json)",
                     "Temporal UI": services.settings.temporal_ui_url,
                     "Data": folder.path,
-                    "Admin key": shown,
+                    "Admin key": shown if works else "TURNOUT_ADMIN_KEY, which is revoked",
                     "Next": "turnout setup"
                     + (f" --data-dir {folder.path}" if data_dir or given.database_url else ""),
                 }
@@ -114,7 +124,11 @@ async def _api(settings: Settings, host: str, port: int) -> None:
     listener = listen(host, port)
     async with opened(settings, migrate=False) as (services, temporal):
         if key := reveal(settings.admin_key):
-            await _admit_operator(services, key)
+            await _admit_given_key(services, key)
+            if len(key) < UNGUESSABLE_CHARACTERS:
+                log.warning(
+                    "TURNOUT_ADMIN_KEY is short enough to guess. Make one with `openssl rand -hex 24`."
+                )
         gc.freeze()  # or each full collection walks all that was imported, while callers wait
         async with serving(listener, services, temporal), in_background(services.discovery.prepare()):
             with interruption() as stop:
@@ -137,8 +151,22 @@ async def _migrate(settings: Settings) -> bool:
         return await upgrade(db)
 
 
-async def _admit_operator(services: Services, key: str) -> None:
-    await services.keys.set_operator_key(Caller.operator((await services.workspaces.first()).id), key)
+async def _admit(services: Services, key: str) -> bool:
+    return await services.keys.set_operator_key(Caller.operator((await services.workspaces.first()).id), key)
+
+
+async def _admit_given_key(services: Services, key: str) -> None:
+    if not await _admit(services, key):
+        log.warning(
+            "TURNOUT_ADMIN_KEY was revoked, and stays so. Give it a new value, "
+            "or make a key with `turnout workspace key NAME --role admin`."
+        )
+
+
+async def _admit_own_key(services: Services, folder: DataFolder) -> None:
+    while not await _admit(services, folder.secret(ADMIN_KEY_FILE, "turnout_")):
+        log.warning("The data folder's admin key was revoked. A new one takes its place.")
+        (folder.path / ADMIN_KEY_FILE).unlink()
 
 
 def _production_settings() -> Settings:

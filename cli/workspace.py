@@ -12,43 +12,85 @@ from turnout.core.fields import checked
 from turnout.operation.workspaces import NewWorkspace, WorkspaceView
 from turnout.workspaces.keys import CreatedKey, NewKey
 from turnout.workspaces.model_terms import NewBudget
+from turnout.workspaces.oidc import ADMIN_ROLES, SignIn
 
-app = typer.Typer(no_args_is_help=True, help="Make and list workspaces, their API keys and their budgets.")
+app = typer.Typer(no_args_is_help=True, help="Make and list workspaces; set keys, sign-in and budgets.")
+
+Issuer = Annotated[str | None, typer.Option(help="Accept JWTs of this Clerk or OIDC issuer.")]
+Organization = Annotated[str | None, typer.Option(help="The issuer's id for the organisation.")]
+Audience = Annotated[str | None, typer.Option(help="The `aud` that tokens must name.")]
+Parties = Annotated[list[str] | None, typer.Option("--authorized-party", help="An accepted `azp`.")]
+Claim = Annotated[str | None, typer.Option(help="If it is not Clerk's.")]
+GroupsClaim = Annotated[str | None, typer.Option(help="If it is not `groups`.")]
+ClientId = Annotated[str | None, typer.Option(help="Turnout's, at the issuer: lets browsers in.")]
+Scopes = Annotated[str | None, typer.Option(help="If openid, profile and email are too few.")]
+Roles = Annotated[list[str] | None, typer.Option("--admin-role", help="Makes an admin, in place of `admin`.")]
+Groups = Annotated[list[str] | None, typer.Option("--admin-group", help="Its members are admins.")]
+Emails = Annotated[list[str] | None, typer.Option("--admin-email", help="An admin's verified address.")]
 
 
 @app.command()
 def create(
+    context: typer.Context,
     name: str,
-    issuer: Annotated[str | None, typer.Option(help="Accept JWTs of this Clerk or OIDC issuer.")] = None,
-    organization: Annotated[str | None, typer.Option(help="The issuer's id for the organisation.")] = None,
-    audience: Annotated[str | None, typer.Option(help="The `aud` that tokens must name.")] = None,
-    authorized_party: Annotated[list[str] | None, typer.Option(help="An accepted `azp`.")] = None,
-    organization_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
-    role_claim: Annotated[str | None, typer.Option(help="If it is not Clerk's.")] = None,
-    client_id: Annotated[str | None, typer.Option(help="Turnout's, at the issuer: lets browsers in.")] = None,
-    scopes: Annotated[str | None, typer.Option(help="If openid, profile and email are too few.")] = None,
+    issuer: Issuer = None,
+    organization: Organization = None,
+    audience: Audience = None,
+    authorized_parties: Parties = None,
+    organization_claim: Claim = None,
+    role_claim: Claim = None,
+    groups_claim: GroupsClaim = None,
+    client_id: ClientId = None,
+    scopes: Scopes = None,
+    admin_roles: Roles = None,
+    admin_groups: Groups = None,
+    admin_emails: Emails = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a workspace and its first admin key."""
-    sign_in = {
-        "issuer": issuer,
-        "organization": organization,
-        "audience": audience,
-        "authorized_parties": authorized_party or [],
-        "organization_claim": organization_claim,
-        "role_claim": role_claim,
-        "client_id": client_id,
-    } | ({"scopes": scopes} if scopes else {})
-    if any(sign_in.values()) and not (issuer and organization):
+    given = _sign_in_options(context)
+    if given and not (issuer and organization):
         raise Invalid("To accept tokens, give both --issuer and --organization.")
-    new = checked(NewWorkspace, name=name, sign_in=sign_in if issuer else None)
+    new = checked(NewWorkspace, name=name, sign_in=given or None)
     workspace, key = asyncio.run(_create(new, data_dir))
     if as_json:
         return print_json(workspace.model_dump() | {"admin_key": key.key})
     screen = Screen()
     screen.say(f"Made the workspace {workspace.name}. Its admin key is shown only this once.")
     return screen.facts({"Id": workspace.id, "Admin key": key.key})
+
+
+@app.command()
+def sign_in(
+    context: typer.Context,
+    issuer: Issuer = None,
+    organization: Organization = None,
+    audience: Audience = None,
+    authorized_parties: Parties = None,
+    organization_claim: Claim = None,
+    role_claim: Claim = None,
+    groups_claim: GroupsClaim = None,
+    client_id: ClientId = None,
+    scopes: Scopes = None,
+    admin_roles: Roles = None,
+    admin_groups: Groups = None,
+    admin_emails: Emails = None,
+    workspace: WorkspaceName = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change a workspace's single sign-on. What is left out stays, and "" resets an option."""
+    changes = _sign_in_options(context)
+    now = ask(lambda it: it.services.workspaces.change_sign_in(it.caller, changes), workspace, data_dir)
+    if as_json:
+        return print_json(now)
+    return Screen().facts(
+        {
+            name.replace("_", " ").capitalize(): ", ".join(value) if isinstance(value, list) else value
+            for name, value in now.model_copy(update={"admin_roles": now.admin_roles or [*ADMIN_ROLES]})
+        }
+    )
 
 
 @app.command("list")
@@ -100,6 +142,20 @@ def budget(
         return print_json(now.model_dump())
     monthly = "none" if now.monthly_budget_usd is None else f"${now.monthly_budget_usd:,.2f}"
     return Screen().facts({"Monthly budget": monthly, "Spent this month": f"${now.spent_usd:,.2f}"})
+
+
+def _sign_in_options(context: typer.Context) -> dict[str, object]:
+    """Those that were given. An empty one stands for its default."""
+    options: dict[str, object] = {}
+    for name, field in SignIn.model_fields.items():
+        given = context.params[name]
+        if isinstance(given, str):
+            if not given.strip() and field.is_required():
+                raise Invalid(f"--{name} cannot be empty.")
+            options[name] = given.strip() or field.default
+        elif given:
+            options[name] = [each.strip() for each in given if each.strip()]
+    return options
 
 
 async def _create(new: NewWorkspace, data_dir: Path | None) -> tuple[WorkspaceView, CreatedKey]:

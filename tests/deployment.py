@@ -39,6 +39,7 @@ QUICK = {
     "allow_local_paths": True,
     "api_rate_per_minute": 100_000,
     "routing_audit_share": 0,
+    "wrong_keys_per_minute": 100_000,
 }
 
 

@@ -11,6 +11,7 @@ from tests.actions.desk import Desk, call
 from tests.deployment import eventually
 from tests.office import Office, choice, is_routing
 from tests.triage.checks import configure
+from turnout.core.caller import Caller, RequestUser
 from turnout.triage.records import Step
 from workflows.search import WORKSPACE
 
@@ -81,6 +82,10 @@ class Tour:
         async with team.deployment.client() as browser:
             own_page = {"X-Requested-With": "Turnout"}
             (await browser.post("/sign-in", json={"key": team.key}, headers=own_page)).raise_for_status()
+        pat = RequestUser(id="user:pat", name=PRIVATE, auth_type="jwt")
+        await team.services.people.admit(Caller(team.caller.workspace_id, "member", pat))
+        for kind in ("sessions", "people"):
+            self.ids[kind] = (await team.items(f"/api/{kind}"))[0]["id"]
 
     async def _triage(self):
         team = self.team

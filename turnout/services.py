@@ -29,6 +29,7 @@ from turnout.intake.polling import TicketPoll
 from turnout.intake.relay import Relay
 from turnout.intake.requests import Requests
 from turnout.intake.triggers import Triggers
+from turnout.intake.webhook_secrets import WebhookSecrets
 from turnout.intake.webhooks import Webhooks
 from turnout.integrations.composio.credentials import ComposioCredentials
 from turnout.integrations.gitea.credentials import GiteaCredentials
@@ -72,13 +73,14 @@ from turnout.triage.tables import Run, run_id_of
 from turnout.triage.testbeds import Testbeds
 from turnout.triage.ticket_names import TicketNames
 from turnout.workspaces.auth import Authenticator
+from turnout.workspaces.changes import Changes
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials
 from turnout.workspaces.keys import ApiKeys
 from turnout.workspaces.model_terms import ModelTerms
+from turnout.workspaces.people import People
 from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories
-from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 # Naming a service's credentials here is all that registers it.
 _Kinds = (
@@ -112,7 +114,9 @@ class Services:
 
         self.workspaces = Workspaces(db)
         self.keys = ApiKeys(db)
-        self.authenticator = Authenticator(settings, db, limiter)
+        self.people = People(db)
+        self.changes = Changes(db)
+        self.authenticator = Authenticator(settings, db, limiter, self.people)
         self.connections = connections = Connections(settings, db, CONNECTION_KINDS)
         self.repositories = Repositories(settings, db, connections)
         self.model_terms = ModelTerms(db, connections)
@@ -156,7 +160,7 @@ class Services:
         commands = Commands(db, self.repositories, attempt_of, self.runs, self.control)
         tickets = TicketPoll(settings, db, connections, inbox)
         self.poller = Poller(settings, db, tickets, commands, self.control, roles)
-        self.webhook_secrets = WebhookSecrets(settings, db, connections)
+        self.webhook_secrets = WebhookSecrets(settings, db, connections, self.triggers)
         self.webhooks = Webhooks(settings, db, connections, self.webhook_secrets, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work, run_id_of)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)

@@ -7,31 +7,15 @@ from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.core.errors import Unavailable
 from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookOptions
+from turnout.intake.webhook_secrets import ChangedConnection, Rotated, Rotation
 from turnout.operation.health import Check
 from turnout.services import AnyCredentials
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
-from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
 from turnout.workspaces.model_terms import BudgetView, NewBudget
 from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
-from turnout.workspaces.webhook_secrets import Rotated, Rotation
 
 router = APIRouter(prefix="/api", tags=["Set-up"])
-
-
-@router.post("/keys", status_code=201)
-async def create_key(app: App, caller: Who, new: NewKey) -> CreatedKey:
-    return await app.keys.create(caller, new)
-
-
-@router.get("/keys")
-async def list_keys(app: App, caller: Who, paging: Paged) -> Page[KeyView]:
-    return await app.keys.page(caller, paging)
-
-
-@router.delete("/keys/{id}", status_code=204)
-async def revoke_key(app: App, caller: Who, id: PathId) -> None:
-    await app.keys.revoke(caller, id)
 
 
 @router.get("/budget")
@@ -57,9 +41,9 @@ async def list_connections(app: App, caller: Who, paging: Paged) -> Page[Connect
 
 
 @router.patch("/connections/{id}")
-async def change_connection(app: App, caller: Who, id: PathId, changes: dict[str, Any]) -> ConnectionView:
+async def change_connection(app: App, caller: Who, id: PathId, changes: dict[str, Any]) -> ChangedConnection:
     """Takes the fields that creation takes. A new base_url needs the secret again."""
-    return await app.connections.update(caller, id, changes)
+    return await app.webhook_secrets.change_connection(caller, id, changes)
 
 
 @router.delete("/connections/{id}", status_code=204)
@@ -84,7 +68,7 @@ async def register_webhook(
 async def rotate_webhook_secret(
     app: App, caller: Who, id: PathId, options: Rotation | None = None
 ) -> Rotated:
-    """Replaces the secret, and accepts the old one for a while. Then give the sender the new one."""
+    """Replaces the secret, and accepts the old one for a while. A registered webhook gets the new one."""
     return await app.webhook_secrets.rotate(caller, id, options or Rotation())
 
 

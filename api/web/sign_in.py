@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import AfterValidator, BaseModel, StringConstraints
 
-from api.dependencies import App, Who, cookie_name, is_https, require_own_page, session_cookie
+from api.dependencies import App, Who, cookie_name, device_of, is_https, require_own_page, session_cookie
 from api.problems import status_of
 from api.web.pages import PageRoute, respond
 from turnout.core.errors import TurnoutError, Unauthenticated
@@ -54,7 +54,7 @@ async def sign_in_page(app: App, request: Request) -> Response:
 
 @router.post("/sign-in", dependencies=own_page)
 async def with_key(app: App, request: Request, response: Response, given: KeySignIn) -> Onward:
-    session = await app.authenticator.sign_in_with_key(given.key.get_secret_value())
+    session = await app.authenticator.sign_in_with_key(given.key.get_secret_value(), device_of(request))
     await _start(app, request, response, session)
     return Onward(location=given.next)
 
@@ -62,7 +62,7 @@ async def with_key(app: App, request: Request, response: Response, given: KeySig
 @router.get("/sign-in/link")
 async def with_link(app: App, request: Request, token: str = "") -> Response:
     try:
-        session = await app.authenticator.sessions.of_link(token)
+        session = await app.authenticator.sessions.of_link(token, device_of(request))
     except Unauthenticated as error:
         return await _page(app, request, error)
     return await _start(app, request, RedirectResponse("/", 303), session)
@@ -85,7 +85,9 @@ async def from_issuer(app: App, request: Request, state: str = "", code: str = "
         if not code:
             why = request.query_params.get("error_description") or request.query_params.get("error")
             raise Unauthenticated(f"The issuer did not sign you in: {why or 'it gave no reason'}")
-        session = await app.authenticator.sign_in_with_code(trip.workspace, trip.attempt, code)
+        session = await app.authenticator.sign_in_with_code(
+            trip.workspace, trip.attempt, code, device_of(request)
+        )
     except TurnoutError as error:
         return await _page(app, request, error)
     response = RedirectResponse(trip.next, 303)

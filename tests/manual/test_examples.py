@@ -164,7 +164,7 @@ async def test_chat_routes_a_message(office, tmp_path):
 
 
 async def test_a_workspace_is_made_backed_up_and_restored(tmp_path, monkeypatch):
-    out = await shell(PAGES["connecting"].block("workspace key").splitlines()[0], tmp_path)
+    out = await shell(PAGES["access"].block("workspace key").splitlines()[0], tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TURNOUT_DATA_DIR", "data")
     for line in PAGES["operation"].block("turnout backup").splitlines():

@@ -34,7 +34,7 @@ async def scrape(client, **options):
 
 def door(services, caller=LOOPBACK):
     transport = httpx2.ASGITransport(create_app(services), client=(caller, 1))
-    return httpx2.AsyncClient(transport=transport, base_url="http://turnout")
+    return httpx2.AsyncClient(transport=transport, base_url="http://localhost")
 
 
 @pytest.fixture
@@ -96,12 +96,14 @@ async def test_a_lost_database_gives_503_and_the_process_stays_alive(closed_port
 async def test_a_full_disk_gives_503_and_the_inbox_shows_what_waits(tmp_path, closed_port):
     places = {"database_url": f"sqlite:///{tmp_path}/db", "temporal_address": f"{LOOPBACK}:{closed_port}"}
     async with opened(Settings(**QUICK, **places), migrate=True) as (services, _), door(services) as api:
-        site = JiraCredentials(base_url="https://jira.example", api_token="a", webhook_secret="secret")
+        site = JiraCredentials(base_url="https://jira.example", api_token="a", webhook_secret="the-secret")
         jira = await services.connections.create(await services.workspaces.operator_of(None), site)
 
         async def deliver(number):
             ticket = {"key": f"A-{number}", "id": number, "fields": {"summary": "Long " * 5000}}
-            return await api.post(jira.webhook_url, json=ticket, headers={"Authorization": "Bearer secret"})
+            return await api.post(
+                jira.webhook_url, json=ticket, headers={"Authorization": "Bearer the-secret"}
+            )
 
         def no_room(connection, *_):
             connection.execute("PRAGMA max_page_count=1")  # SQLite then fails as it does on a full disk

@@ -10,16 +10,17 @@ import turnout
 from cli import rotate
 from cli.runtime.access import opened
 from cli.runtime.embedded import DataFolder
+from cli.standins.server import Reply
 from turnout.core.errors import Conflict, NotConfigured
 from turnout.core.settings import Settings
+from turnout.intake.webhook_secrets import Rotation
 from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.operation.resealing import reseal, sealed_columns
 from turnout.services import Services
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.webhook_secrets import Rotation
 
 OLD, NEW = "an old key that is long enough to be accepted", "a new key that is long enough to be accepted"
-SITE = JiraCredentials(base_url="https://jira.example", api_token="the-token", webhook_secret="first")
+SITE = JiraCredentials(base_url="https://jira.example", api_token="the-token", webhook_secret="the-first")
 
 
 def test_whatever_is_sealed_goes_into_a_column_that_rotation_finds():
@@ -36,7 +37,7 @@ async def connect(settings):
     async with opened(settings, migrate=True) as (services, _):
         caller = await services.workspaces.operator_of(None)
         id = (await services.connections.create(caller, SITE)).id
-        await services.webhook_secrets.rotate(caller, id, Rotation(secret="second"))
+        await services.webhook_secrets.rotate(caller, id, Rotation(secret="the-second"))
         return caller.workspace_id, id
 
 
@@ -91,6 +92,42 @@ async def test_both_webhook_secrets_work_until_the_overlap_ends(one_team):
     assert await answers(old, new) == [401, 200]
     async with team.deployment.client(await team.member()) as member:
         assert (await member.post(path)).status_code == 403
+
+
+async def test_a_replaced_webhook_secret_ends_all_before_it_and_jira_is_told(one_team):
+    team, path = one_team, f"/api/connections/{one_team.connection['id']}"
+    task, first = team.jira.add_issue("Tidy up", issue_type="Task"), team.connection["webhook_secret"]
+
+    async def answer(secret):
+        body, headers = team.jira.delivery(task, secret)
+        return (await team.api.post(team.webhook, content=body, headers=headers)).status_code
+
+    async def replace(secret):
+        return (await team.api.patch(path, json={"webhook_secret": secret})).json()
+
+    assert (
+        "Jira has not been given"
+        in (await team.post(f"{path}/webhook-secret", secret="the-second"))["warning"]
+    )
+    await team.post(f"{path}/webhook")
+    assert (await answer(first), (await replace("the-third"))["warning"]) == (200, None)
+    assert [await answer(each) for each in (first, "the-second", "the-third")] == [401, 401, 200]
+    assert [hook.secret for hook in team.jira.webhooks] == ["the-third"]
+
+    team.jira.refuse("PUT", ".*/webhook/.*", Reply(403))
+    assert "Jira has not been given" in (await replace("the-fourth"))["warning"]
+    assert await answer("the-third") == 401
+
+
+async def test_a_webhook_secret_that_could_be_guessed_is_refused(one_team):
+    api, path = one_team.api, f"/api/connections/{one_team.connection['id']}"
+    site = {"kind": "gitea", "base_url": one_team.github.url, "token": "a"}
+    for refusal in (
+        await api.post("/api/connections", json=site | {"webhook_secret": "a"}),
+        await api.patch(path, json={"webhook_secret": "a"}),
+        await api.post(f"{path}/webhook-secret", json={"secret": "a"}),
+    ):
+        assert (refusal.status_code, "at least 8" in refusal.text) == (422, True)
 
 
 async def test_composios_secret_has_to_be_given(one_team):

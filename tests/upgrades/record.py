@@ -28,7 +28,7 @@ from turnout.workspaces.oidc import SignIn
 from worker.schedules import keep_schedules, schedules
 
 LISTS = """keys connections repositories triggers agents workflows tool-servers tool-calls documents memories
-requests conversations runs sprints routing/rules routing/decisions""".split()  # noqa: SIM905
+requests conversations runs sprints routing/rules routing/decisions people changes""".split()  # noqa: SIM905
 SHOWN = ("agents", "workflows", "tool-servers", "tool-calls", "documents", "requests", "runs", "sprints")
 
 

@@ -116,3 +116,22 @@ async def test_an_agent_a_recipe_a_document_and_a_key_are_made_on_a_phone(tab, o
     await tab.press("Switch between light and dark")
     await expect(tab.page.locator("html")).to_have_css("color-scheme", "dark")
     await tab.is_sound()
+
+
+async def test_an_admin_replaces_a_secret_reads_of_it_and_ends_a_session(tab, one_team):
+    await tab.fill(f"/setup/connections/{one_team.connection['id']}", webhook_secret="a-newer-secret")
+    await tab.press("Save")
+    await tab.sees("Jira has not been given the new webhook secret")
+    await tab.press("OK")
+    await tab.sees("Saved.")
+    for page, text in {
+        "changes": "Webhook secret: replaced",
+        "people": "Nobody yet",
+        "sessions": "This browser",
+    }.items():
+        await tab.page.goto(f"/setup/{page}")
+        await tab.sees(text)
+        await tab.is_sound()
+    tab.expected = ["401"]
+    await tab.press("End", confirm=True)
+    await expect(tab.page.locator("#expired")).to_be_visible()

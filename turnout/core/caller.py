@@ -16,6 +16,10 @@ class RequestUser(BaseModel):
     auth_type: Literal["api_key", "jwt", "webhook", "operator"]
     clerk_user_id: str | None = None
 
+    @property
+    def label(self) -> str:
+        return self.email or self.name or self.id
+
 
 @dataclass(frozen=True)
 class Caller:

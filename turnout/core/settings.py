@@ -85,6 +85,8 @@ class Settings(BaseSettings):
     sandbox_image: str = "node:22-bookworm"
 
     session_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 12
+    wrong_keys_per_minute: PositiveInt = 20
+    trusted_proxies: str | None = None
     oidc_client_secrets: dict[str, SecretStr] = {}
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")

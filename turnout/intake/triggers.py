@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated
 
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
 
 from turnout.agents.targets import Target
@@ -15,7 +15,9 @@ from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentia
 from turnout.core.roles.tracker import takes_type
 from turnout.core.settings import Settings
 from turnout.routing.tables import Trigger
+from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.connections import Connections
+from turnout.workspaces.tables import Connection
 
 
 class NewTrigger(Target):
@@ -97,6 +99,10 @@ class Triggers:
                 row = await session.merge(
                     Trigger(id=rival and rival.id, workspace_id=caller.workspace_id, **values)
                 )
+                await session.flush()
+                before = {name: getattr(rival, name) for name in values} if rival else None
+                verb: Verb = "changed" if rival else "created"
+                record(session, caller, verb, "trigger", row.id, row.project_key, before=before, after=values)
         except IntegrityError:
             raise Conflict(f"The trigger {values['trigger_id']} is in use already.") from None
         return TriggerView.model_validate(row)
@@ -115,7 +121,8 @@ class Triggers:
         if isinstance(source, ForwarderCredentials) and trigger.trigger_id and not keep_remote:
             await source.unsubscribe(self._settings, trigger.trigger_id)
         async with self._db.write() as session:
-            await session.delete(await Trigger.find(session, caller.workspace_id, id))
+            await session.delete(await Trigger.find(session, caller.workspace_id, id, lock=True))
+            record(session, caller, "deleted", "trigger", id, trigger.project_key)
 
     async def register_webhook(self, caller: Caller, connection_id: int, options: WebhookOptions) -> Webhook:
         """Have the connection's service deliver to Turnout. Safe to repeat."""
@@ -140,6 +147,10 @@ class Triggers:
             async with self._db.read() as session:
                 projects = sorted(await session.scalars(watched))
             await source.feed(self._settings).register_webhook(projects, url=url, secret=secret)
+            async with self._db.write() as session:
+                await session.execute(
+                    update(Connection).filter_by(id=connection_id).values(registered_at_url=public_url)
+                )
         return Webhook(url=url)
 
     async def _tracker_behind(

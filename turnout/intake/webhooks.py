@@ -14,10 +14,10 @@ from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredenti
 from turnout.core.roles.feed import Event, Ingestor
 from turnout.core.settings import Settings
 from turnout.intake.inbox import Inbox, Origin, Receipt
+from turnout.intake.webhook_secrets import WebhookSecrets
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.tables import Connection
-from turnout.workspaces.webhook_secrets import WebhookSecrets
 
 MAX_DEPTH = 100
 _CONNECTION = select(Connection).where(Connection.id == bindparam("id"))  # built once, for speed

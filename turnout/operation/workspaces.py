@@ -2,17 +2,18 @@ from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, Invalid, NotFound
-from turnout.core.fields import Input, Name, View
+from turnout.core.fields import Input, Name, View, checked
+from turnout.workspaces.changes import record
 from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.routing_state import RoutingState
-from turnout.workspaces.tables import Workspace
+from turnout.workspaces.tables import Pass, Workspace
 
 
 class NewWorkspace(Input):
@@ -28,6 +29,11 @@ class WorkspaceView(View):
     created_at: datetime
 
 
+def _bind(workspace: Workspace, sign_in: SignIn) -> None:
+    workspace.sign_in = sign_in
+    workspace.issuer, workspace.organization = sign_in.issuer.rstrip("/"), sign_in.organization
+
+
 class Workspaces:
     """The operator's view: no HTTP route leads here."""
 
@@ -35,12 +41,9 @@ class Workspaces:
         self._db = db
 
     async def create(self, new: NewWorkspace) -> WorkspaceView:
-        workspace = Workspace(name=new.name, sign_in=new.sign_in)
+        workspace = Workspace(name=new.name)
         if new.sign_in:
-            workspace.issuer, workspace.organization = (
-                new.sign_in.issuer.rstrip("/"),
-                new.sign_in.organization,
-            )
+            _bind(workspace, new.sign_in)
         try:
             async with self._db.write() as session:
                 session.add(workspace)
@@ -51,6 +54,33 @@ class Workspaces:
             also = " or is bound to that organisation" if new.sign_in else ""
             raise Conflict(f"Another workspace is named {new.name!r}{also}.") from None
         return WorkspaceView.model_validate(workspace)
+
+    async def change_sign_in(self, caller: Caller, changes: dict[str, object]) -> SignIn:
+        """A change ends the sessions that came through the issuer, since their roles may no longer hold."""
+        try:
+            async with self._db.write() as session:
+                workspace = await session.get_one(Workspace, caller.workspace_id)
+                before = dict(workspace.sign_in or {})
+                if not (before or {"issuer", "organization"} <= changes.keys()):
+                    raise Invalid(f"{workspace.name} has no issuer yet. Give --issuer and --organization.")
+                sign_in = checked(SignIn, **before | changes)
+                if sign_in != workspace.sign_in:
+                    people = delete(Pass).filter_by(workspace_id=workspace.id, key_hash=None)
+                    await session.execute(people)
+                    _bind(workspace, sign_in)
+                    record(
+                        session,
+                        caller,
+                        "changed",
+                        "sign_in",
+                        None,
+                        sign_in.issuer,
+                        before=before,
+                        after=dict(sign_in),
+                    )
+        except IntegrityError:
+            raise Conflict("Another workspace is bound to that organisation.") from None
+        return sign_in
 
     async def all(self) -> list[WorkspaceView]:
         async with self._db.read() as session:

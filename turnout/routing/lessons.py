@@ -21,6 +21,7 @@ from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.labelled import parse_labelled
 from turnout.routing.learned import Source
 from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson
+from turnout.workspaces.changes import record
 from turnout.workspaces.routing_state import RoutingState, count
 
 CORRECTIONS_THAT_DECIDE = 2
@@ -147,5 +148,6 @@ class Lessons:
         caller.require_admin()
         async with self._db.write() as session:
             state = await session.get_one(RoutingState, caller.workspace_id)
-            state.learning = changes.learning
+            before, state.learning = {"learning": state.learning}, changes.learning
+            record(session, caller, "changed", "option", None, "routing", before=before, after=dict(changes))
         return LearningView.model_validate(state)

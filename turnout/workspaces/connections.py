@@ -17,6 +17,7 @@ from turnout.core.fields import describe_errors, reveal
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.credentials import (
     Credentials,
+    ForwarderCredentials,
     HostCredentials,
     SenderCredentials,
     TrackerCredentials,
@@ -25,8 +26,11 @@ from turnout.core.roles.credentials import (
 from turnout.core.settings import Settings
 from turnout.llm.choice import OwnModel
 from turnout.workspaces.breakers import HEALTHY, Breakers
+from turnout.workspaces.changes import record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.tables import Connection
+
+MIN_WEBHOOK_SECRET_CHARACTERS = 8
 
 Kind = TypeVar("Kind", bound=Credentials)
 
@@ -57,6 +61,22 @@ async def _require_free_name(session: AsyncSession, row: Connection) -> None:
                 raise Conflict(f"Connection {other.id} is named {name} already. Give this one another name.")
 
 
+def _require_strong_secret(credentials: Credentials) -> None:
+    """Of a secret that is being entered. A forwarder issues its own."""
+    if isinstance(credentials, SenderCredentials) and not isinstance(credentials, ForwarderCredentials):
+        secret = reveal(credentials.webhook_secret)
+        if secret and len(secret) < MIN_WEBHOOK_SECRET_CHARACTERS:
+            raise Invalid(
+                f"webhook_secret: must have at least {MIN_WEBHOOK_SECRET_CHARACTERS} characters, "
+                "or it could be guessed. Make one with `openssl rand -hex 24`"
+            )
+
+
+def _label(row: Connection) -> str:
+    place = row.config.get("name") or row.config.get("base_url") or row.config.get("user_id")
+    return f"{row.kind} ({place})" if place else row.kind
+
+
 class Connections:
     def __init__(self, settings: Settings, db: Database, kinds: Sequence[type[Credentials]]) -> None:
         self._kinds = {kind_name(kind): kind for kind in kinds}
@@ -72,6 +92,7 @@ class Connections:
 
     async def create(self, caller: Caller, credentials: Credentials) -> CreatedConnection:
         caller.require_admin()
+        _require_strong_secret(credentials)
         row = Connection(workspace_id=caller.workspace_id, kind=credentials.kind)
         self._store(row, credentials)
         async with self._db.write() as session:
@@ -82,13 +103,23 @@ class Connections:
                 )
             await _require_free_name(session, row)
             session.add(row)
+            await session.flush()
+            record(session, caller, "created", "connection", row.id, _label(row), after=self._fields(row))
         created = CreatedConnection(**dict(self._view(row)))
         is_given = "webhook_secret" in credentials.model_fields_set
         if isinstance(credentials, TrackerCredentials) and not is_given:
             created.webhook_secret = reveal(credentials.webhook_secret)
         return created
 
-    async def update(self, caller: Caller, connection_id: int, changes: dict[str, Any]) -> ConnectionView:
+    async def update(
+        self,
+        caller: Caller,
+        connection_id: int,
+        changes: dict[str, Any],
+        *,
+        overlap_until: datetime | None = None,
+    ) -> ConnectionView:
+        """A new webhook secret ends all earlier ones, but the last stays good until `overlap_until`."""
         caller.require_admin()
         async with self._db.write() as session:
             row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
@@ -100,12 +131,19 @@ class Connections:
             except ValidationError as error:
                 raise Invalid(describe_errors(error.errors())) from None
             carried_over = secrets.keys() - changes.keys() - {"webhook_secret"}
-            if carried_over and getattr(changed, "base_url", None) != row.config.get("base_url"):
-                raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
+            if getattr(changed, "base_url", None) != row.config.get("base_url"):
+                if carried_over:
+                    raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
+                row.registered_at_url = None
+            if isinstance(changed, SenderCredentials):
+                self._retire_secret(row, changed, overlap_until)
+            before = self._fields(row)
             self._store(row, changed)
             for name, value in HEALTHY.items():
                 setattr(row, name, value)
             await _require_free_name(session, row)
+            after = self._fields(row)
+            record(session, caller, "changed", "connection", row.id, _label(row), before=before, after=after)
         return self._view(row)
 
     async def put(self, caller: Caller, credentials: Credentials) -> int:
@@ -139,7 +177,9 @@ class Connections:
         caller.require_admin()
         try:
             async with self._db.write() as session:
-                await session.delete(await Connection.find(session, caller.workspace_id, connection_id))
+                row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
+                record(session, caller, "deleted", "connection", row.id, _label(row))
+                await session.delete(row)
         except IntegrityError:
             raise Conflict("A trigger or a repository uses this connection. Delete those first.") from None
 
@@ -193,6 +233,21 @@ class Connections:
 
     def _secrets(self, row: Connection) -> dict[str, str]:
         return dict(json.loads(self._cipher.open(row.sealed_secrets, row.workspace_id)))
+
+    def _fields(self, row: Connection) -> dict[str, object]:
+        secrets = {name: SecretStr(value) for name, value in self._secrets(row).items()}
+        return {name: value for name, value in (row.config | secrets).items() if name != "kind"}
+
+    def _retire_secret(self, row: Connection, changed: SenderCredentials, until: datetime | None) -> None:
+        old = self._secrets(row).get("webhook_secret")
+        # A call that is repeated must not push out the secret which the sender still uses.
+        if old != reveal(changed.webhook_secret):
+            _require_strong_secret(changed)
+            old = old or next(iter(changed.shared_secrets(self._settings)), None)
+            row.sealed_old_webhook_secret = (
+                self._cipher.seal(old, row.workspace_id) if old and until else None
+            )
+        row.old_webhook_secret_until = until or row.old_webhook_secret_until
 
     def _store(self, row: Connection, credentials: Credentials) -> None:
         secrets = {

@@ -3,14 +3,20 @@ import secrets
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, SecretStr
+from sqlalchemy import delete, select
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller, Role
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.errors import Conflict
 from turnout.core.fields import MAX_ID, Input, Name, View
-from turnout.workspaces.tables import ApiKey, Workspace
+from turnout.workspaces.changes import record
+from turnout.workspaces.tables import ApiKey, Pass, Workspace
+
+OPERATOR_KEY = "TURNOUT_ADMIN_KEY"
 
 
 class NewKey(Input):
@@ -41,6 +47,13 @@ def hash_key(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
+async def revoke(session: AsyncSession, caller: Caller, key: ApiKey) -> None:
+    if not key.revoked_at:
+        key.revoked_at = now()
+        record(session, caller, "revoked", "key", key.id, key.name)
+    await session.execute(delete(Pass).filter_by(key_hash=key.key_hash))
+
+
 class ApiKeys:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -49,8 +62,13 @@ class ApiKeys:
         caller.require_admin()
         key = generate_key()
         row = ApiKey(workspace_id=caller.workspace_id, key_hash=hash_key(key), **new.model_dump())
+        row.created_by = caller.user.id
         async with self._db.write() as session:
             session.add(row)
+            await session.flush()
+            record(
+                session, caller, "created", "key", row.id, row.name, after=new.model_dump(exclude={"name"})
+            )
         return CreatedKey(key=key, **KeyView.model_validate(row).model_dump())
 
     async def page(self, caller: Caller, paging: Paging) -> Page[KeyView]:
@@ -63,18 +81,59 @@ class ApiKeys:
     async def revoke(self, caller: Caller, key_id: int) -> None:
         caller.require_admin()
         async with self._db.write() as session:
-            key = await ApiKey.find(session, caller.workspace_id, key_id)
-            key.revoked_at = key.revoked_at or now()
+            await revoke(session, caller, await ApiKey.find(session, caller.workspace_id, key_id, lock=True))
 
-    async def set_operator_key(self, caller: Caller, key: str) -> None:
-        """Make TURNOUT_ADMIN_KEY work. A new value replaces the old one."""
-        name = "TURNOUT_ADMIN_KEY"
+    async def works(self, key: str) -> bool:
+        async with self._db.read() as session:
+            return bool(
+                await session.scalar(select(ApiKey.id).filter_by(key_hash=hash_key(key), revoked_at=None))
+            )
+
+    async def set_operator_key(self, caller: Caller, key: str) -> bool:
+        """Make TURNOUT_ADMIN_KEY work, in place of its earlier value. False if an admin has revoked it."""
         async with self._db.write() as session:
             # API processes that start together take turns.
             await session.get(Workspace, caller.workspace_id, with_for_update={"key_share": True})
-            keys = ApiKey.of(caller.workspace_id)
-            row = await session.scalar(keys.filter_by(key_hash=hash_key(key)))
-            row = row or await session.scalar(keys.filter_by(name=name)) or ApiKey(name=name)
-            row.workspace_id, row.key_hash = caller.workspace_id, hash_key(key)
-            row.role, row.revoked_at = "admin", None
-            session.add(row)
+            ours = ApiKey.of(caller.workspace_id).filter_by(
+                name=OPERATOR_KEY, created_by=None, revoked_at=None
+            )
+            earlier = await session.scalar(ours.with_for_update())
+            known = await session.scalar(select(ApiKey).filter_by(key_hash=hash_key(key)))
+            if known and known.revoked_at:
+                return False
+            if known:
+                await _adopt(session, caller, known, earlier)
+            elif earlier:  # the row stays, and so do its conversations
+                await session.execute(
+                    delete(Pass).where(Pass.key_hash.in_([earlier.key_hash, hash_key(key)]))
+                )
+                earlier.key_hash = hash_key(key)
+                old, new = {"key": SecretStr("")}, {"key": SecretStr(key)}
+                record(session, caller, "changed", "key", earlier.id, earlier.name, before=old, after=new)
+            else:
+                row = ApiKey(
+                    workspace_id=caller.workspace_id, name=OPERATOR_KEY, key_hash=hash_key(key), role="admin"
+                )
+                session.add(row)
+                await session.flush()
+                record(session, caller, "created", "key", row.id, row.name, after={"role": "admin"})
+        return True
+
+
+async def _adopt(session: AsyncSession, caller: Caller, key: ApiKey, earlier: ApiKey | None) -> None:
+    """The operator has named a key that exists."""
+    if key.workspace_id != caller.workspace_id:
+        raise Conflict(f"{OPERATOR_KEY} is a key of another workspace than the first. Give it a new value.")
+    if earlier and earlier is not key:
+        await revoke(session, caller, earlier)
+    record(
+        session,
+        caller,
+        "changed",
+        "key",
+        key.id,
+        key.name,
+        before={"role": key.role},
+        after={"role": "admin"},
+    )
+    key.role = "admin"

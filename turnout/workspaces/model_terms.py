@@ -3,13 +3,14 @@
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.fields import Input, View
 from turnout.llm.ledger import spent_this_month
 from turnout.llm.models import Terms
+from turnout.workspaces.changes import record
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import ModelCredentials
 from turnout.workspaces.tables import Workspace
@@ -48,9 +49,10 @@ class ModelTerms:
     async def set_budget(self, caller: Caller, new: NewBudget) -> BudgetView:
         caller.require_admin()
         async with self._db.write() as session:
-            await session.execute(
-                update(Workspace).filter_by(id=caller.workspace_id).values(new.model_dump())
-            )
+            workspace = await session.get_one(Workspace, caller.workspace_id)
+            before = {"monthly_budget_usd": workspace.monthly_budget_usd}
+            workspace.monthly_budget_usd = new.monthly_budget_usd
+            record(session, caller, "changed", "option", None, "budget", before=before, after=dict(new))
         return await self.budget(caller)
 
     async def _monthly_budget(self, workspace_id: UUID) -> float | None:

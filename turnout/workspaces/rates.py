@@ -20,15 +20,17 @@ class RateLimiter:
         self._local = MovingWindowRateLimiter(MemoryStorage())
 
     async def admit(self, channel: str, who: str, per_minute: int) -> None:
+        if wait := await self.seconds_to_wait(channel, who, per_minute):
+            raise RateLimited(f"The {channel} limit of {per_minute} a minute is reached.", retry_after=wait)
+
+    async def seconds_to_wait(self, channel: str, who: str, per_minute: int, *, hit: bool = True) -> float:
+        """0 if there is room, which a `hit` then uses."""
         limit = RateLimitItemPerMinute(per_minute)
 
-        async def seconds_to_wait(limiter: MovingWindowRateLimiter) -> float:
-            if await limiter.hit(limit, channel, who):
+        async def ask(limiter: MovingWindowRateLimiter) -> float:
+            if await (limiter.hit if hit else limiter.test)(limit, channel, who):
                 return 0
             return max((await limiter.get_window_stats(limit, channel, who)).reset_time - time.time(), 0.1)
 
-        wait = await self._redis.attempt(lambda _: seconds_to_wait(self._shared))
-        if wait is None:
-            wait = await seconds_to_wait(self._local)
-        if wait:
-            raise RateLimited(f"The {channel} limit of {per_minute} a minute is reached.", retry_after=wait)
+        wait = await self._redis.attempt(lambda _: ask(self._shared))
+        return await ask(self._local) if wait is None else wait

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Annotated
 from uuid import UUID
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, SecretStr, StringConstraints
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
@@ -14,6 +15,7 @@ from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, Vie
 from turnout.core.roles.credentials import HostCredentials
 from turnout.core.settings import Settings
 from turnout.testbed import RegistryToken
+from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.repository_options import RepositoryOptions
@@ -76,6 +78,7 @@ class Repositories:
                 raise Conflict(
                     f"{row.full_name} (repository {row.id}) already serves that project and component."
                 )
+            before = _fields(row) if row else None
             if row is None:
                 row = Repository(
                     workspace_id=caller.workspace_id, project_key=new.project_key, options=new.options
@@ -85,6 +88,8 @@ class Repositories:
             row.connection_id, row.full_name, row.component = connection_id, new.full_name, component
             row.options = _merged(row.options, new.options)
             session.add(row)
+            await session.flush()
+            _record(session, caller, row, before)
         return RepositoryView.model_validate(row)
 
     async def set_options(
@@ -93,7 +98,8 @@ class Repositories:
         caller.require_admin()
         async with self._db.write() as session:
             row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
-            row.options = _merged(row.options, changes)
+            before, row.options = _fields(row), _merged(row.options, changes)
+            _record(session, caller, row, before)
         return RepositoryView.model_validate(row)
 
     async def set_registry(self, caller: Caller, repository_id: int, registry: Registry | None) -> None:
@@ -103,7 +109,9 @@ class Repositories:
             token = RegistryToken(registry.url, registry.token.get_secret_value(), registry.username)
             sealed = self._cipher.seal(json.dumps(vars(token)), caller.workspace_id)
         async with self._db.write() as session:
-            (await Repository.find(session, caller.workspace_id, repository_id)).sealed_registry = sealed
+            row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
+            before, row.sealed_registry = _fields(row), sealed
+            _record(session, caller, row, before)
 
     async def registry_token(self, workspace_id: UUID, repository_id: int | None) -> RegistryToken | None:
         async with self._db.read() as session:
@@ -127,7 +135,9 @@ class Repositories:
     async def delete(self, caller: Caller, repository_id: int) -> None:
         caller.require_admin()
         async with self._db.write() as session:
-            await session.delete(await Repository.find(session, caller.workspace_id, repository_id))
+            row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
+            record(session, caller, "deleted", "repository", row.id, row.full_name)
+            await session.delete(row)
 
     async def of_project(self, workspace_id: UUID, project_key: str) -> list[RepositoryView]:
         async with self._db.read() as session:
@@ -151,6 +161,17 @@ class Repositories:
             f"Project {project_key} has repositories only for these components: {known}. "
             "Give the ticket one of them, or add a default repository."
         )
+
+
+def _fields(row: Repository) -> dict[str, object]:
+    place = RepositoryView.model_validate(row).model_dump(exclude={"id", "options"})
+    return place | dict(row.options) | {"registry": row.sealed_registry and SecretStr(row.sealed_registry)}
+
+
+def _record(session: AsyncSession, caller: Caller, row: Repository, before: dict[str, object] | None) -> None:
+    verb: Verb = "changed" if before else "created"
+    before = before or dict(RepositoryOptions())  # so that only the options that were chosen are listed
+    record(session, caller, verb, "repository", row.id, row.full_name, before=before, after=_fields(row))
 
 
 def _merged(options: RepositoryOptions, changes: RepositoryOptions) -> RepositoryOptions:

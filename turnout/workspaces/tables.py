@@ -1,11 +1,11 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.core.caller import Role
+from turnout.core.caller import Caller, RequestUser, Role
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
 from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.repository_options import RepositoryOptions
@@ -33,7 +33,49 @@ class ApiKey(Owned):
     key_hash: Mapped[str] = mapped_column(unique=True)
     role: Mapped[Role] = mapped_column(Text)
     rate_per_minute: Mapped[int | None]
-    revoked_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]  # the row stays, so that the same key can never be added again
+    created_by: Mapped[str | None]
+
+    @property
+    def holder(self) -> Caller:
+        user = RequestUser(id=f"key:{self.id}", name=self.name, auth_type="api_key")
+        return Caller(self.workspace_id, self.role, user)
+
+
+class Person(Owned):
+    __tablename__ = "people"
+    __table_args__ = (UniqueConstraint("workspace_id", "user_id"), IDS_NEVER_REUSED)
+    noun = "person"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[str]
+    name: Mapped[str | None]
+    email: Mapped[str | None]
+    role: Mapped[Role] = mapped_column(Text)
+    seen_at: Mapped[datetime]
+    removed_at: Mapped[datetime | None]
+
+    @property
+    def label(self) -> str:
+        return self.email or self.name or self.user_id
+
+
+class Pass(Owned):
+    """A session or a link. It stands for an API key, and ends with it, or else for a person."""
+
+    __tablename__ = "sign_in_passes"
+    __table_args__ = (Index(None, "expires_at"), IDS_NEVER_REUSED)
+    noun = "sign-in"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[Literal["session", "link"]] = mapped_column(Text)
+    key_hash: Mapped[str | None]
+    person: Mapped[Caller | None] = mapped_column(Document(Caller))
+    user_id: Mapped[str | None]  # the person's
+    address: Mapped[str | None]
+    user_agent: Mapped[str | None]
+    expires_at: Mapped[datetime]
 
 
 class Connection(Owned):
@@ -50,6 +92,7 @@ class Connection(Owned):
     failures: Mapped[int] = mapped_column(default=0, server_default="0")  # of its calls, in a row
     last_failure: Mapped[str | None]
     paused_until: Mapped[datetime | None]
+    registered_at_url: Mapped[str | None]  # the public URL that Turnout's own webhook there delivers to
 
 
 class Repository(Owned):

@@ -6,11 +6,12 @@
 //   data-done, data-go    a notice, and a page to go to; {field} is filled in from the answer
 //   data-into             the id of an element that takes an HTML answer
 //   data-follow-location  go where the answer's `location` says
+// An answer's `warning` is always shown, until it is dismissed.
 
 import { read } from "./fields.js";
 import { refresh } from "./live.js";
 import { call } from "./net.js";
-import { confirmed, notify, notifyOnNextPage, reveal } from "./notices.js";
+import { confirmed, notify, notifyOnNextPage, reveal, warn } from "./notices.js";
 
 const busy = new WeakSet();
 const asLoaded = new WeakMap([...document.querySelectorAll("#form")].map((form) => [form, read(form)]));
@@ -25,6 +26,7 @@ export async function submit(form, button) {
     const answer = response.status === 204 ? {} : await response.json();
     const filled = (text) => text.replace(/\{([\w.]+)\}/g, (_, at) => at.split(".").reduce((it, key) => it[key], answer));
     if (answer[secret]) await reveal(secret.replace("_", " "), answer[secret]);
+    if (answer.warning) await warn(answer.warning);
     if (done) (go ? notifyOnNextPage : notify)(filled(done));
     if (go || followLocation !== undefined) return location.assign(go ? filled(go) : answer.location);
     form.reset();

@@ -23,6 +23,12 @@ export async function reveal(name, secret) {
   dialog.querySelector("code").textContent = "";
 }
 
+export function warn(text) {
+  const dialog = document.getElementById("warning");
+  dialog.querySelector("p").textContent = text;
+  return answerTo(dialog);
+}
+
 function answerTo(dialog) {
   dialog.returnValue = "";
   dialog.showModal();

@@ -29,6 +29,7 @@ from turnout.core.redaction import redact, redact_data
 from turnout.core.settings import Settings
 from turnout.llm.ledger import Account
 from turnout.workspaces.cipher import Cipher
+from turnout.workspaces.people import has_lost_access
 
 MAX_WRITES = 10
 MAX_RESULT_CHARS = 100_000
@@ -117,6 +118,9 @@ class Executor:
         return call
 
     async def _resolve(self, call: Call, assigned: Collection[str]) -> _Resolved:
+        async with self._db.read() as session:
+            if await has_lost_access(session, call.caller):
+                raise Forbidden("Whoever asked for this has since lost their access to the workspace.")
         tools = {tool.name: tool for tool in await self._discovery.tools(call.workspace_id)}
         own = {name: tool for name, tool in tools.items() if tool.is_among(assigned)}
         own[SEARCH_TOOLS.name] = SEARCH_TOOLS

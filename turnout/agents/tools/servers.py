@@ -29,6 +29,7 @@ from turnout.core.fields import Id, Input, View
 from turnout.core.settings import Settings
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.messages import ToolSpec
+from turnout.workspaces.changes import record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 
@@ -123,6 +124,7 @@ class ToolServers:
                 session.add(server)
                 await session.flush()
                 await _replace_tools(session, server, tools)
+                record(session, caller, "created", "tool_server", server.id, server.name, after=new.shown)
         except IntegrityError:
             raise Conflict(f"Another tool server is named {new.name}, or has the same tools.") from None
         return await self.get(caller, server.id)
@@ -144,11 +146,16 @@ class ToolServers:
             server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
             rows = await session.scalars(select(OutsideToolRow).filter_by(server_id=server_id))
             tools = {name: row for row in rows for name in (row.remote_name, row.name)}
+            before = {row.name: row.permission for row in tools.values()}
             for name, permission in changes.permissions.items():
                 if name not in tools:
                     raise NotFound(f"The tool server {server.name} has no tool {name[:100]!r}.")
                 tools[name].permission = permission
             server.revision += 1
+            after = {row.name: row.permission for row in tools.values()}
+            record(
+                session, caller, "changed", "tool_server", server.id, server.name, before=before, after=after
+            )
         return await self.get(caller, server_id)
 
     async def get(self, caller: Caller, server_id: int) -> ToolServerView:
@@ -168,7 +175,9 @@ class ToolServers:
     async def delete(self, caller: Caller, server_id: int) -> None:
         caller.require_admin()
         async with self._db.write() as session:
-            await session.delete(await ToolServer.find(session, caller.workspace_id, server_id))
+            server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
+            record(session, caller, "deleted", "tool_server", server.id, server.name)
+            await session.delete(server)
 
     async def call(self, workspace_id: UUID, tool: OutsideTool, arguments: dict[str, Any]) -> Any:
         server = await self._settings_of(workspace_id, tool.server_id)

@@ -67,7 +67,10 @@ class Issuer(StandIn):
         proof = (create_s256_code_challenge(given["code_verifier"]), given["redirect_uri"])
         if proof != (asked.get("code_challenge"), asked.get("redirect_uri")):
             return Reply(400, {"error": "invalid_grant"})
-        claims = {"aud": asked["client_id"], "azp": None, "nonce": asked["nonce"]} | self.person
+        claims = {"aud": asked["client_id"], "azp": None, "nonce": asked["nonce"], "o": None}
+        if "user:org:read" in asked["scope"].split():  # and an ID token lists no role
+            claims["org_id"] = self.organization
+        claims |= self.person
         return Reply(
             json={"access_token": "unused", "token_type": "Bearer", "id_token": self.token(**claims)}
         )

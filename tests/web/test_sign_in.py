@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from api.web import chat, routing, runs, setup, sprints
+from api.web import access, chat, routing, runs, setup, sprints
 from tests.issuer import Issuer
 from tests.web.browser import Tab
 from turnout.operation.workspaces import NewWorkspace
@@ -62,7 +62,9 @@ async def test_a_key_signs_in_and_out(browser, one_team):
 async def test_an_issuer_signs_in_its_own_organisation_alone(browser, on_sqlite):
     name = f"sso-{uuid.uuid4()}"
     with Issuer(discovery=True) as issuer:
-        trust = SignIn(issuer=issuer.url, organization=issuer.organization, client_id="turnout")
+        trust = SignIn(
+            issuer=issuer.url, organization=issuer.organization, client_id="turnout", admin_groups=["ops"]
+        )
         await on_sqlite.services.workspaces.create(NewWorkspace(name=name, sign_in=trust))
         async with Tab.opened(browser, on_sqlite.url) as tab:
             tab.expected = ["401"]
@@ -72,7 +74,7 @@ async def test_an_issuer_signs_in_its_own_organisation_alone(browser, on_sqlite)
                 ({"o": {"id": "org_other"}}, "No workspace belongs"),
                 ({"nonce": "old"}, "another sign-in"),
                 ({"aud": "another app"}, "audience"),
-                ({"name": "Pat"}, "Pat"),
+                ({"name": "Pat", "groups": ["ops"]}, "Pat"),
             ]:
                 await tab.page.goto("/setup")
                 await tab.press("Continue with single sign-on")
@@ -129,7 +131,7 @@ async def test_a_sign_in_leads_only_to_this_site(web, one_team):
 
 
 async def test_every_page_needs_a_sign_in_and_has_a_strict_policy(web, one_team):
-    pages = paths(chat, runs, sprints, routing, setup)
+    pages = paths(chat, runs, sprints, routing, setup, access)
     assert {(await web.get(path)).status_code for path in pages} == {303}
     await sign_in(web, one_team.key)
     kinds = [f"/setup/connections/new/{kind}" for kind in ("model", "composio", "database")]
@@ -157,6 +159,6 @@ async def test_a_member_sees_no_admin_page_and_no_other_conversation(web, office
 
     assert "Admins can read" in (await web.get("/chat")).text
     assert "private invoice" not in home and 'href="/setup"' not in home
-    assert {(await web.get(path)).status_code for path in paths(routing, setup)} == {403}
+    assert {(await web.get(path)).status_code for path in paths(routing, setup, access)} == {403}
     for path in (f"/chat/{turn.conversation_id}", f"/requests/{turn.request_id}/live"):
         assert (await web.get(path)).status_code == 404

@@ -72,6 +72,9 @@ async def test_the_token_picks_its_workspace(issuer, verifier):
         ({"tenant": 7}, {"organization_claim": "tenant", "organization": "7"}, True),
         ({"realm": {"roles": ["user", "admin"]}}, {"role_claim": "realm.roles"}, True),
         ({"https://acme.example/role": "admin"}, {"role_claim": "https://acme.example/role"}, True),
+        ({"o": {"id": "org_acme", "rol": "Admin"}}, {}, True),
+        ({"o": {"id": "org_acme", "rol": "owner"}}, {"admin_roles": ["org:owner"]}, True),
+        ({"o": {"id": "org_acme"}, "roles": ["admin"]}, {}, False),
         ({"role": "not-admin"}, {"role_claim": "role"}, False),
     ],
 )

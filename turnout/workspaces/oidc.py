@@ -19,7 +19,7 @@ MAX_TOKEN_CHARACTERS = 32_768
 SKEW_SECONDS = 5
 KEEP_KEYS_SECONDS = 300
 REFETCH_PAUSE_SECONDS = 10
-ADMIN_ROLES = {"admin", "org:admin"}
+ADMIN_ROLES = ("admin",)
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 
 
@@ -34,6 +34,10 @@ class SignIn(BaseModel):
     role_claim: str | None = None
     client_id: str | None = None  # Turnout's own at the issuer; with it, browsers can sign in
     scopes: str = "openid profile email"
+    admin_roles: list[str] = []  # in place of ADMIN_ROLES
+    admin_groups: list[str] = []
+    admin_emails: list[str] = []
+    groups_claim: str | None = None
 
 
 class Identity(BaseModel):
@@ -93,16 +97,11 @@ class TokenVerifier:
         if claims.get("sts") == "pending":
             raise Unauthenticated("The session is pending. Finish signing in and join an organization.")
         sign_in = _choose(candidates, claims)
-        roles = (
-            _values(claims, sign_in.role_claim)
-            if sign_in.role_claim
-            else _values(claims, "o.rol", "org_role")
-        )
         return sign_in, Identity(
             subject=claims["sub"],
             email=next(iter(_values(claims, "email")), None),
             name=next(iter(_values(claims, "name")), None),
-            admin=not ADMIN_ROLES.isdisjoint(roles),
+            admin=_is_admin(sign_in, claims),
         )
 
     async def _verified_claims(self, token: str, issuer: str) -> dict[str, Any]:
@@ -183,7 +182,10 @@ def _decode(token: str, header: dict[str, Any], keys: list[dict[str, Any]]) -> d
 
 def _choose(candidates: Sequence[SignIn], claims: dict[str, Any]) -> SignIn:
     if not any(_organizations(sign_in, claims) for sign_in in candidates):
-        raise Unauthenticated("The token names no organization. Choose one when you sign in.")
+        raise Unauthenticated(
+            "The token names no organization. Choose one when you sign in. If there is no such choice, "
+            "the operator must check --scopes and --organization-claim."
+        )
     named = [sign_in for sign_in in candidates if sign_in.organization in _organizations(sign_in, claims)]
     if not named:
         raise Unauthenticated("No workspace belongs to the token's organization.")
@@ -193,6 +195,31 @@ def _choose(candidates: Sequence[SignIn], claims: dict[str, Any]) -> SignIn:
     if len(accepting) > 1:
         raise Unauthenticated("The token fits several workspaces. Use one that names a single organization.")
     return accepting[0]
+
+
+def _is_admin(sign_in: SignIn, claims: dict[str, Any]) -> bool:
+    roles = (
+        _values(claims, sign_in.role_claim) if sign_in.role_claim else _values(claims, "o.rol", "org_role")
+    )
+    if sign_in.admin_roles and not sign_in.role_claim:
+        roles += _values(claims, "roles")  # it may speak of another application, so it must be asked for
+    # At some issuers people can type any address into their own profile.
+    emails = _values(claims, "email") if claims.get("email_verified") in (True, "true") else []
+    return bool(
+        _role_names(roles) & _role_names(sign_in.admin_roles or ADMIN_ROLES)
+        or _in_any_case(emails) & _in_any_case(sign_in.admin_emails)
+        or set(_values(claims, sign_in.groups_claim or "groups")) & set(sign_in.admin_groups)
+    )
+
+
+def _role_names(roles: Sequence[str]) -> set[str]:
+    """Clerk writes `org:admin` in its dashboard and older tokens, and `admin` in newer ones."""
+    return {role.removeprefix("org:") for role in _in_any_case(roles)}
+
+
+def _in_any_case(names: Sequence[str]) -> set[str]:
+    """Of ASCII alone: Unicode's rules would take a Kelvin sign for a K."""
+    return {name.lower() if name.isascii() else name for name in names}
 
 
 def _organizations(sign_in: SignIn, claims: dict[str, Any]) -> list[str]:

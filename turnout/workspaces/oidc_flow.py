@@ -14,6 +14,8 @@ from turnout.core.errors import Unauthenticated, Unavailable
 from turnout.core.outside.http import Http
 from turnout.workspaces.oidc import SignIn
 
+CLERK_ORGANIZATION_SCOPE = "user:org:read"
+
 
 def _random() -> str:
     return secrets.token_urlsafe(48)
@@ -31,6 +33,7 @@ class Attempt(BaseModel):
 class _Endpoints(BaseModel):
     authorization_endpoint: HttpUrl
     token_endpoint: HttpUrl
+    scopes_supported: list[str] | None = None
 
 
 class CodeFlow:
@@ -42,7 +45,11 @@ class CodeFlow:
     async def authorization_url(self, attempt: Attempt) -> str:
         async with self._client(attempt) as (client, endpoints):
             url, _ = client.create_authorization_url(
-                str(endpoints.authorization_endpoint), attempt.state, attempt.verifier, nonce=attempt.nonce
+                str(endpoints.authorization_endpoint),
+                attempt.state,
+                attempt.verifier,
+                nonce=attempt.nonce,
+                scope=self._scopes(endpoints),
             )
         return str(url)
 
@@ -60,6 +67,15 @@ class CodeFlow:
             raise Unauthenticated("The ID token belongs to another sign-in. Try again.")
         return str(tokens["id_token"])
 
+    def _scopes(self, endpoints: _Endpoints) -> str:
+        """Clerk names the organisation only if asked. Other issuers may refuse a scope that they lack."""
+        scopes = self._sign_in.scopes.split()
+        is_clerk = "clerk" in (endpoints.authorization_endpoint.host or "").split(".")
+        may_have_it = not endpoints.scopes_supported or CLERK_ORGANIZATION_SCOPE in endpoints.scopes_supported
+        if not self._sign_in.organization_claim and (is_clerk or may_have_it):
+            scopes.append(CLERK_ORGANIZATION_SCOPE)
+        return " ".join(dict.fromkeys(scopes))
+
     @asynccontextmanager
     async def _client(self, attempt: Attempt) -> AsyncIterator[tuple[AsyncOAuth2Client, _Endpoints]]:
         issuer = self._sign_in.issuer.rstrip("/")
@@ -69,7 +85,6 @@ class CodeFlow:
                 AsyncOAuth2Client(
                     self._sign_in.client_id,
                     self._secret,
-                    scope=self._sign_in.scopes,
                     redirect_uri=attempt.redirect_uri,
                     code_challenge_method="S256",
                     **self._http.client_options(),

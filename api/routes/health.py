@@ -4,10 +4,13 @@ import hmac
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from api.dependencies import App
+from api.dependencies import App, device_of
 from turnout.core.errors import Unauthenticated
 from turnout.core.fields import reveal
 from turnout.core.threads import require_free_thread
+
+_LOOPBACK = ("127.0.0.1", "::1")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 router = APIRouter(tags=["Health"])
 
@@ -32,8 +35,20 @@ async def metrics(app: App, request: Request) -> Response:
     if token := reveal(app.settings.metrics_token):
         given = request.headers.get("authorization", "").partition(" ")[2]
         allowed = hmac.compare_digest(given.encode(), token.encode())
+        if given:
+            await app.authenticator.guesses.judge(device_of(request).address, given, is_right=allowed)
     else:
-        allowed = bool(request.client and request.client.host in ("127.0.0.1", "::1"))
+        allowed = _comes_straight_from_loopback(request)
     if not allowed:
         raise Unauthenticated("Set TURNOUT_METRICS_TOKEN, and send it as a bearer token.")
     return Response(await app.monitor.page(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _comes_straight_from_loopback(request: Request) -> bool:
+    """A proxy on this host calls from loopback too. A bare nginx adds no header, but speaks HTTP/1.0."""
+    return (
+        device_of(request).address in _LOOPBACK
+        and request.url.hostname in (*_LOOPBACK, "localhost", "0.0.0.0")
+        and request.scope["http_version"] != "1.0"
+        and not any(name.startswith(_PROXY_HEADERS) for name in request.headers)
+    )

@@ -136,6 +136,14 @@ async def test_metrics_need_their_token_or_loopback(on_sqlite, token, caller, se
         assert (await api.get("/metrics", headers={"Authorization": f"Bearer {sent}"})).status_code == status
 
 
+@pytest.mark.parametrize(
+    "header", ["Forwarded: for=_a", "X-Forwarded-Proto: https", "Via: 1.1 proxy", "Host: turnout.example"]
+)
+async def test_metrics_are_refused_through_a_proxy_on_this_host(on_sqlite, header):
+    async with on_sqlite.client() as api:
+        assert (await api.get("/metrics", headers=[header.split(": ")])).status_code == 401
+
+
 def test_json_logs_stay_json_when_a_secret_is_masked(capsys):
     handlers, config = logging.root.handlers[:], structlog.get_config()
     try:

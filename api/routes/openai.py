@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from pydantic import BaseModel, Field
 
-from api.dependencies import App, Who
+from api.dependencies import Admitted, App, Who
 from api.problems import problem
 from turnout.agents.service import AUTO
 from turnout.agents.turns import CUT_OFF
@@ -59,6 +59,7 @@ class CompletionRequest(BaseModel):
     messages: list[Said] = Field(min_length=1, max_length=10_000)
     stream: bool | None = False
     stream_options: StreamOptions | None = None
+    tool_choice: Any = Field(None, description="With `none`, the agent is offered no tools.")
 
 
 @router.get("/models")
@@ -81,7 +82,7 @@ async def show_model(app: App, caller: Who, name: str) -> dict[str, Any]:
 
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
-async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
+async def complete(app: App, caller: Who, admission: Admitted, asked: CompletionRequest) -> Response:
     *earlier, last = asked.messages
     if last.role != "user":
         raise Invalid("The last message must be the user's.")
@@ -92,7 +93,10 @@ async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
         if each.role != "tool" and each.role != "function" and each.text
     ]
     request_id = await app.chat.send_after(
-        caller, checked(NewRequest, content=last.text, agent_id=agent_id), history
+        caller,
+        checked(NewRequest, content=last.text, agent_id=agent_id),
+        history,
+        without_tools=asked.tool_choice == "none",
     )
     reply, headers = _Reply(request_id, asked.model), {"X-Request-Id": str(request_id)}
     events = app.events.until_question(caller, request_id)
@@ -100,6 +104,7 @@ async def complete(app: App, caller: Who, asked: CompletionRequest) -> Response:
         chunks = reply.chunks(events, bool(asked.stream_options and asked.stream_options.include_usage))
         return EventSourceResponse(_kept_alive(chunks), headers=headers | {"X-Accel-Buffering": "no"})
     (ending,) = [event.data async for event in reply.noting(events) if event.kind == "done"]
+    await app.authenticator.confirm(admission)
     if ending["error"]:
         # Temporal has retried it already, and the client's own retries would be paid for again.
         return problem(502, ending["error"], headers | {"X-Should-Retry": "false"})

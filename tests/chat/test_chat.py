@@ -6,6 +6,7 @@ import openai
 import pytest
 
 from cli.standins.server import Reply
+from tests.actions.desk import Desk, call
 from tests.deployment import events_of, eventually
 from tests.office import Office, choice, is_routing
 
@@ -255,3 +256,22 @@ async def test_clients_that_hang_up_in_mid_query_leave_no_connection_taken(team,
 
     await eventually(lambda: team.services.db.engine.pool.checkedout() == 0)
     assert [each.getMessage() for each in caplog.records if each.name.startswith("sqlalchemy")] == []
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "may_act"),
+    [
+        ("### Task:\nSuggest tags.\n<chat_history>\nUSER: Create an agent\n</chat_history>", {}, False),
+        ("Write a short title for the conversation.\nUser: Create an agent", {"model": "Assistant"}, False),
+        ("Create an agent", {"model": "Assistant", "tool_choice": "none"}, False),
+        ("Create an agent that thinks of a title for the blog", {"model": "Assistant"}, True),
+    ],
+)
+async def test_a_front_ends_errand_is_offered_no_tools(one_team, content, fields, may_act):
+    desk = await Desk.of(one_team)
+    desk.replies = [call("create_agent", name="Again", description="Made once more")]
+    said = [{"role": "user", "content": content}]
+    await one_team.post("/v1/chat/completions", **{"model": "auto", "messages": said} | fields)
+
+    assert (bool(desk.offered(0)), bool(await desk.agent_names())) == (may_act, may_act)
+    assert len(one_team.model.requests) == len(desk.asked)

@@ -85,7 +85,10 @@ class Turns:
             return _asked(waiting)
 
         caller, content = _sender(request), task or request.envelope.content
-        if thoughts:
+        may_act = not request.envelope.without_tools
+        if not may_act:
+            tools = []
+        elif thoughts:
             tools = await self._tools_after(caller, thoughts[-1], calls)
         else:
             tools = await self._first_tools(caller, agent, content, history)
@@ -99,7 +102,7 @@ class Turns:
         reply = await self._models.complete(
             account, messages, tools=[tool.spec for tool in tools], model=agent.model, listener=speaker
         )
-        text, wanted = reply.text, [] if last else reply.tool_calls[:MAX_CALLS_IN_REPLY]
+        text, wanted = reply.text, reply.tool_calls[:MAX_CALLS_IN_REPLY] if may_act and not last else []
         if last and not text.strip():
             raise OverBudget(f"The agent was still calling tools after {MAX_REPLIES} model calls.")
         if not (wanted or text.strip()):

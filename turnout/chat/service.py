@@ -8,6 +8,8 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.history import latest_that_fit
+from turnout.agents.tables import Agent
+from turnout.chat.errands import is_errand
 from turnout.chat.tables import Conversation
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
@@ -72,9 +74,18 @@ class Chat:
             raise
         return Sent(request_id=request.id, conversation_id=conversation.id)
 
-    async def send_after(self, caller: Caller, message: NewRequest, history: Sequence[Message]) -> UUID:
+    async def send_after(
+        self, caller: Caller, message: NewRequest, history: Sequence[Message], *, without_tools: bool
+    ) -> UUID:
         """For a client that keeps the conversation itself. Gives the request's id."""
+        if is_errand(message.content, history):
+            without_tools = True
+            if not message.agent_id:  # routing it would cost a call, and teach the router nonsense
+                default = select(Agent.id).filter_by(workspace_id=caller.workspace_id, is_default=True)
+                async with self._db.read() as session:
+                    message = message.model_copy(update={"agent_id": await session.scalar(default)})
         request = await self._admit(caller, message)
+        request.envelope = request.envelope.model_copy(update={"without_tools": without_tools})
         room = self._settings.max_prompt_chars
         instructions = [each for each in history if each.role == "system"]
         dialogue = latest_that_fit([each for each in history if each.role != "system"], room)

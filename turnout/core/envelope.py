@@ -39,4 +39,5 @@ class RequestEnvelope(BaseModel):
         None, description="The agent that answered last in the conversation."
     )
     is_follow_up: bool = False
+    without_tools: bool = Field(False, description="The agent may only answer.")
     timestamp: datetime = Field(default_factory=now)

@@ -81,7 +81,7 @@ def setup(
             await wizard.model(model, model_url, model_key)
             source = await wizard.composio(composio_key, composio_user) if forwarded else tracker_id
             await wizard.trigger(source, tracker_id, key, issue_type)
-            await wizard.webhook(source, public_url, replace=replace_webhook)
+            await wizard.webhooks([source, host_id], public_url, replace=replace_webhook)
             wizard.screen.heading("Next")
             wizard.screen.passage("See that the repository's tests run: turnout repo check")
             example = f"{key}#1" if "/" in key else f"{key}-1"

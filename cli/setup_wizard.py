@@ -136,7 +136,7 @@ class Wizard:
             f"New {key} tickets of type or label {', '.join(trigger.issue_types)} go to triage",
         )
 
-    async def webhook(self, connection_id: int, public_url: str | None, *, replace: bool) -> None:
+    async def webhooks(self, connection_ids: list[int], public_url: str | None, *, replace: bool) -> None:
         public_url = public_url or self.services.settings.public_url
         public_url = public_url or self._offer("Turnout's public address, for webhooks (none to skip)")
         if not public_url:
@@ -149,13 +149,17 @@ class Wizard:
                     ("! ", "yellow"), "Polling is off, so tickets need a webhook: give --public-url."
                 )
             return
+        for connection_id in dict.fromkeys(connection_ids):
+            await self._webhook(connection_id, public_url, replace=replace)
+
+    async def _webhook(self, connection_id: int, public_url: str, *, replace: bool) -> None:
         options = checked(WebhookOptions, public_url=public_url, replace=replace)
         try:
             webhook = await self.services.triggers.register_webhook(self.caller, connection_id, options)
         except Conflict as error:
             if not (self.asks and typer.confirm(printable(f"{error} Replace it?"))):
                 raise Conflict(f"{error} To take it over, add --replace-webhook.") from None
-            await self.webhook(connection_id, public_url, replace=True)
+            await self._webhook(connection_id, public_url, replace=True)
         except Refused as error:
             source = await self.services.connections.credentials(self.caller.workspace_id, connection_id)
             if not isinstance(source, TrackerCredentials):

@@ -6,16 +6,15 @@ import uuid
 from concurrent.futures import Executor
 from contextlib import suppress
 from itertools import count
-from urllib.parse import urlsplit
 
 import httpx2
 
 from cli.standins.github_answers import Answers, Json, error
-from cli.standins.server import Reply, Request
+from cli.standins.server import Reply, Request, is_local
 
 
 class Webhooks:
-    """Deliveries go out in the background, in order and once each, and only to this machine."""
+    """Deliveries go out in the background, in order and once each."""
 
     def __init__(self, answers: Answers, repository: Json, sender: Executor) -> None:
         self.hooks: list[Json] = []
@@ -51,7 +50,7 @@ class Webhooks:
                     self.signed(event, by, hook["config"]["secret"], **payload),
                 )
                 self.sent.append(delivery)
-                if urlsplit(url).hostname in ("127.0.0.1", "localhost"):
+                if is_local(url):
                     self._sender.submit(_deliver, url, *delivery)
 
     def serve(self, request: Request, rest: list[str]) -> Reply:
@@ -69,4 +68,4 @@ class Webhooks:
 
 def _deliver(url: str, body: bytes, headers: dict[str, str]) -> None:
     with suppress(httpx2.HTTPError):  # GitHub does not try again either
-        httpx2.post(url, content=body, headers=headers, timeout=10, trust_env=False, verify=False)
+        httpx2.post(url, content=body, headers=headers, timeout=10, trust_env=False)

@@ -116,6 +116,11 @@ class StandIn:
         return None
 
 
+def is_local(url: str) -> bool:
+    """A stand-in sends its webhooks only to this machine."""
+    return urlsplit(url).hostname in ("127.0.0.1", "localhost")
+
+
 def lose_reply(request: Request, serve: Callable[[], Reply]) -> None:
     """An interference: the request takes effect, and the client never hears of it."""
     serve()

@@ -71,7 +71,7 @@ async def test_unknown_events_and_excluded_types_are_ignored_with_the_reason(tea
 async def test_our_own_echoes_start_nothing(one_team):
     await one_team.post(f"/api/connections/{one_team.connection['id']}/webhook")
     (webhook,) = one_team.jira.webhooks
-    webhook.events += ["comment_created", "jira:issue_updated"]
+    webhook.events += ["jira:issue_updated"]
     issue, _ = await one_team.triage()
 
     async def echoed():

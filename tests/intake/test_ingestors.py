@@ -147,6 +147,31 @@ def test_webhooks_and_both_automation_formats_give_the_same_ticket(payload):
     )
 
 
+@pytest.mark.parametrize(
+    ("payload", "commented_on", "is_ticket"),
+    [
+        ({**CREATED, "webhookEvent": "comment_created", "comment": {}}, "SHOP-7", False),
+        ({**CREATED, "webhookEvent": "jira:issue_updated", "comment": {"id": "1"}}, "SHOP-7", False),
+        (
+            {**CREATED, "webhookEvent": "jira:issue_updated", "issue_event_type_name": "issue_commented"},
+            "SHOP-7",
+            False,
+        ),
+        ({"webhookEvent": "comment_created", "issue": {"key": "SHOP-7"}}, "SHOP-7", False),
+        ({"issue": ISSUE, "comment": {"id": 1}}, "SHOP-7", True),
+        (changed(ISSUE, ["fields", "comment"], {"comments": [{"id": 1}]}), "SHOP-7", True),
+        (changed(ISSUE, ["fields", "comment"], {"comments": []}), None, True),
+        (CREATED, None, True),
+        ({**CREATED, "webhookEvent": "jira:issue_updated"}, None, False),
+        ({"webhookEvent": "comment_created", "comment": {"id": "1"}}, None, False),
+        ({"webhookEvent": "comment_created", "issue": {"key": "SHOP-7/../x"}}, None, False),
+    ],
+)
+def test_a_comment_in_any_of_jiras_shapes_names_its_ticket(payload, commented_on, is_ticket):
+    event = jira.read({}, payload)
+    assert (event.commented_on, event.ticket is not None) == (commented_on, is_ticket)
+
+
 def test_a_key_and_a_summary_are_enough():
     ticket = jira.read({}, {"key": "SHOP-7", "summary": "Refund"}).ticket
     assert ticket == NewTicket(issue_id="SHOP-7", issue_key="SHOP-7", project_key="SHOP", summary="Refund")

@@ -17,7 +17,7 @@ from turnout.core.settings import Settings
 from turnout.routing.tables import Trigger
 from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.tables import Connection
+from turnout.workspaces.tables import Connection, Repository
 
 
 class NewTrigger(Target):
@@ -144,9 +144,12 @@ class Triggers:
             secret = reveal(source.webhook_secret) or ""
             await self._connections.update(caller, connection_id, {"webhook_secret": secret})
             watched = select(Trigger.project_key).filter_by(connection_id=connection_id).distinct()
+            hosted = select(Repository.full_name).filter_by(connection_id=connection_id)
             async with self._db.read() as session:
                 projects = sorted(await session.scalars(watched))
-            await source.feed(self._settings).register_webhook(projects, url=url, secret=secret)
+                repositories = list(await session.scalars(hosted))
+            feed = source.feed(self._settings)
+            await feed.register_webhook(projects, repositories=repositories, url=url, secret=secret)
             async with self._db.write() as session:
                 await session.execute(
                     update(Connection).filter_by(id=connection_id).values(registered_at_url=public_url)

@@ -12,7 +12,7 @@ import httpx2
 
 from cli.standins.jira.records import STATUS_IDS, Issue, Webhook
 from cli.standins.jira.shapes import Json, Shapes
-from cli.standins.server import Reply, Request
+from cli.standins.server import Reply, Request, is_local
 
 
 class Webhooks:
@@ -86,7 +86,8 @@ class Webhooks:
     def _echo(self, event: Json) -> None:
         """In the background and at most once: the write that caused it neither waits nor fails."""
         for webhook in self.subscribers(event):
-            self._echoes.submit(self.deliver, event, webhook)
+            if is_local(webhook.url):
+                self._echoes.submit(self.deliver, event, webhook)
 
     def _issue_event(self, name: str, kind: str, issue: Issue, *, own: bool) -> Json:
         user = self._shapes.user(own=own)

@@ -1,14 +1,17 @@
 import hashlib
 import hmac
 import json
+from unittest.mock import ANY
 
 import pytest
 
 from cli.standins.jira import JiraStandIn, Webhook
 from cli.standins.server import Reply
+from tests.deployment import eventually
 from turnout.core.errors import Refused
 from turnout.core.roles.comment import Comment
 from turnout.integrations.jira.client import JiraClient
+from turnout.integrations.jira.ingestor import JiraIngestor
 
 every_kind = pytest.mark.parametrize("jira", [None, 9, 10], indirect=True)
 
@@ -36,7 +39,18 @@ async def test_registering_twice_gives_one_delivery_with_the_new_secret(jira, cl
     [(delivery, _)] = elsewhere.exchanges
     assert delivery.headers["X-Hub-Signature"] == signature("new", delivery.body)
     assert (delivery.json["webhookEvent"], delivery.json["issue"]["key"]) == ("jira:issue_created", "PILOT-1")
-    assert jira.webhooks == [theirs, Webhook(hook, "new", name="Turnout", jql="project = PILOT")]
+    assert jira.webhooks == [theirs, Webhook(hook, "new", ANY, name="Turnout", jql="project = PILOT")]
+
+
+@every_kind
+async def test_a_registered_webhook_tells_which_ticket_has_a_comment(jira, client, issue, hook, elsewhere):
+    await client.ensure_webhook(url=hook, secret="s3cret")
+    await client.add_comment(issue.key, Comment([], "Words"), internal=False)
+
+    async def commented_on():
+        return {JiraIngestor().read({}, sent.json).commented_on for sent, _ in elsewhere.exchanges} - {None}
+
+    assert await eventually(commented_on) == {issue.key}
 
 
 @every_kind

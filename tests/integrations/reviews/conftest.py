@@ -8,11 +8,16 @@ from cli.demo import project
 from cli.standins.github import GitHubStandIn
 from tests.forges import forge_of
 from turnout.core.roles.code_host import NewPull
+from turnout.core.roles.comment import Comment, Paragraph
 from turnout.core.settings import Settings
 from turnout.services import AnyCredentials
 
 SETTINGS = Settings(allow_private_addresses=True)
 BRANCH, FILE, TEXT = "fix/one", "notes.txt", "one\ntwo\nthree\n"
+
+
+def said(text):
+    return Comment([Paragraph(text)], "turnout-ab12")
 
 
 @dataclass
@@ -43,6 +48,10 @@ class Opened:
     @property
     def page(self):
         return self.forge.pull_page(self.number)
+
+    def as_app(self):
+        github = self.forge.server
+        self.forge.credentials |= {"token": None, "app_id": github.app_id, "private_key": github.private_key}
 
     async def remarks(self, kind=None):
         return [each for each in await self.reviews.remarks(self.number) if kind in (None, each.kind)]

@@ -5,15 +5,10 @@ import pytest
 from cli.demo.pull_page import DEVELOPER, Inline
 from tests.deployment import eventually
 from tests.forges import STRANGER
-from tests.integrations.reviews.conftest import BRANCH, FILE
+from tests.integrations.reviews.conftest import BRANCH, FILE, said
 from turnout.core.errors import Refused
-from turnout.core.roles.comment import Comment, Paragraph
 
 BOT = "turnout-bot"
-
-
-def said(text):
-    return Comment([Paragraph(text)], "turnout-ab12")
 
 
 async def test_remarks_of_each_kind_are_read_with_their_authors_and_answered(pull):

@@ -100,8 +100,10 @@ class TicketFeed(Protocol):
     async def changed_tickets(self, project_key: str, since: datetime) -> list[str]:
         """The keys of those that may have new comments."""
 
-    async def register_webhook(self, project_keys: list[str], *, url: str, secret: str) -> None:
-        """Safe to repeat. `Refused` says how to add it by hand."""
+    async def register_webhook(
+        self, project_keys: list[str], *, repositories: list[str], url: str, secret: str
+    ) -> None:
+        """Safe to repeat. `repositories` hold code, on this same site. `Refused` says how to add it by hand."""
 
 
 def event_key(source: str, *identity: Any) -> str:

@@ -1,4 +1,4 @@
-"""Polling a repository's issues, and having it announce them."""
+"""Polling a repository's issues, and having it announce them and its pull requests."""
 
 from datetime import UTC, datetime
 from typing import Any, ClassVar
@@ -9,8 +9,9 @@ from turnout.core.errors import Refused
 from turnout.core.roles.feed import Polled, PolledTicket
 from turnout.integrations.forge.api import MAX_ITEMS, Api, Denied, Missing, Query, all_of, first_of, parsed
 from turnout.integrations.forge.models import HistoryEntry, Hook, ListedIssue, Named, issue_key
+from turnout.integrations.forge.pull_events import PULL_EVENTS
 
-EVENTS = ("issues", "issue_comment")
+EVENTS = ("issues", *PULL_EVENTS)
 
 log = structlog.get_logger(__name__)
 
@@ -58,22 +59,29 @@ class ForgeFeed:
     async def changed_tickets(self, project_key: str, since: datetime) -> list[str]:
         return [issue_key(project_key, issue.number) for issue, _ in await self._changed(project_key, since)]
 
-    async def register_webhook(self, project_keys: list[str], *, url: str, secret: str) -> None:
-        if not project_keys:
+    async def register_webhook(
+        self, project_keys: list[str], *, repositories: list[str], url: str, secret: str
+    ) -> None:
+        """Not for the issues of a repository with no trigger: each would be routed as a request."""
+        wanted: dict[str, tuple[str, ...]] = {each.lower(): PULL_EVENTS for each in repositories}
+        wanted |= dict.fromkeys(project_keys, EVENTS)
+        if not wanted:
             raise Refused(
-                f"A {self._api.title} webhook belongs to a repository. Add a trigger for one first."
+                f"A {self._api.title} webhook belongs to a repository. Add one, or a trigger for one, first."
             )
         refused = []
-        for repository in project_keys:
+        for repository, events in sorted(wanted.items()):
             try:
-                await self._replace_hook(repository, url, secret)
+                await self._replace_hook(repository, set(events), url, secret)
             except (Denied, Missing):
                 refused.append(repository)
         if refused:
+            issues = "issues, their labels, " if set(refused) & set(project_keys) else ""
             raise Refused(
                 f"Only an administrator of {', '.join(refused)} can register a webhook. Ask one to add it "
                 "under Settings > Webhooks, with this connection's webhook URL and secret, the content "
-                "type application/json, and the events for issues, their labels and their comments."
+                f"type application/json, and the events for {issues}comments, pull requests, their reviews, "
+                "statuses, checks and pushes."
             )
 
     async def _changed(self, repository: str, since: datetime) -> list[tuple[ListedIssue, dict[str, Any]]]:
@@ -96,9 +104,9 @@ class ForgeFeed:
             return []
         return [parsed(self._api, HistoryEntry, each) for each in answer.json]
 
-    async def _replace_hook(self, repository: str, url: str, secret: str) -> None:
+    async def _replace_hook(self, repository: str, events: set[str], url: str, secret: str) -> None:
         """Not an edit, since Gitea would answer 200 and keep the old secret."""
-        events, action = set(EVENTS), "register a webhook"
+        action = "register a webhook"
         for hook in await all_of(self._api, Hook, repository, "/hooks", action=action):
             if hook.config.get("url") == url:
                 events.update(hook.events)

@@ -1,4 +1,4 @@
-"""Webhooks about issues and their comments."""
+"""Webhooks about issues, their comments and pull requests."""
 
 import hmac
 from abc import ABC, abstractmethod
@@ -11,6 +11,7 @@ from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import as_name
 from turnout.core.roles.feed import Event, NewTicket, event_key, header_bytes
 from turnout.integrations.forge.models import REPOSITORY, ApiIssue, Named, issue_key
+from turnout.integrations.forge.pull_events import pull_news
 
 
 class _Repository(BaseModel):
@@ -60,6 +61,9 @@ class ForgeIngestor(ABC):
         name = ".".join(filter(None, [kind, as_name(payload.get("action"))]))
         # By the body, since that alone is signed, and Gitea gives a redelivery a new id.
         key = event_key(self.title.lower(), kind, payload)
+        if pulls := pull_news(kind, payload):
+            reason = f"The event {name} is not a new ticket. It may be news for a pull request."
+            return Event(key=key, name=name, ignored_because=reason, pulls=pulls)
         try:
             delivery = _about_an_issue(kind, payload)
             if kind == "issue_comment":

@@ -44,7 +44,7 @@ class GiteaFeed(ForgeFeed):
 
 
 class GiteaIngestor(ForgeIngestor):
-    """Signed in X-Gitea-Signature. Takes the events for issues, their labels and their comments."""
+    """Signed in X-Gitea-Signature. Takes the events for issues, pull requests, statuses and pushes."""
 
     title = "Gitea"
     signature_header = "X-Gitea-Signature"

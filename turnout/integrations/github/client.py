@@ -276,7 +276,7 @@ class GitHubClient:
                     raise Refused(f"The GitHub App has no installation {installation}.") from None
                 if error.status != 422:
                     raise
-                raise Refused(
+                raise Denied(
                     f"The GitHub App must be installed on {full_name}, with write access to "
                     f"{' and '.join(self._writes).replace('_', ' ')}. GitHub said: {reason_of(error)}"
                 ) from None

@@ -78,7 +78,7 @@ class GitHubFeed(ForgeFeed):
 
 
 class GitHubIngestor(ForgeIngestor):
-    """Signed in X-Hub-Signature-256. Takes the events `issues` and `issue_comment`."""
+    """Signed in X-Hub-Signature-256. Takes the events for issues, pull requests, checks and pushes."""
 
     title = "GitHub"
     signature_header = "X-Hub-Signature-256"

@@ -199,7 +199,7 @@ class JiraClient:
         await self._call(f"move {key} to {status}", lambda jira: transitions.move(jira, key, status))
 
     async def ensure_webhook(self, *, url: str, secret: str) -> bool:
-        """Have new issues sent to `url`, signed. True if that took a new registration."""
+        """Have new issues and comments sent to `url`, signed. True if that took a new registration."""
         return await self._call("register the webhook", lambda jira: webhooks.ensure(jira, url, secret))
 
     async def _call(self, purpose: str, work: Callable[[JIRA], T], stream_bytes: int | None = None) -> T:

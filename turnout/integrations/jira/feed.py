@@ -43,7 +43,9 @@ class JiraFeed:
         found = await self._client.search(_since(project_key, "updated", since), fields=[], limit=MAX_TICKETS)
         return [issue["key"] for issue in found.issues]
 
-    async def register_webhook(self, project_keys: list[str], *, url: str, secret: str) -> None:
+    async def register_webhook(
+        self, project_keys: list[str], *, repositories: list[str], url: str, secret: str
+    ) -> None:
         """One webhook serves the whole site."""
         await self._client.ensure_webhook(url=url, secret=secret)
 

@@ -8,7 +8,7 @@ from typing import Any
 from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import as_name, as_object
 from turnout.core.roles.feed import Event, event_key, header_bytes
-from turnout.integrations.jira.announced import NoTicket, ticket_from_fields
+from turnout.integrations.jira.announced import ISSUE_KEY, NoTicket, ticket_from_fields
 
 ISSUE_CREATED = "jira:issue_created"
 AUTOMATION = "jira:automation"  # our name for it: these requests name no event
@@ -48,12 +48,25 @@ class JiraIngestor:
         delivery = headers.get("x-atlassian-webhook-identifier") or payload
         # Identifiers are unique only within a site, which the issue's URL names.
         key = event_key("jira", delivery, name, issue.get("self"), issue.get("key"))
-        if name not in (ISSUE_CREATED, AUTOMATION):
-            return Event(key=key, name=name, ignored_because=f"The event {name} is not a new ticket.")
+        commented_on = _commented_on(name, payload, issue)
         try:
+            if name not in (ISSUE_CREATED, AUTOMATION):
+                raise NoTicket(f"The event {name} is not a new ticket.")
             ticket = ticket_from_fields(
                 issue.get("id"), issue.get("key"), as_object(issue.get("fields")) or issue
             )
         except NoTicket as reason:
-            return Event(key=key, name=name, ignored_because=str(reason))
-        return Event(key=key, name=name, ticket=ticket)
+            return Event(key=key, name=name, ignored_because=str(reason), commented_on=commented_on)
+        return Event(key=key, name=name, ticket=ticket, commented_on=commented_on)
+
+
+def _commented_on(name: str, payload: dict[str, Any], issue: dict[str, Any]) -> str | None:
+    if name == AUTOMATION:  # which does not say what set it off. The bare issue holds all its comments
+        comments = as_object(as_object(issue.get("fields")).get("comment")).get("comments")
+        has_comment = bool(payload.get("comment") or comments)
+    elif name == "jira:issue_updated":
+        has_comment = "comment" in payload or payload.get("issue_event_type_name") == "issue_commented"
+    else:
+        has_comment = name in ("comment_created", "comment_updated")
+    key = as_name(issue.get("key")) or ""
+    return key if has_comment and ISSUE_KEY.fullmatch(key) else None

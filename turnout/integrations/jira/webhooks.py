@@ -5,16 +5,19 @@ from jira import JIRA, JIRAError
 from turnout.core.errors import Refused
 from turnout.integrations.jira.models import Json
 
-_EVENT = "jira:issue_created"
+_EVENTS = ["jira:issue_created", "comment_created"]
 
 
 def ensure(jira: JIRA, url: str, secret: str) -> bool:
-    path, settings = _dialect(jira.server_info(), secret)
+    server = jira.server_info()
+    path, settings = _dialect(server, secret)
+    # Data Center's comment event may name no issue. The update that comes with it does.
+    events = _EVENTS if server.get("deploymentType") == "Cloud" else [*_EVENTS, "jira:issue_updated"]
     endpoint = jira.server_url + path
     try:
         registered = jira._session.get(endpoint).json()
         known = next((webhook for webhook in registered if webhook["url"] == url), None)
-        webhook = {"name": "Turnout", "url": url, "events": [_EVENT]} | settings
+        webhook = {"name": "Turnout", "url": url, "events": events} | settings
         if known is None:
             jira._session.post(endpoint, json=webhook)
         else:
@@ -26,7 +29,8 @@ def ensure(jira: JIRA, url: str, secret: str) -> bool:
         jira.myself()  # an expired token gets the same answer
         raise Refused(
             "Only a Jira administrator can register a webhook. Ask one to add it under System > WebHooks, "
-            "with this connection's webhook URL and secret and the event Issue created."
+            "with this connection's webhook URL and secret and the events Issue created and Comment created "
+            "(on Data Center, also Issue updated)."
         ) from None
     return known is None
 

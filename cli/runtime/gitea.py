@@ -40,8 +40,9 @@ ALLOWED_HOST_LIST = loopback
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
-[actions]
-ENABLED = false
+[repository]
+; Not Actions: with no runner, a workflow would stay pending.
+DEFAULT_REPO_UNITS = repo.code,repo.issues,repo.pulls
 [cron.update_checker]
 ENABLED = false
 [log]

@@ -103,7 +103,7 @@ class TicketFeed(Protocol):
     async def register_webhook(
         self, project_keys: list[str], *, repositories: list[str], url: str, secret: str
     ) -> None:
-        """Safe to repeat. `repositories` hold code, on this same site. `Refused` says how to add it by hand."""
+        """Safe to repeat. `repositories` hold code on this site. `Refused` says how to add it by hand."""
 
 
 def event_key(source: str, *identity: Any) -> str:

@@ -1,6 +1,7 @@
 """Where Gitea's reviews and checks differ from GitHub's."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
 
@@ -17,7 +18,7 @@ from turnout.integrations.gitea.client import GiteaClient
 from turnout.integrations.gitea.host import DRAFT_PREFIX
 
 _DRAFT_MARK = re.compile(r"^(?:(?:WIP:|\[WIP\])\s*)+", re.IGNORECASE)
-_JOB_PAGE = re.compile(r"/actions/runs/\d+/jobs/\d+$")
+_JOB_PAGE = re.compile(r"/actions/runs/(?P<run>\d{1,18})/jobs/\d+$")
 
 
 class _Inline(InlineComment):
@@ -82,20 +83,21 @@ class GiteaReviews(ForgeReviews):
         ]
 
     async def log(self, check: Check) -> str:
-        """A status links to its job's page, which does not give the job's id. Only an owner may list runs."""
-        if not (check.log_id and check.url):
+        """A status links to its job's page, whose address does not give the job's id."""
+        page = urlsplit(check.url or "").path
+        if not (check.log_id and (numbers := _JOB_PAGE.search(page))):
             return ""
-        page, action = urlsplit(check.url).path, "find a job's log"
+        action, query = "find a job's log", {"head_sha": check.log_id}
         try:
-            query = {"head_sha": check.log_id}
-            for run in await self._all(
-                _RunOrJob, "/actions/runs", action, under="workflow_runs", query=query
-            ):
-                for job in await self._all(_RunOrJob, f"/actions/runs/{run.id}/jobs", action, under="jobs"):
+            runs = await self._all(_RunOrJob, "/actions/runs", action, under="workflow_runs", query=query)
+            run_ids = [run.id for run in runs]
+        except (Denied, Missing):  # only an owner may list them, but a run's number may be its id
+            run_ids = [int(numbers["run"])]
+        for run_id in run_ids:
+            with suppress(Denied, Missing):
+                for job in await self._all(_RunOrJob, f"/actions/runs/{run_id}/jobs", action, under="jobs"):
                     if urlsplit(job.html_url).path == page:
                         return await self._client.log(self._name, job.id)
-        except (Denied, Missing):
-            pass
         return ""
 
     async def describe(self, number: int, *, title: str, body: str) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -99,11 +99,11 @@ class Remote:
     async def checkout(self, commit: str, *, depth: int = 1, files: bool = True) -> AsyncIterator["Checkout"]:
         """A temporary copy, with `depth` commits of history. Committing a patch needs no `files`."""
         async with self._empty_repository(like=commit) as path:
-            shallow = (f"--depth={depth}", "--no-tags")
-            await self._git("fetch", "--quiet", *shallow, "--", self.url, commit, inside=path)
+            checkout = Checkout(self, path, commit)
+            await checkout.fetch(commit, depth=depth)
             if files:
-                await self._git("checkout", "--quiet", "--detach", commit, inside=path)
-            yield Checkout(self, path, commit)
+                await checkout.git("checkout", "--quiet", "--detach", commit)
+            yield checkout
 
     async def delete_branch(self, branch: str, *, expected: str) -> bool:
         """True if it is gone, now or before. False if it stays: it has moved, or is checked out."""
@@ -210,6 +210,9 @@ class Checkout:
             *arguments, inside=self.path, stdin=stdin, config=config, variables=variables
         )
 
+    async def fetch(self, commit: str, *, depth: int = 1) -> None:
+        await self.git("fetch", "--quiet", f"--depth={depth}", "--no-tags", "--", self._remote.url, commit)
+
     async def reset(self) -> None:
         await self.git("reset", "--quiet", "--hard", self.base)
         await self.git("clean", "--quiet", "-ffdx")
@@ -218,15 +221,20 @@ class Checkout:
         if patch:
             await self.git("apply", "--whitespace=nowarn", "-", stdin=patch.encode())
 
-    async def commit(self, patch: str, message: str, *, at: datetime) -> str:
-        """One commit on the base, whose id depends only on `patch`, `message` and `at` (UTC if naive)."""
-        index = {"GIT_INDEX_FILE": str(self.path / ".git/commit-index")}
-        await self.git("read-tree", self.base, variables=index)
-        await self.git("apply", "--cached", "--whitespace=nowarn", "-", stdin=patch.encode(), variables=index)
-        tree = await self.git("write-tree", variables=index)
+    async def between(self, old_patch: str, new_patch: str) -> str:
+        """The diff from one patch's result to the other's, for people to read."""
+        trees = [await self._tree_with(each) for each in (old_patch, new_patch)]
+        return (await self.git("diff", "--find-renames", *trees)).decode(errors="replace")
+
+    async def commit(self, patch: str, message: str, *, at: datetime, parents: Sequence[str] = ()) -> str:
+        """The base's files with the patch, as one commit on the base or on `parents`.
+
+        Its id depends only on the arguments. `at` is UTC if naive.
+        """
+        tree = await self._tree_with(patch)
         date = f"@{int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())} +0000"
         commit = await self.git(
-            *("commit-tree", "-p", self.base, tree.decode().strip()),
+            *("commit-tree", *(word for each in parents or [self.base] for word in ("-p", each)), tree),
             stdin=f"{message.strip()}\n".encode(),
             variables={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
         )
@@ -237,6 +245,18 @@ class Checkout:
         """Create the branch at the last commit. Safe to repeat; never overwrites."""
         if not await self._remote._move(branch, old=None, new=self._head, inside=self.path):
             raise Conflict(f"The branch {branch} already exists in {self._remote.url} and holds other work.")
+
+    async def advance(self, branch: str, *, since: str) -> bool:
+        """Move the branch on from its parent `since` to the last commit. False if it is elsewhere by now."""
+        return await self._remote._move(branch, old=since, new=self._head, inside=self.path)
+
+    async def _tree_with(self, patch: str) -> str:
+        index = {"GIT_INDEX_FILE": str(self.path / ".git/commit-index")}
+        await self.git("read-tree", self.base, variables=index)
+        if patch:
+            applying = ("apply", "--cached", "--whitespace=nowarn", "-")
+            await self.git(*applying, stdin=patch.encode(), variables=index)
+        return (await self.git("write-tree", variables=index)).decode().strip()
 
 
 def _environment(config: dict[str, str]) -> dict[str, str]:

@@ -49,6 +49,10 @@ class Staging:
         if patch:
             await self._git("apply", "--index", "--whitespace=nowarn", "-", stdin=patch.encode())
 
+    async def hold(self, tree: str) -> None:
+        """Take a commit's or a tree's files as the accepted ones, leaving the disk alone."""
+        await self._git("read-tree", tree)
+
     async def changes(self) -> list[Change]:
         """A nested repository comes as one new path that ends in a slash."""
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
@@ -92,9 +96,10 @@ class Staging:
         return _split(await self._git("ls-tree", "--name-only", "-z", self._checkout.base))
 
     async def at_base(self, path: str) -> bytes | None:
-        with suppress(Refused):
-            return await self._git("cat-file", "blob", f"{self._checkout.base}:{path}")
-        return None
+        return await self._blob(f"{self._checkout.base}:{path}")
+
+    async def as_accepted(self, path: str) -> bytes | None:
+        return await self._blob(f":0:{path}")
 
     async def ignores(self, path: str) -> bool:
         return bool(await self._git("ls-files", "--others", "--ignored", "--exclude-standard", "--", path))
@@ -109,6 +114,11 @@ class Staging:
             await self._git("grep", "--quiet", "-F", "-f", "-", self._checkout.base, stdin=line.encode())
             return True
         return False
+
+    async def _blob(self, name: str) -> bytes | None:
+        with suppress(Refused):
+            return await self._git("cat-file", "blob", name)
+        return None
 
     async def _git(self, *arguments: str, stdin: bytes = b"", config: dict[str, str] | None = None) -> bytes:
         return await self._checkout.git(*arguments, stdin=stdin, config=config, variables=self._variables)

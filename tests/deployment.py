@@ -4,10 +4,12 @@ import asyncio
 import inspect
 import json
 import uuid
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import httpx2
+from sqlalchemy import update
+from temporalio.service import RPCError
 
 from api.server import listen, serving
 from cli.demo import project
@@ -20,10 +22,13 @@ from cli.serve import url_of
 from cli.standins.composio import ComposioStandIn
 from turnout.core.caller import Caller
 from turnout.core.jobs import WORKER_QUEUES
+from turnout.core.roles.feed import PullNews
 from turnout.core.settings import Settings
 from turnout.operation.workspaces import NewWorkspace
 from turnout.routing.lessons import LearningChanges
 from turnout.services import Services
+from turnout.triage.following.tables import FollowedPull
+from turnout.triage.tables import Run
 from turnout.workspaces.keys import NewKey
 from worker.workers import in_background, work
 
@@ -78,7 +83,20 @@ class Deployment:
                 team = Team(self, caller, key.key, api, world)
                 if connect:
                     team.connection = await world.connect(api, run_tests=False)  # most tests need no proof
-                yield team
+                try:
+                    yield team
+                finally:
+                    await self._stop_following(workspace.id)
+
+    async def _stop_following(self, workspace_id):
+        """A later test's stand-in may get this one's port."""
+        for job in await self.services.waking.jobs(Run.workspace_id == workspace_id):
+            with suppress(RPCError):  # it has ended
+                await (await self.services.runner.client()).get_workflow_handle(job.workflow_id).terminate()
+        async with self.services.db.write() as session:
+            await session.execute(
+                update(FollowedPull).filter_by(workspace_id=workspace_id).values(due_at=None)
+            )
 
     async def history(self, workflow_id):
         return await (await self.services.runner.client()).get_workflow_handle(workflow_id).fetch_history()
@@ -132,6 +150,25 @@ class Team:
 
         await self.services.runner.wait_for((await eventually(finished))["workflow_id"], 90)
         return await finished()
+
+    async def look_at(self, run):
+        """Returns once a look at its pull request, begun after this call, has ended."""
+        waking, news = (
+            self.services.waking,
+            PullNews(repository=project.NAME, number=run["pull_request"]["number"]),
+        )
+        jobs = await waking.make_due(self.caller.workspace_id, news)
+        due_at = await self.next_look(run)
+        await waking.wake(jobs)
+
+        async def has_looked():
+            return await self.next_look(run) != due_at
+
+        await eventually(has_looked)
+
+    async def next_look(self, run):
+        async with self.services.db.read() as session:
+            return (await session.get(FollowedPull, run["id"])).due_at
 
     async def request(self, request_id, until=None):
         """The request, once it has this field, or else once nothing more will happen to it."""

@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 
 from cli.demo import project, script
+from cli.demo.github_pull_page import GitHubPullPage
+from cli.demo.pull_page import DEVELOPER, Inline
 from cli.standins.server import Reply
 from tests.actions import notes_server
 from tests.actions.desk import Desk, call
@@ -90,7 +92,8 @@ class Tour:
     async def _triage(self):
         team = self.team
         team.model.script = script.answer
-        await team.triage(self._bug())
+        _, run = await team.triage(self._bug())
+        await self._revise(run)
         await configure(team, require_approval=True)
         for verb in ("approve", "reject", "cancel"):
             run_id = await self._waiting_run()
@@ -104,6 +107,21 @@ class Tour:
         team.jira.add_issue(f"{PRIVATE} schema, with {PASTED}", labels=["db"], sprint="Sprint 12")
         await team.post("/api/sprints", jql="this is no query")
         await self._make("sprints", sprint="Sprint 12", write_labels=True)
+
+    async def _revise(self, run):
+        team = self.team
+        team.github.issues(project.NAME).roles[DEVELOPER] = "write"
+        page = GitHubPullPage(team.github, project.NAME, run["pull_request"]["number"])
+        await page.review(
+            "requests_changes", f"In {PRIVATE}", [Inline("billing/shares.py", 5, f"Use {PASTED}")]
+        )
+        await team.post(f"/api/runs/{run['id']}/rerun", hint=f"Try {PASTED}")
+
+        async def is_revised():
+            following = (await team.get(f"/api/runs/{run['id']}"))["following"]
+            return following["revisions"] and not following["is_busy"]
+
+        await eventually(is_revised)
 
     def _bug(self):
         return self.team.jira.add_issue(

@@ -65,6 +65,10 @@ from turnout.sprint.service import Sprints
 from turnout.triage.attempt import Attempt
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control
+from turnout.triage.following.follower import Follower
+from turnout.triage.following.reviser import Reviser
+from turnout.triage.following.steering import Steering
+from turnout.triage.following.waking import Waking
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.polling import Poller
 from turnout.triage.roles import Roles
@@ -150,17 +154,21 @@ class Services:
                 run, roles, settings, db, connections, self.repositories, self.models, self.testbeds
             )
 
-        self.pipeline = Pipeline(db, attempt_of)
-        self.runs = Runs(settings, db, TicketNames(db, connections), self.pipeline, runner)
+        self.pipeline = Pipeline(db, attempt_of, runner)
+        self.control = Control(db, runner)
+        self.follower = Follower(settings, db, attempt_of, self.control)
+        self.reviser = Reviser(db, attempt_of, runner)
+        self.waking = Waking(settings, db, runner)
+        self.steering = Steering(db, attempt_of, self.waking)
+        self.runs = Runs(settings, db, TicketNames(db, connections), self.pipeline, self.steering, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
-        self.control = Control(db, runner)
-        commands = Commands(db, self.repositories, attempt_of, self.runs, self.control)
+        commands = Commands(db, self.repositories, attempt_of, self.runs, self.control, self.steering)
         tickets = TicketPoll(settings, db, connections, inbox)
-        self.poller = Poller(settings, db, tickets, commands, self.control, roles)
         self.webhook_secrets = WebhookSecrets(settings, db, connections, self.triggers)
+        self.poller = Poller(settings, db, tickets, commands, self.control)
         self.webhooks = Webhooks(settings, db, connections, self.webhook_secrets, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work, run_id_of)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)

@@ -22,10 +22,20 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from turnout.core.errors import Unavailable
 from turnout.core.fields import reveal
-from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE, RequestJob, SprintJob, TrainingJob, TriageJob
+from turnout.core.jobs import (
+    AGENT_QUEUE,
+    ROUTING_QUEUE,
+    SCHEDULE_QUEUE,
+    PullJob,
+    RequestJob,
+    SprintJob,
+    TrainingJob,
+    TriageJob,
+)
 from turnout.core.settings import Settings
 from workflows import search
 from workflows.bug_triage import BugTriage
+from workflows.follow_pull import FollowPullRequest
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
@@ -115,6 +125,20 @@ class Temporal:
                 task_queue=job.queue,
                 search_attributes=search.findable_by(job.workspace_id, job.issue_key),
                 static_summary=job.title,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def follow(self, job: PullJob) -> None:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            await client.start_workflow(
+                FollowPullRequest.run,
+                job,
+                id=job.workflow_id,
+                task_queue=SCHEDULE_QUEUE,  # on the triage queue, a look would wait behind the fixes
+                start_signal="wake",
+                search_attributes=search.findable_by(job.workspace_id, job.issue_key),
+                static_summary=f"The pull request for {job.issue_key}",
                 rpc_timeout=RPC_TIMEOUT,
             )
 

@@ -10,6 +10,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.agents import AgentActivities
+from activities.following import FollowingActivities, RevisionActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
 from activities.polling import PollingActivities
 from activities.retention import RetentionActivities
@@ -23,10 +24,12 @@ from worker.schedules import keep_schedules
 from worker.temporal import Temporal
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
+from workflows.follow_pull import FollowPullRequest
 from workflows.orchestrate import Orchestrate
 from workflows.poll import Poll
 from workflows.recipe import Recipe
 from workflows.retention import RemoveOldData
+from workflows.revise import Revise
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
@@ -47,10 +50,12 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
         workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
         adapters.append(SprintActivities(services.sprints))
     elif queue == SCHEDULE_QUEUE:
-        workflows = [Poll, RemoveOldData]
+        workflows = [Poll, RemoveOldData, FollowPullRequest]
         adapters = [PollingActivities(services.poller), RetentionActivities(services.retention)]
+        adapters.append(FollowingActivities(services.follower))
     else:
-        workflows, adapters = [BugTriage], [TriageActivities(services.pipeline)]
+        workflows = [BugTriage, Revise]
+        adapters = [TriageActivities(services.pipeline), RevisionActivities(services.reviser)]
     return workflows, [
         getattr(each, name) for each in adapters for name in vars(type(each)) if not name.startswith("_")
     ]
@@ -87,6 +92,7 @@ async def work(temporal: Temporal, services: Services, *queues: str) -> None:
         group.create_task(services.models.warm_up())
         if SCHEDULE_QUEUE in queues:
             group.create_task(keep_schedules(client, services.settings))
+            group.create_task(services.waking.keep_waking())
 
 
 @asynccontextmanager

@@ -42,8 +42,21 @@ async def cancel_run(app: App, caller: Who, id: PathId) -> RunView:
 
 @router.post("/{id}/rerun", status_code=201)
 async def rerun(app: App, caller: Who, id: PathId, wish: Rerun | None = None) -> RunView:
-    """Starts the ticket's next attempt."""
+    """Starts the ticket's next attempt. With a hint while its pull request is open, a revision of that."""
     return await app.runs.rerun(caller, id, wish.hint if wish else None)
+
+
+@router.post("/{id}/stop-following")
+async def stop_following(app: App, caller: Who, id: PathId) -> RunView:
+    """Turnout leaves the run's pull request alone, and drops a revision that is under way."""
+    await app.steering.switch(caller, id, on=False)
+    return await app.runs.get(caller, id)
+
+
+@router.post("/{id}/follow")
+async def follow(app: App, caller: Who, id: PathId) -> RunView:
+    await app.steering.switch(caller, id, on=True)
+    return await app.runs.get(caller, id)
 
 
 @router.post("/{id}/approve")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, BackgroundTasks, Request
 
 from api.dependencies import App, PathId
 from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredentials, kind_name
+from turnout.core.roles.feed import Event
 from turnout.intake.inbox import Receipt
 from turnout.services import CONNECTION_KINDS
 
@@ -20,11 +21,15 @@ def _add_tracker(kind: type[TrackerCredentials]) -> None:
         f"/{name}/webhook/{{connection_id}}", name=f"{name}_webhook", description=getdoc(kind.ingestor)
     )
     async def deliver(app: App, connection_id: PathId, request: Request, later: BackgroundTasks) -> Receipt:
-        def on_comment(workspace_id: UUID, site: str, key: str) -> None:
-            later.add_task(app.poller.read_commands, workspace_id, site, key)  # the sender does not wait
+        async def on_event(workspace_id: UUID, site: str, event: Event) -> None:
+            """The sender waits for the database alone."""
+            if event.commented_on:
+                later.add_task(app.poller.read_commands, workspace_id, site, event.commented_on)
+            if event.pulls:
+                later.add_task(app.waking.wake, await app.waking.make_due(workspace_id, event.pulls))
 
         return await app.webhooks.from_tracker(
-            kind, connection_id, request.headers, await request.body(), on_comment
+            kind, connection_id, request.headers, await request.body(), on_event
         )
 
 

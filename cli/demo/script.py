@@ -4,6 +4,7 @@ from typing import Any
 
 from cli.standins.model import Calls
 from turnout.triage.fixer.prompt import NO_SHELL, PLANNED, ROLE
+from turnout.triage.fixer.revising import REVISER_ROLE
 
 Call = tuple[str, dict[str, Any] | str]
 
@@ -47,8 +48,28 @@ SUBMIT: Call = (
     },
 )
 
+REVISE: Call = (
+    "edit",
+    {
+        "path": "billing/shares.py",
+        "old": 'of a bill, in cents."""',
+        "new": 'of a bill, in cents. The first payers take the odd cents."""',
+    },
+)
+RESUBMIT: Call = (
+    "submit",
+    {
+        "title": "Hand out the remainder when a bill is split",
+        "summary": "split_evenly divides with //, which drops the remainder. The first payers now pay "
+        "one cent more each, as its docstring says, so the shares add up to the total.",
+        "replies": [{"remark": 1, "text": "The docstring now says that the first payers take them."}],
+    },
+)
+
 
 def answer(messages: list[dict[str, Any]]) -> str | Calls:
+    if messages[0]["content"].startswith(REVISER_ROLE):
+        return Calls([REVISE, RESUBMIT])
     if not messages[0]["content"].startswith(ROLE):
         return "This answer is scripted. With a real model, the agent would help with that."
     task = str(messages[1]["content"])

@@ -149,13 +149,13 @@ async def test_the_cap_on_open_pull_requests_holds_a_ticket_until_one_is_merged(
     await eventually(reached.is_set)
     _, second = await waiting(team)  # a fix that is under way counts
     release.set()
-    await team.ended(first)
+    first = await team.ended(first)
     await poll(team)
 
     assert "max_open_pulls" in (await team.get(f"/api/runs/{second['id']}"))["waiting_for"]
     (pull,) = team.pulls()
     pull.state, pull.merged = "closed", True
-    await poll(team)
+    await team.look_at(first)
     assert (await team.ended(second["id"]))["status"] == "succeeded"
     outcomes = await team.get("/api/runs/outcomes")
     assert [outcomes[name] for name in ("merged", "closed", "waiting")] == [1, 0, 1]
@@ -169,7 +169,7 @@ async def test_the_daily_spend_holds_a_ticket_and_a_merged_fix_has_a_cost(one_te
     _, held = await waiting(one_team)
     (pull,) = one_team.pulls()
     pull.state, pull.merged = "closed", True
-    await poll(one_team)
+    await one_team.look_at(run)
 
     assert ("max_daily_usd" in held["waiting_for"], held["usage"]["calls"]) == (True, 0)
     outcomes = await one_team.get("/api/runs/outcomes")

@@ -57,6 +57,24 @@ class TriageJob(BaseModel):
         return f"Triage of {self.issue_key}, attempt {self.attempt}"
 
 
+class PullJob(BaseModel):
+    workspace_id: UUID
+    run_id: int  # that opened it
+    issue_key: str
+    workflow_id: str
+    timing: Timing
+
+
+class RevisionJob(BaseModel):
+    job: PullJob
+    number: int
+    why: str
+
+    @property
+    def workflow_id(self) -> str:
+        return f"{self.job.workflow_id}-revision-{self.number}"
+
+
 class TrainingJob(BaseModel):
     workspace_id: UUID
     timing: Timing
@@ -80,6 +98,9 @@ class Runner(Protocol):
         """Safe to repeat. False if this round has been run before and is over."""
 
     async def start_triage(self, job: TriageJob) -> None: ...
+
+    async def follow(self, job: PullJob) -> None:
+        """Has the pull request looked at now, by its workflow, which is started if it is not running."""
 
     async def start_training(self, job: TrainingJob) -> bool:
         """False if the workspace is being trained already."""

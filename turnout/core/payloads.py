@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from turnout.core.jobs import RequestJob, SprintJob, TriageJob
+from turnout.core.jobs import RequestJob, RevisionJob, SprintJob, TriageJob
 
 Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
 StepStatus = Literal["waiting", "running", "done", "declined", "failed", "cancelled"]
@@ -124,6 +124,19 @@ class TriageFailure(BaseModel):
     job: TriageJob
     ending: Ending
     undo_error: str | None = None
+
+
+class Sighting(BaseModel):
+    """What a look at a pull request leaves to do."""
+
+    again_in_seconds: float
+    is_over: bool = False
+    revision: RevisionJob | None = None  # that has not ended
+
+
+class RevisionEnd(BaseModel):
+    job: RevisionJob
+    reason: str | None = None
 
 
 class SprintFailure(BaseModel):

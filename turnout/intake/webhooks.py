@@ -1,6 +1,6 @@
 """Finds out whose a delivery is and whether it is genuine, then hands it to the inbox."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from uuid import UUID
 
@@ -22,7 +22,7 @@ from turnout.workspaces.tables import Connection
 MAX_DEPTH = 100
 _CONNECTION = select(Connection).where(Connection.id == bindparam("id"))  # built once, for speed
 
-OnComment = Callable[[UUID, str, str], None]  # takes the workspace, the site and the ticket's key
+OnEvent = Callable[[UUID, str, Event], Awaitable[None]]  # takes the workspace and the site too
 
 log = structlog.get_logger(__name__)
 
@@ -48,7 +48,7 @@ class Webhooks:
         connection_id: int,
         headers: Mapping[str, str],
         body: bytes,
-        on_comment: OnComment,
+        on_event: OnEvent,
     ) -> Receipt:
         row = await self._db.row(_CONNECTION, {"id": connection_id})
         connection = Connection(**row._asdict()) if row else None
@@ -60,8 +60,7 @@ class Webhooks:
         event = kind.ingestor.read(headers, payload)
         origin = Origin(connection.workspace_id, connection.id, connection.id, kind, tracker.site)
         receipt = await self._inbox.store(origin, event, payload)
-        if event.commented_on:
-            on_comment(connection.workspace_id, tracker.site, event.commented_on)
+        await on_event(connection.workspace_id, tracker.site, event)
         return receipt
 
     async def from_forwarder(

@@ -14,18 +14,19 @@ Purpose = Literal["routing", "chat", "fix"]
 
 @dataclass(frozen=True)
 class Account:
-    """Whom a model call is booked to. The caps apply to a triage run, or else to a request."""
+    """Whom a model call is booked to. The caps apply to a revision, a triage run, or else to a request."""
 
     workspace_id: UUID
     purpose: Purpose
     request_id: UUID | None = None
     run_id: int | None = None
     agent_id: int | None = None
+    revision: int | None = None  # its number in the run
 
     @property
     def calls(self) -> ColumnElement[bool]:
         if self.run_id is not None:
-            return ModelCall.run_id == self.run_id
+            return (ModelCall.run_id == self.run_id) & (ModelCall.revision == self.revision)
         return ModelCall.request_id == self.request_id
 
 

@@ -16,6 +16,7 @@ class ModelCall(Owned):
     model: Mapped[str]
     request_id: Mapped[UUID | None] = mapped_column(index=True)
     run_id: Mapped[int | None] = mapped_column(index=True)
+    revision: Mapped[int | None]
     agent_id: Mapped[int | None]
     input_tokens: Mapped[int]
     output_tokens: Mapped[int]

@@ -11,6 +11,8 @@ from turnout.core.db.database import Database
 from turnout.core.payloads import Removed
 from turnout.core.requests import ExpiredTicket, Request
 from turnout.sprint.tables import SprintRun
+from turnout.triage.following.records import Memory
+from turnout.triage.following.tables import FollowedPull, Revision
 from turnout.triage.tables import Run
 
 BATCH = 500
@@ -71,6 +73,9 @@ class Retention:
                     return emptied
                 nothing = {column.key: null() for column in cleared}
                 await session.execute(update(Run).where(Run.id.in_(ids)).values(nothing))
+                await session.execute(delete(Revision).where(Revision.run_id.in_(ids)))
+                forgotten = {"memory": Memory(), "following": "stopped"}
+                await session.execute(update(FollowedPull).where(FollowedPull.id.in_(ids)).values(forgotten))
             emptied += len(ids)
 
     async def _remove_requests(self, cutoff: datetime) -> int:

@@ -1,5 +1,8 @@
-"""`/turnout approve`, `reject` and `retry` in a ticket's comments, read from the tracker itself."""
+"""Commands in a ticket's comments, and the reporter's answer to a question, read from the tracker itself."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import dropwhile, takewhile
 from uuid import UUID
 
 from sqlalchemy import Select
@@ -11,23 +14,33 @@ from turnout.core.fields import checked
 from turnout.core.roles.comment import Paragraph
 from turnout.core.roles.tracker import IssueComment, Person, TicketGone, Tracker, takes_type
 from turnout.triage.attempt import Attempt, AttemptOf
-from turnout.triage.command_text import command_in
+from turnout.triage.command_text import SIGNATURE, command_in
 from turnout.triage.control import Control, Decision
+from turnout.triage.following.steering import Steering
 from turnout.triage.gates import APPROVAL
 from turnout.triage.runs import Runs
 from turnout.triage.tables import Run
 from turnout.workspaces.repositories import Repositories
 
+MAX_ROUNDS_OF_QUESTIONS = 3  # an automatic reply to each comment must not keep the model busy
+
 
 class Commands:
     def __init__(
-        self, db: Database, repositories: Repositories, attempt_of: AttemptOf, runs: Runs, control: Control
+        self,
+        db: Database,
+        repositories: Repositories,
+        attempt_of: AttemptOf,
+        runs: Runs,
+        control: Control,
+        steering: Steering,
     ) -> None:
         self._db = db
         self._repositories = repositories
         self._attempt_of = attempt_of
         self._runs = runs
         self._control = control
+        self._steering = steering
 
     async def obey(self, workspace_id: UUID, site: str, issue_key: str) -> None:
         """Carry out the new commands on a ticket that has had a triage, each once."""
@@ -67,6 +80,20 @@ class Commands:
                 await self._mark_handled(run, comment)
                 if word == "retry":
                     return  # later comments are part of the ticket for the new attempt
+        await self._restart_if_answered(runs, comments)
+
+    async def _restart_if_answered(self, runs: Sequence[Run], comments: Sequence[IssueComment]) -> None:
+        run, rounds = runs[-1], len(list(takewhile(lambda each: each.has_asked, reversed(runs))))
+        if not (0 < rounds <= MAX_ROUNDS_OF_QUESTIONS and run.ticket and run.ticket.reporter_id):
+            return
+        since = dropwhile(lambda each: f"{run.marker}-outcome" not in each.body, comments)
+        for comment in since:
+            if not comment.author or comment.author.id != run.ticket.reporter_id:
+                continue
+            if not (SIGNATURE.search(comment.body) or command_in(comment.body)):
+                with suppress(Conflict):  # a webhook and a poll can read the same comment at once
+                    await self._runs.rerun(_caller(run, comment.author), run.id, command_id=comment.id)
+                return
 
     async def _allowed_author(
         self, attempt: Attempt, tracker: Tracker, comment: IssueComment, word: str
@@ -101,12 +128,13 @@ class Commands:
     async def _carry_out(
         self, run: Run, author: Person, comment_id: str, word: str, rest: str, *, plan_was_shown: bool
     ) -> None:
-        user = RequestUser(id=f"{run.site}#{author.id}", name=author.name, auth_type="webhook")
-        caller = Caller(run.workspace_id, "admin", user)
-        if word == "retry":
+        caller = _caller(run, author)
+        if word in ("stop", "follow"):
+            await self._steering.switch(caller, run.id, on=word == "follow")
+        elif word == "retry":
             await self._runs.rerun(caller, run.id, rest, command_id=comment_id)
         elif word not in ("approve", "reject"):
-            raise Invalid("The commands are /turnout approve, /turnout reject and /turnout retry.")
+            raise Invalid("On a ticket, the commands are /turnout approve, reject, retry, stop and follow.")
         elif not plan_was_shown:
             raise Conflict("It came before the plan.")
         else:
@@ -122,6 +150,11 @@ class Commands:
                 return False
             row.handled_commands = [*(row.handled_commands or ()), comment.id]
         return True
+
+
+def _caller(run: Run, author: Person) -> Caller:
+    user = RequestUser(id=f"{run.site}#{author.id}", name=author.name, auth_type="webhook")
+    return Caller(run.workspace_id, "admin", user)
 
 
 def _attempts(workspace_id: UUID, site: str, issue_key: str) -> Select[Run]:

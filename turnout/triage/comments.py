@@ -60,7 +60,7 @@ def next_step(run: Run, ending: Ending) -> str:
         again = f'comment "/turnout retry" with any hint, or run: turnout runs rerun {run.id}'
     if ending.kind:
         advice = {
-            "needs_information": "Answer the questions, then",
+            "needs_information": "Answer the questions. The reporter's answer restarts it. Others can",
             "not_reproducible": "Add the exact input, steps and version, then",
             "not_a_code_change": "Pass it to whoever can act on it. If code must change after all,",
             "over_budget": "Fix it by hand, or narrow it down or raise the cap, and",

@@ -54,14 +54,9 @@ async def reason_to_wait(session: AsyncSession, run: Run) -> str | None:
     repository = await session.scalar(Repository.of(run.workspace_id).filter_by(id=run.repository_id))
     if repository is None:
         return None
+    if halted := await why_halted(session, repository):
+        return halted
     options, its_runs = repository.options, Run.repository_id == repository.id
-    if options.paused:
-        return f"{repository.full_name} to be resumed"
-    if options.max_daily_usd:
-        today = ModelCall.created_at >= now().replace(hour=0, minute=0, second=0, microsecond=0)
-        spent = await usage_of(session, today & ModelCall.run_id.in_(select(Run.id).where(its_runs)))
-        if spent.cost_usd >= options.max_daily_usd:
-            return f"The next day, since today's ${options.max_daily_usd:g} is spent (max_daily_usd)"
     if options.max_open_pulls:
         under_way = Run.admitted & Run.status.in_(UNFINISHED)
         others = select(func.count(Run.issue_key.distinct())).where(
@@ -69,6 +64,19 @@ async def reason_to_wait(session: AsyncSession, run: Run) -> str | None:
         )
         if (await session.execute(others)).scalar_one() >= options.max_open_pulls:
             return f"Fewer than {options.max_open_pulls} open pull requests (max_open_pulls)"
+    return None
+
+
+async def why_halted(session: AsyncSession, repository: Repository) -> str | None:
+    """What keeps the model from working on the repository, for a ticket or a revision."""
+    options, its_runs = repository.options, select(Run.id).filter_by(repository_id=repository.id)
+    if options.paused:
+        return f"{repository.full_name} to be resumed"
+    if options.max_daily_usd:
+        today = ModelCall.created_at >= now().replace(hour=0, minute=0, second=0, microsecond=0)
+        spent = await usage_of(session, today & ModelCall.run_id.in_(its_runs))
+        if spent.cost_usd >= options.max_daily_usd:
+            return f"The next day, since today's ${options.max_daily_usd:g} is spent (max_daily_usd)"
     return None
 
 

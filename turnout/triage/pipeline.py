@@ -8,7 +8,7 @@ from turnout.core import metrics
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import OverBudget, TurnoutError
-from turnout.core.jobs import TriageJob
+from turnout.core.jobs import Runner, TriageJob
 from turnout.core.payloads import StepResult
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
@@ -43,9 +43,10 @@ log = structlog.get_logger(__name__)
 
 
 class Pipeline:
-    def __init__(self, db: Database, attempt_of: AttemptOf) -> None:
+    def __init__(self, db: Database, attempt_of: AttemptOf, runner: Runner) -> None:
         self._db = db
         self._attempt_of = attempt_of
+        self._runner = runner
 
     async def run_step(self, job: TriageJob, step: Step) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
@@ -83,6 +84,7 @@ class Pipeline:
             await attempt.save(comment="owed")
         reached_end = run.steps[-1].status == "done"
         await self._end(attempt, "declined" if run.ending else "succeeded" if reached_end else "skipped")
+        await self._follow_pull(job, run)
         return run.comment == "owed"
 
     async def undo(self, job: TriageJob, ending: Ending) -> None:
@@ -110,6 +112,7 @@ class Pipeline:
         if run.is_live and is_served and run.comment is None and not silent:
             await attempt.save(comment="owed")
         await self._end(attempt, "cancelled" if ending.cancelled else "failed")
+        await self._follow_pull(job, run)
         return run.comment == "owed"
 
     async def report_failure(self, job: TriageJob) -> None:
@@ -124,6 +127,10 @@ class Pipeline:
 
     async def abandon_comment(self, job: TriageJob) -> None:
         await (await self._take(job)).save(comment="abandoned")
+
+    async def _follow_pull(self, job: TriageJob, run: Run) -> None:
+        if run.pull_state == "open":
+            await self._runner.follow(run.pull_job(job.timing))
 
     async def _begin(self, attempt: Attempt, step: Step) -> None:
         record = attempt.run.record_of(step)

@@ -1,4 +1,4 @@
-"""One round of the poll: new tickets, commands in comments, and what became of our pull requests."""
+"""One round of the poll: new tickets, commands in comments, and runs that need wait no longer."""
 
 import asyncio
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from datetime import timedelta
 from uuid import UUID
 
 import structlog
-from sqlalchemy import or_, select, union, update
+from sqlalchemy import JSON, ColumnElement, or_, select, type_coerce, union
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
@@ -18,12 +18,9 @@ from turnout.routing.tables import Trigger
 from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.gates import APPROVAL
-from turnout.triage.roles import Roles
 from turnout.triage.tables import Run
 
 WORKSPACES_AT_ONCE = 8
-PULLS_PER_ROUND = 20
-ROUNDS_BETWEEN_PULL_CHECKS = 5
 
 log = structlog.get_logger(__name__)
 
@@ -36,17 +33,28 @@ class Poller:
         tickets: TicketPoll,
         commands: Commands,
         control: Control,
-        roles: Roles,
     ) -> None:
         self._interval = timedelta(seconds=settings.poll_seconds)
+        self._longest_wait = timedelta(seconds=settings.max_wait_seconds)
         self._db = db
         self._tickets = tickets
         self._commands = commands
         self._control = control
-        self._roles = roles
+
+    @property
+    def _may_be_answered(self) -> ColumnElement[bool]:
+        has_asked: ColumnElement[bool] = (
+            type_coerce(Run.ending, JSON)["kind"].as_string() == "needs_information"
+        )
+        return (
+            (Run.status == "declined")
+            & (Run.mode == "live")
+            & (Run.ended_at > now() - self._longest_wait)
+            & has_asked
+        )
 
     async def poll_all(self) -> None:
-        followed = select(Run.workspace_id).where(or_(Run.status == "waiting", Run.pull_state == "open"))
+        followed = select(Run.workspace_id).where(or_(Run.status == "waiting", self._may_be_answered))
         async with self._db.read() as session:
             workspaces = (await session.scalars(union(select(Trigger.workspace_id), followed))).all()
         turns = asyncio.Semaphore(WORKSPACES_AT_ONCE)
@@ -65,6 +73,12 @@ class Poller:
         async with self._db.read() as session:
             triggers = (await session.scalars(Trigger.of(workspace_id).where(settled))).all()
             undecided = {(site, key) for site, key in await session.execute(asking)}
+            unwatched = Run.project_key.not_in([each.project_key for each in triggers])
+            asked = select(Run.site, Run.issue_key).filter_by(workspace_id=workspace_id)
+            undecided |= {
+                (site, key)
+                for site, key in await session.execute(asked.where(unwatched, self._may_be_answered))
+            }
         for trigger in triggers:
             with _logged("Polling for tickets", trigger=trigger.id):
                 await self._tickets.fetch_new(trigger)
@@ -72,7 +86,6 @@ class Poller:
                 undecided -= await self._poll_commands(trigger)
         for site, key in undecided:  # such as one started by hand, in a project with no trigger
             await self.read_commands(workspace_id, site, key)
-        await self._follow_pulls(workspace_id)
         with _logged("Waking runs", workspace=str(workspace_id)):
             await self._control.release(workspace_id)
 
@@ -95,21 +108,6 @@ class Poller:
                 log.warning("Reading commands failed", ticket=key, because=str(error))
         await self._tickets.advance(trigger, comments_polled_at=began)
         return {(site, key) for key in known}
-
-    async def _follow_pulls(self, workspace_id: UUID) -> None:
-        stale = Run.pull_checked_at <= now() - ROUNDS_BETWEEN_PULL_CHECKS * self._interval
-        due = Run.of(workspace_id).filter_by(pull_state="open").where(stale).order_by(Run.pull_checked_at)
-        async with self._db.read() as session:
-            runs = (await session.scalars(due.limit(PULLS_PER_ROUND))).all()
-        for run in runs:
-            state = run.pull_state
-            with _logged("Following a pull request", run=run.id):
-                if run.pull_request:
-                    pull = await (await self._roles.host(run)).pull(run.pull_request.number)
-                    state = "merged" if pull.merged else pull.state
-            async with self._db.write() as session:
-                still_open = update(Run).filter_by(id=run.id, pull_state="open")
-                await session.execute(still_open.values(pull_state=state, pull_checked_at=now()))
 
 
 @contextmanager

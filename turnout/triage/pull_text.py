@@ -29,8 +29,9 @@ def pull_title(fixed: Fixed) -> str:
     return subject_of(fixed) + ("" if fixed.proof.status == "proven" else " [unproven]")
 
 
-def pull_body(run: Run, fixed: Fixed, usage: Usage) -> str:
-    signature = f"<sub>Written by a model for Turnout, attempt {run.attempt}: {usage}. {run.marker}</sub>"
+def pull_body(run: Run, fixed: Fixed, usage: Usage, *, revision: int | None = None) -> str:
+    version = f"attempt {run.attempt}" + (f", revision {revision}" if revision else "")
+    signature = f"<sub>Written by a model for Turnout, {version}: {usage}. {run.marker}</sub>"
     text = explanation(
         fixed.ticket, fixed.plan, fixed.submission, fixed.proof, fixed.conventions.pull_template
     )

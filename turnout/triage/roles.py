@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from turnout.core.errors import NotConfigured
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.credentials import HostCredentials, TrackerCredentials
+from turnout.core.roles.reviews import Reviews
 from turnout.core.roles.tracker import Tracker
 from turnout.core.settings import Settings
 from turnout.triage.dry_run import DryHost, DryTracker
@@ -40,6 +41,13 @@ class Roles:
             raise NotConfigured(f"Run {run.id} has no repository.")
         host = await self.connections.host(run.workspace_id, repository.connection_id, repository.full_name)
         return DryHost(host) if run.mode == "dry_run" else host
+
+    async def reviews(self, run: Run) -> Reviews:
+        assert run.repository, "only a live run has a pull request"
+        _, host = await self.connections.choose(
+            run.workspace_id, HostCredentials, run.repository.connection_id
+        )
+        return host.reviews(self.settings, run.repository.full_name)
 
     async def is_on_trackers_site(self, run: Run, repository: RepositoryView) -> bool:
         _, host = await self.connections.choose(run.workspace_id, HostCredentials, repository.connection_id)

@@ -7,7 +7,6 @@ from uuid import UUID
 from pydantic import Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import defer
 
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
@@ -27,6 +26,8 @@ from turnout.llm.tables import ModelCall
 from turnout.routing.subscriptions import matching_trigger, triggers_for
 from turnout.triage.attachments import FiledTicket
 from turnout.triage.comments import next_step
+from turnout.triage.following.steering import Steering
+from turnout.triage.following.views import following_of
 from turnout.triage.gates import APPROVAL
 from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
@@ -44,7 +45,11 @@ IssueKey = Annotated[
 
 
 class Rerun(Input):
-    hint: Prose | None = Field(None, description="What the model should know beside the ticket.")
+    hint: Prose | None = Field(
+        None,
+        description="What the model should know beside the ticket. While the ticket's pull request is open, "
+        "a hint asks for a revision of it, and the answer is the run that opened it.",
+    )
 
 
 class NewRun(Rerun):
@@ -58,13 +63,20 @@ class NewRun(Rerun):
 
 class Runs:
     def __init__(
-        self, settings: Settings, db: Database, names: TicketNames, pipeline: Pipeline, runner: Runner
+        self,
+        settings: Settings,
+        db: Database,
+        names: TicketNames,
+        pipeline: Pipeline,
+        steering: Steering,
+        runner: Runner,
     ) -> None:
         self._settings = settings
         self._timing = Timing.of(settings)
         self._db = db
         self._names = names
         self._pipeline = pipeline
+        self._steering = steering
         self._runner = runner
 
     async def start(self, caller: Caller, new: NewRun) -> RunView:
@@ -134,7 +146,7 @@ class Runs:
         run = await self._on_tracker(caller.workspace_id, earlier.issue_key, earlier.tracker_connection_id)
         run.mode, run.hint = earlier.mode, hint and redact(hint)
         run.handled_commands = [command_id] if command_id else None
-        return await self._launch(caller, run)
+        return await self._launch(caller, run, command_id)
 
     async def cancel(self, caller: Caller, run_id: int) -> RunView:
         """Asks the run to stop. It then undoes its work, and says so on the ticket."""
@@ -153,6 +165,7 @@ class Runs:
                 **dict(RunRecord.model_validate(run)),
                 work=run.progress.journal() if run.progress else [],
                 commands=run.progress.tool_uses() if run.progress else [],
+                following=await following_of(session, run),
                 usage=await usage_of(session, ModelCall.run_id == run_id),
                 next_step=next_step(run, run.ending) if run.ending else _how_to_go_on(run),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
@@ -162,7 +175,7 @@ class Runs:
         self, caller: Caller, paging: Paging, *, status: RunStatus | None = None, issue_key: str | None = None
     ) -> Page[RunSummary]:
         query = Run.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
-        query = query.options(defer(Run.progress), defer(Run.excerpts), defer(Run.patch))
+        query = query.options(*Run.without_bulk())
         if issue_key:
             query = query.where(Run.issue_key.in_([issue_key, issue_key.upper(), issue_key.lower()]))
         async with self._db.read() as session:
@@ -192,8 +205,14 @@ class Runs:
             project_key=found.ticket.project_key,
         )
 
-    async def _launch(self, caller: Caller, run: Run) -> RunView:
+    async def _launch(self, caller: Caller, run: Run, command_id: str | None = None) -> RunView:
         await self._runner.ping()
+        if (
+            run.is_live
+            and run.hint
+            and (revised := await self._steering.revise(caller, run, run.hint, command_id))
+        ):
+            return await self.get(caller, revised)
         await self._number(run, only_first=False)
         try:
             await self._runner.start_triage(run.job(self._timing))

@@ -4,10 +4,11 @@ from uuid import UUID
 
 from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint, select
 from sqlalchemy.ext.asyncio import AsyncSession
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, defer, mapped_column
+from sqlalchemy.orm.interfaces import LoaderOption
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
-from turnout.core.jobs import TRIAGE_QUEUE, Timing, TriageJob
+from turnout.core.jobs import TRIAGE_QUEUE, PullJob, Timing, TriageJob
 from turnout.llm.messages import Image
 from turnout.testbed.proof import Proof
 from turnout.triage.fixer.progress import Progress
@@ -96,9 +97,17 @@ class Run(Owned):
     comment: Mapped[CommentStatus | None] = mapped_column(Text)
     ended_at: Mapped[datetime | None]
 
+    @classmethod
+    def without_bulk(cls) -> list[LoaderOption]:
+        return [defer(cls.progress), defer(cls.excerpts), defer(cls.patch)]
+
     @property
     def workflow_id(self) -> str:
         return f"triage-{self.issue_key}-attempt-{self.attempt}-{self.token}"
+
+    @property
+    def pull_workflow_id(self) -> str:
+        return f"pull-{self.issue_key}-attempt-{self.attempt}-{self.token}"
 
     @property
     def summary(self) -> str | None:
@@ -112,6 +121,11 @@ class Run(Owned):
     def is_live(self) -> bool:
         """Only a live run waits, counts against caps, and owes its ticket a comment."""
         return self.mode == "live"
+
+    @property
+    def has_asked(self) -> bool:
+        """It ended with questions for the reporter."""
+        return self.ending is not None and self.ending.kind == "needs_information"
 
     @property
     def options(self) -> RepositoryOptions:
@@ -136,6 +150,15 @@ class Run(Owned):
             queue=f"{TRIAGE_QUEUE}-{self.token}" if self.mode == "local" else TRIAGE_QUEUE,
             timing=timing,
             request_id=self.request_id,
+        )
+
+    def pull_job(self, timing: Timing) -> PullJob:
+        return PullJob(
+            workspace_id=self.workspace_id,
+            run_id=self.id,
+            issue_key=self.issue_key,
+            workflow_id=self.pull_workflow_id,
+            timing=timing,
         )
 
     def record_of(self, step: Step) -> StepRecord:

@@ -9,6 +9,7 @@ from turnout.core.settings import Settings
 from turnout.llm.ledger import Usage
 from turnout.testbed.proof import Proof
 from turnout.triage.fixer.transcript import ToolUse
+from turnout.triage.following.views import FollowingView
 from turnout.triage.records import (
     Approval,
     Cleanup,
@@ -35,7 +36,7 @@ class RunSummary(View):
     steps: list[StepRecord]
     branch: str | None
     pull_request: Pull | None
-    pull_state: PullState | None = Field(description="As of the last poll.")
+    pull_state: PullState | None = Field(description="As of the last look at it.")
     waiting_for: str | None
     ending: Ending | None
     comment: CommentStatus | None = Field(description="The closing comment on the ticket.")
@@ -61,7 +62,8 @@ class RunRecord(RunSummary):
 class RunView(RunRecord):
     work: list[str] = Field(description="What the model did: a line for each action.")
     commands: list[ToolUse] = Field(description="Each of the model's calls, with its output.")
-    usage: Usage
+    following: FollowingView | None = Field(description="Its pull request since it was opened.")
+    usage: Usage = Field(description="With the revisions'.")
     next_step: str | None
     temporal_url: str | None
 

@@ -16,6 +16,7 @@ def _condition(jql: str) -> str:
 
 
 Jql = Annotated[str, StringConstraints(max_length=4000), AfterValidator(_condition)]
+Logins = Annotated[list[Name], Field(max_length=50)]
 
 
 class RepositoryOptions(Input):
@@ -38,6 +39,23 @@ class RepositoryOptions(Input):
     )
     test_seconds: float = Field(300, gt=0, le=3600, description="The cap on one test run.")
     unproven: Literal["open", "plan_only"] = Field("open", description="What becomes of a fix without proof.")
+
+    follow_pulls: bool = Field(True, description="Answer reviews, mend failed checks and resolve conflicts.")
+    reviewers: Logins = Field(default_factory=list, description="Logins, or org/team, to ask for a review.")
+    review_bots: Logins = Field(
+        default_factory=list, description="Logins or ids of the bots whose reviews count."
+    )
+    own_account_counts: bool = Field(
+        False, description="The connection's token is a person's, whose own remarks count too."
+    )
+    mark_ready: bool = Field(
+        False, description="Mark a draft as ready once it is proven and its checks pass."
+    )
+    merged_status: Name | None = Field(None, description="Where a ticket goes once its fix is merged.")
+    max_revisions: int = Field(10, ge=0, le=100, description="Of one pull request. Then Turnout hands over.")
+    max_revisions_usd: float = Field(
+        10, gt=0, allow_inf_nan=False, description="For all revisions of one pull request, likewise."
+    )
 
     jql: Jql | None = Field(None, description="New tickets that do not match it are left alone.")
     require_approval: bool = Field(False, description="Every plan waits for a person's approval.")

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
@@ -32,6 +32,10 @@ Lines = Annotated[
     BeforeValidator(lambda given: given.splitlines() if isinstance(given, str) else given),
 ]
 
+IF_UNPROVEN = (
+    "If it cannot be mended, say why in the summary and submit the same diff: it is then marked as unproven."
+)
+
 
 class Proposal(BaseModel):
     cause: Words = Field(description="Why the bug happens, in a few sentences.")
@@ -57,8 +61,8 @@ class Refusal(BaseModel):
 async def plan(work: Work, args: Proposal) -> str:
     """Give your plan, once you know the cause. It is posted on the ticket, and the fix comes next."""
     progress, copy = work.progress, work.copy
-    files = [_masked(work, each).removeprefix("./") for each in args.files]
-    progress.plan = Plan(cause=_masked(work, args.cause), change=_masked(work, args.change), files=files)
+    files = [masked(work, each).removeprefix("./") for each in args.files]
+    progress.plan = Plan(cause=masked(work, args.cause), change=masked(work, args.change), files=files)
     thrown_away = " What you changed before it has been thrown away." if progress.patch else ""
     progress.patch, progress.reverted = "", {}
     warnings = [
@@ -73,27 +77,36 @@ async def plan(work: Work, args: Proposal) -> str:
 async def submit(work: Work, args: Description) -> str:
     """Hand in the working copy's change. It is checked on a fresh checkout, and objections come back to you.
     The title and the summary become the pull request's, so they describe the whole of the final diff."""
+    return await hand_in(work, args)
+
+
+async def hand_in(
+    work: Work,
+    args: Description,
+    *,
+    kept: Collection[str] = (),
+    needs_no_proof: str | None = None,
+    if_unproven: str = IF_UNPROVEN,
+) -> str:
+    """`kept` are paths that are no scratch files, and `needs_no_proof` a patch that is there already."""
     progress, staging = work.progress, work.copy.staging
-    title, summary = " ".join(_masked(work, args.title).split()), _masked(work, args.summary)
+    title, summary = " ".join(masked(work, args.title).split()), masked(work, args.summary)
     named = " ".join([title, summary, *(progress.plan.files if progress.plan else [])])
     changed = await staging.files()
-    scratch = scratch_files(changed, progress.patch, named)
+    scratch = [each for each in scratch_files(changed, progress.patch, named) if each not in kept]
     files = [each for each in changed if each.path not in scratch]
     left_out = f" These were left out as scratch files: {', '.join(scratch)}." if scratch else ""
     if not files:
         raise Invalid(f"Nothing has been changed. Make the change, or decline.{left_out}")
     patch = await staging.patch(without=scratch)
     fingerprint = hashlib.sha256(patch.encode()).hexdigest()
-    if fingerprint != progress.judged:
+    if patch != needs_no_proof and fingerprint != progress.judged:
         judgement = await _judge(work, patch, files)
         progress.proof, progress.judged = judgement.proof, fingerprint
         if judgement.objection:
             keep = " Name in the summary any that belongs to the change." if scratch else ""
-            return (
-                f"Not accepted. {judgement.objection}\n\nMend that, and submit again.{left_out}{keep} "
-                "If it cannot be mended, say why in the summary and submit the same diff: it is then marked "
-                "as unproven."
-            )
+            again = f"Mend that, and submit again.{left_out}{keep} {if_unproven}"
+            return f"Not accepted. {judgement.objection}\n\n{again}"
     progress.patch = patch
     refused = {path: why for path, why in progress.reverted.items() if all(path != e.path for e in files)}
     progress.submission = Submission(
@@ -107,8 +120,8 @@ async def decline(work: Work, args: Refusal) -> str:
     """End without a change: the ticket does not say enough (needs_information), the code does not have this
     bug (not_reproducible), no change that you may make would help (not_a_code_change), or you found no fix
     that works (unproven)."""
-    questions = [_masked(work, each) for each in args.questions]
-    work.progress.decline = Decline(kind=args.kind, reason=_masked(work, args.reason), questions=questions)
+    questions = [masked(work, each) for each in args.questions]
+    work.progress.decline = Decline(kind=args.kind, reason=masked(work, args.reason), questions=questions)
     return "The work has ended without a change."
 
 
@@ -116,7 +129,7 @@ async def _judge(work: Work, patch: str, files: Sequence[ChangedFile]) -> Judgem
     if isinstance(work.bench, Bench) and not work.why_untested:
         return await prove(work.bench, patch)
     error = await _syntax_error(work, files)
-    reason = " ".join(filter(None, [work.why_untested, error and _masked(work, error)]))
+    reason = " ".join(filter(None, [work.why_untested, error and masked(work, error)]))
     return Judgement(proof=untested(patch, reason), objection=error)
 
 
@@ -130,5 +143,5 @@ async def _syntax_error(work: Work, files: Sequence[ChangedFile]) -> str | None:
     return None
 
 
-def _masked(work: Work, text: str) -> str:
+def masked(work: Work, text: str) -> str:
     return redact_code(storable(text), work.held)

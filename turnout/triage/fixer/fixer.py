@@ -1,14 +1,17 @@
-"""Planning and fixing: the same conversation, with another tool to end it."""
+"""Planning, fixing and revising: the same loop and tools, with another tool to end it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from turnout.code.guard import why_off_limits
 from turnout.core.errors import OverBudget
 from turnout.testbed import Bench, is_test_file
 from turnout.triage.endings import Declined
 from turnout.triage.fixer import code_tools, ending_tools
 from turnout.triage.fixer.conversation import Conversation, Model, Tool
 from turnout.triage.fixer.prompt import Bug, BugOpening, work_so_far
+from turnout.triage.fixer.revising import RevisionOpening, Start, submit_tool
+from turnout.triage.fixer.window import Opening
 from turnout.triage.fixer.work import Work
 from turnout.triage.records import Plan
 
@@ -24,7 +27,7 @@ class Fixer:
 
     async def plan(self) -> Plan:
         progress = self.work.progress
-        await self._converse(ending_tools.plan, until=lambda: progress.plan)
+        await self._converse(BugOpening(self.bug, self.work), ending_tools.plan, until=lambda: progress.plan)
         assert progress.plan
         progress.begin_step()
         return progress.plan
@@ -34,15 +37,28 @@ class Fixer:
         progress = self.work.progress
         if progress.plan is None:  # it was made outside this conversation
             progress.plan, progress.handover = plan, work_so_far(plan, progress.patch)
-        await self._converse(ending_tools.submit, until=lambda: progress.submission)
+        opening = BugOpening(self.bug, self.work)
+        await self._converse(opening, ending_tools.submit, until=lambda: progress.submission)
 
-    async def _converse(self, ending: Tool[Work], *, until: Callable[[], object]) -> None:
+    async def revise(self, start: Start) -> str:
+        """As `fix`, and gives the diff from where it started."""
+        progress, copy = self.work.progress, self.work.copy
+        for path in start.conflicts:
+            if why := why_off_limits(copy.root, path, copy.protected):
+                raise Declined(
+                    "not_a_code_change", f"Turnout may not resolve the conflict in {path}: it is {why}."
+                )
+        opening = RevisionOpening(self.bug, start, self.work)
+        await self._converse(opening, submit_tool(start), until=lambda: progress.submission)
+        return await copy.checkout.between(start.patch, progress.patch)
+
+    async def _converse(self, opening: Opening, ending: Tool[Work], *, until: Callable[[], object]) -> None:
         work, progress = self.work, self.work.progress
         looking = [code_tools.run] if isinstance(work.bench, Bench) else [code_tools.read, code_tools.find]
         conversation = Conversation(
             self.model,
             progress,
-            BugOpening(self.bug, work),
+            opening,
             [*looking, code_tools.edit, ending, ending_tools.decline],
             work,
             is_done=lambda: bool(until() or progress.decline),

@@ -25,6 +25,7 @@ class Progress(Transcript):
     reverted: dict[str, str] = Field({})  # each path that a guard put back, with the reason
     plan: Plan | None = None
     submission: Submission | None = None
+    replies: dict[int, str] = Field({})  # in a revision, by the remark's number
     decline: Decline | None = None
     proof: Proof | None = None  # of the last patch that was submitted
     judged: str = ""  # that patch's hash

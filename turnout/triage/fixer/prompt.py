@@ -27,8 +27,7 @@ _TASK = """\
 mends the cause. Follow the repository's conventions, and weaken no existing test.{check}
 3. Call `submit`, which is offered after the plan.
 
-If you cannot do this, call `decline`. One reply may call several tools, but none after `plan` or `submit`. \
-Changes to CI configuration, git's own files{protected}, secrets and binary files are reverted."""
+If you cannot do this, call `decline`. One reply may call several tools, but none after `plan` or `submit`."""
 
 _SHELL = f"""\
 You can rename and delete files with `mv` and `rm`. To add a dependency, name it in the manifest: it is \
@@ -80,23 +79,27 @@ class BugOpening:
         return work_so_far(progress.plan, redact_code(progress.patch, self.work.held))
 
     def _task(self) -> str:
-        bench, protected = self.work.bench, self.work.copy.protected
-        has_shell = isinstance(bench, Bench)
+        has_shell = isinstance(self.work.bench, Bench)
         task = _TASK.format(
             reproduce=", and reproduce the bug" if has_shell else "",
             check=" Run the tests, and its formatter and linter if it has them." if has_shell else "",
-            protected="".join(f", {each}" for each in protected[:20]),
         )
-        if not isinstance(bench, Bench):
-            return f"{task} {NO_SHELL}"
-        commands = "; ".join(
-            f"`{each.whole_test}`" + ("" if each.path == "." else f" in {each.path}/")
-            for each in bench.projects
-        )
-        tests = (
-            f"Tests cannot be run: {shorten(bench.problem, 1500)}" if bench.problem else f"Tests: {commands}."
-        )
-        return f"{task} {_SHELL}\n\n{tests}"
+        return f"{task} {ground_rules(self.work)}"
+
+
+def ground_rules(work: Work) -> str:
+    """What may be changed, and what can be run."""
+    bench, protected = work.bench, "".join(f", {each}" for each in work.copy.protected[:20])
+    guards = (
+        f"Changes to CI configuration, git's own files{protected}, secrets and binary files are reverted."
+    )
+    if not isinstance(bench, Bench):
+        return f"{guards} {NO_SHELL}"
+    commands = "; ".join(
+        f"`{each.whole_test}`" + ("" if each.path == "." else f" in {each.path}/") for each in bench.projects
+    )
+    tests = f"Tests cannot be run: {shorten(bench.problem, 1500)}" if bench.problem else f"Tests: {commands}."
+    return f"{guards} {_SHELL}\n\n{tests}"
 
 
 def work_so_far(plan: Plan | None, patch: str) -> str:

@@ -24,6 +24,7 @@ MAX_TRACKED_BYTES = 20 * MAX_FILE_BYTES  # of a file that was large already, suc
 
 class WorkingCopy:
     def __init__(self, checkout: Checkout, protected: Sequence[str], held: Collection[str]) -> None:
+        self.checkout = checkout
         self.root = checkout.path
         self.staging = Staging(checkout)
         self.patch = ""

@@ -1,6 +1,6 @@
-"""Gives a step the run's fixer, on a fresh checkout that holds the work stored so far."""
+"""Gives a step or a revision its fixer, on a fresh checkout that holds the work stored so far."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from turnout.core.errors import Invalid, NotConfigured, Unavailable
 from turnout.core.redaction import redact
 from turnout.testbed import Bench, RegistryToken
 from turnout.triage.attempt import Attempt
-from turnout.triage.fixer.conversation import Model
+from turnout.triage.fixer.conversation import Ask, Model
 from turnout.triage.fixer.fixer import Fixer
 from turnout.triage.fixer.progress import Progress
 from turnout.triage.fixer.prompt import Bug
@@ -28,12 +28,35 @@ INSTALL_TRIES = 2
 
 @asynccontextmanager
 async def fixer_for(attempt: Attempt, step: Step, analyzed: Analyzed) -> AsyncIterator[Fixer]:
+    run, progress = attempt.run, attempt.run.progress or Progress()
+
+    async def save() -> None:
+        is_blind = progress.blind or not fixer.model.abilities.sees_images
+        if is_blind and run.ticket and run.ticket.screenshots:
+            await attempt.save(ticket=fixer.bug.ticket.without_screenshots())
+        await attempt.save(progress=progress)
+
+    ask, tries = partial(attempt.models.complete, attempt.account), run.record_of(step).tries
+    async with fixer_at(attempt, analyzed, progress, ask, save, tries=tries) as fixer:
+        yield fixer
+
+
+@asynccontextmanager
+async def fixer_at(
+    attempt: Attempt,
+    analyzed: Analyzed,
+    progress: Progress,
+    ask: Ask,
+    save: Callable[[], Awaitable[None]],
+    *,
+    tries: int,
+) -> AsyncIterator[Fixer]:
+    """`tries` counts this one."""
     run, settings, remote = attempt.run, attempt.settings, await attempt.remote()
-    progress = run.progress or Progress()
     if "max_prompt_chars" in settings.model_fields_set:  # else the model's own context gives the room
         progress.max_chars = min(progress.max_chars or settings.max_prompt_chars, settings.max_prompt_chars)
     model = Model(
-        partial(attempt.models.complete, attempt.account),
+        ask,
         await attempt.models.abilities(run.workspace_id, "fix"),
         settings.max_fix_steps,
         settings.max_fix_seconds,
@@ -42,17 +65,10 @@ async def fixer_for(attempt: Attempt, step: Step, analyzed: Analyzed) -> AsyncIt
     held = [*settings.held_secrets, *await attempt.connections.held_secrets(run.workspace_id)]
     held += [token.token] if token else []
     bug = await _bug(attempt, analyzed)
-
-    async def save() -> None:
-        is_blind = progress.blind or not model.abilities.sees_images
-        if is_blind and run.ticket and run.ticket.screenshots:
-            await attempt.save(ticket=bug.ticket.without_screenshots())
-        await attempt.save(progress=progress)
-
     async with AsyncExitStack() as stack:
         depth = HISTORY_COMMITS if run.options.run_tests else 1
         checkout = await stack.enter_async_context(remote.checkout(analyzed.base_commit, depth=depth))
-        bench = await _bench(attempt, step, checkout.path, remote.url, token, stack)
+        bench = await _bench(attempt, tries, checkout.path, remote.url, token, stack)
         copy = WorkingCopy(checkout, run.options.protected_paths, held)
         await copy.start(progress.patch, lent=bench.lent if isinstance(bench, Bench) else ())
         index_cache = settings.cache_for("index", run.workspace_id, remote.url)
@@ -71,7 +87,7 @@ async def _bug(attempt: Attempt, analyzed: Analyzed) -> Bug:
 
 
 async def _bench(
-    attempt: Attempt, step: Step, root: Path, url: str, token: RegistryToken | None, stack: AsyncExitStack
+    attempt: Attempt, tries: int, root: Path, url: str, token: RegistryToken | None, stack: AsyncExitStack
 ) -> Bench | Untestable:
     """Installs at the base commit, before anything that the model wrote is on disk."""
     cache = attempt.settings.cache_for("installs", attempt.run.workspace_id, url)
@@ -81,6 +97,6 @@ async def _bench(
         )
     except (NotConfigured, Invalid) as error:
         return Untestable(redact(str(error)))
-    if isinstance(bench.error, Unavailable) and attempt.run.record_of(step).tries < INSTALL_TRIES:
+    if isinstance(bench.error, Unavailable) and tries < INSTALL_TRIES:
         raise bench.error
     return bench

@@ -1,5 +1,3 @@
-import re
-
 from sqlalchemy import update
 
 from turnout.core.db.base import now
@@ -11,12 +9,10 @@ from turnout.core.roles.tracker import Issue, IssueComment, Person, TicketGone, 
 from turnout.routing.subscriptions import matching_trigger, triggers_for
 from turnout.triage.attachments import FiledTicket
 from turnout.triage.attempt import Attempt
-from turnout.triage.command_text import command_in
+from turnout.triage.command_text import SIGNATURE, command_in
 from turnout.triage.endings import NotWanted
 from turnout.triage.records import Passage, Ticket
 from turnout.triage.tables import Run
-
-_OWN_COMMENT = re.compile(r"turnout-[0-9a-f]{12}-\w+\W*$")
 
 
 async def read_ticket(attempt: Attempt) -> str:
@@ -80,7 +76,7 @@ class _Trust:
 
 def _may_be_read(issue: Issue, comment: IssueComment) -> bool:
     """Outside a service desk our comments are public, and could repeat a restricted one."""
-    return (issue.service_desk or not comment.internal) and not _OWN_COMMENT.search(comment.body)
+    return (issue.service_desk or not comment.internal) and not SIGNATURE.search(comment.body)
 
 
 async def _wanted_issue(attempt: Attempt, tracker: Tracker) -> Issue:

@@ -7,6 +7,7 @@ from rich.text import Text
 from cli.terminal import Screen, printable
 from turnout.core.caller import Caller
 from turnout.services import Services
+from turnout.triage.following.views import RevisionView
 from turnout.triage.records import UNFINISHED, Step, StepRecord
 from turnout.triage.views import RunView
 
@@ -53,6 +54,18 @@ async def follow(
             await asyncio.sleep(POLL_SECONDS)
 
 
+async def follow_revision(screen: Screen, services: Services, caller: Caller, run_id: int) -> RunView:
+    """Until the run's pull request has no revision under way, or cannot be read."""
+    with screen.console.status("") as spinner:
+        while True:
+            run = await services.runs.get(caller, run_id)
+            if not (following := run.following) or not following.is_busy or following.problem:
+                return run
+            work = [line for each in following.revisions if not each.ended_at for line in each.work]
+            spinner.update(Text(printable(": ".join(["Revising", *work[-1:]]))))
+            await asyncio.sleep(POLL_SECONDS)
+
+
 def show_step(screen: Screen, record: StepRecord) -> None:
     step, ended, started = record.step, record.ended_at, record.started_at
     took = f" ({(ended - started).total_seconds():.1f} s)" if ended and started else ""
@@ -83,6 +96,29 @@ def show_work(screen: Screen, run: RunView) -> None:
     elif run.work:
         screen.heading("What the model tried")
         screen.passage("\n".join(run.work))
+    for revision in run.following.revisions if run.following else ():
+        show_revision(screen, revision)
+
+
+def show_revision(screen: Screen, revision: RevisionView) -> None:
+    screen.heading(f"Revision {revision.number}, for {revision.why}: {revision.outcome or 'under way'}")
+    for place, remark in enumerate(revision.remarks, 1):
+        where = f" on {remark.path}" if remark.path else ""
+        screen.passage(f"{remark.author.login if remark.author else ''}{where}: {remark.body}")
+        if reply := revision.replies.get(place):
+            screen.passage(f"Reply: {reply}")
+    if revision.diff:
+        screen.diff(revision.diff)
+    screen.facts(
+        {
+            "Tests": revision.proof and revision.proof.summary,
+            "Weakened": revision.proof and " ".join(revision.proof.weakened),
+            "Commit": revision.outcome == "pushed" and revision.commit,
+            "Why": revision.reason,
+            "Not told": revision.unsaid,
+            "Model": revision.usage,
+        }
+    )
 
 
 def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
@@ -101,6 +137,9 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
             "Not undone": " ".join([*run.cleanup.kept, run.cleanup.owed or ""]).strip(),
             "Branch": remains and run.branch,
             "Pull request": remains and run.pull_request and run.pull_request.url,
+            "Following": run.following and run.following.standing,
+            "Last look": run.following and run.following.problem,
+            "Not counted": run.following and " ".join(run.following.ignored),
             "Comment": run.comment != "posted" and run.comment,
             "Next": run.next_step,
             "Model": run.usage,

@@ -1,10 +1,13 @@
+import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cli.run_report import show_outcome, show_step, show_work
-from cli.runtime.access import Access, DataDir, WorkspaceName, ask
+from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, ask
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import Hint, carry_out
 from turnout.core.db.paging import MAX_PAGE, Paging
@@ -45,7 +48,7 @@ def list_runs(
 def show(
     run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False
 ) -> None:
-    """Show a run's steps, plan, diff and cost."""
+    """Show a run's steps, plan, diff and cost, and each revision of its pull request."""
     run = ask(lambda it: it.services.runs.get(it.caller, run_id), workspace, data_dir)
     if as_json:
         print_json(run)
@@ -79,7 +82,7 @@ def rerun(
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start the next attempt at a run's ticket, and follow it."""
+    """Start the next attempt at a run's ticket. With a hint while its pull request is open, revise that."""
     carry_out(lambda it: it.services.runs.rerun(it.caller, run_id, hint), workspace, data_dir, as_json)
 
 
@@ -103,14 +106,30 @@ def reject(
     carry_out(_deciding(run_id, note, approve=False), workspace, data_dir, as_json, wanted="declined")
 
 
+@app.command("stop-following")
+def stop_following(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
+    """Leave a run's pull request alone, as `/turnout stop` there does."""
+    _switch(run_id, workspace, data_dir, on=False)
+
+
+@app.command()
+def follow(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
+    """Answer reviews of a run's pull request again, as after `/turnout follow` there."""
+    _switch(run_id, workspace, data_dir, on=True)
+
+
 @app.command()
 def outcomes(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Count the pull requests that were merged, closed or are waiting, and what a merged fix cost."""
+    """Count the pull requests that were merged, closed or are waiting, and what a merge took."""
     found = ask(lambda it: it.services.runs.outcomes(it.caller), workspace, data_dir)
     if as_json:
         print_json(found)
         return
-    each_fix = found.cost_per_merged_fix_usd
+    each_fix, wait, untouched = (
+        found.cost_per_merged_fix_usd,
+        found.median_seconds_to_merge,
+        found.share_merged_untouched,
+    )
     Screen().facts(
         {
             "Runs": ", ".join(f"{count} {status}" for status, count in found.runs.items()) or "none yet",
@@ -118,8 +137,20 @@ def outcomes(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json:
             "Pull requests": f"{found.merged} merged, {found.closed} closed, {found.waiting} waiting",
             "Model": found.usage,
             "A merged fix": each_fix is not None and f"${each_fix:.4f}, counting every run",
+            "Time to merge": wait is not None and f"{timedelta(seconds=round(wait))}, the median",
+            "Merged as it was": untouched is not None and f"{untouched:.0%}, with no person's commit",
         }
     )
+
+
+def _switch(run_id: int, workspace: str | None, data_dir: Path | None, *, on: bool) -> None:
+    async def switch() -> RunView:
+        async with as_operator(data_dir, workspace, servers=True) as access:
+            await access.services.steering.switch(access.caller, run_id, on=on)
+            return await access.services.runs.get(access.caller, run_id)
+
+    following = asyncio.run(switch()).following
+    Screen().say(following.standing if following else "Done.")
 
 
 def _deciding(run_id: int, note: str | None, *, approve: bool) -> Callable[[Access], Awaitable[RunView]]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cli.run_report import follow, show_outcome, show_work
+from cli.run_report import follow, follow_revision, show_outcome, show_work
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, interruption
 from cli.terminal import AsJson, Screen, print_json
 from turnout.core.errors import Invalid
@@ -91,31 +91,46 @@ def carry_out(
     """Follow a run to its end, doing its work here if no worker would. Exits 1 unless it ends as wanted."""
     screen = Screen(stderr=as_json)
 
-    async def to_the_end() -> tuple[RunView, Path | None]:
+    async def to_the_end() -> tuple[RunView, Path | None, bool]:
         async with as_operator(data_dir, workspace, servers=True) as access:
-            run = await _work_on(screen, access, await start(access), past_waits=wanted == "cancelled")
+            started = await start(access)
+            run = await _work_on(screen, access, started, past_waits=wanted == "cancelled")
             if not access.is_served:
                 run.temporal_url = None  # that server stops with this command
-            return run, _save_report(access.services.settings.data_dir, run) if run.mode == "local" else None
+            report = _save_report(access.services.settings.data_dir, run) if run.mode == "local" else None
+            return run, report, _is_a_revision(started) and access.is_served
 
-    run, report = asyncio.run(to_the_end())
+    run, report, was_revised = asyncio.run(to_the_end())
     if as_json:
         print_json(run.model_dump() | {"report": report})
     else:
         show_work(screen, run)
         show_outcome(screen, run, Report=report)
+    if was_revised and run.following:
+        outcomes = [each.outcome for each in run.following.revisions]
+        raise typer.Exit(run.following.state != "on" or outcomes[-1:] in (["failed"], ["dropped"]))
     if run.status not in (wanted, "skipped", "waiting"):
         raise typer.Exit(DECLINED_EXIT_CODE if run.status == "declined" else 1)
 
 
 async def _work_on(screen: Screen, access: Access, run: RunView, *, past_waits: bool) -> RunView:
     services, caller = access.services, access.caller
+    if _is_a_revision(run):
+        if access.is_served:
+            return await follow_revision(screen, services, caller, run.id)
+        screen.say("The revision is asked for. It begins once `turnout dev` is running.")
+        return run
     async with AsyncExitStack() as stack:
         if run.mode == "local" or not access.is_served:
             queue = await services.runs.queue_of(caller, run.id)
             await stack.enter_async_context(in_background(work(access.temporal, services, queue)))
         with interruption() as cancel:
             return await follow(screen, services, caller, run.id, cancel=cancel, past_waits=past_waits)
+
+
+def _is_a_revision(run: RunView) -> bool:
+    """A hint for an open pull request starts no attempt, and gives the run that opened it."""
+    return bool(run.ended_at and run.following)
 
 
 def _save_report(data_dir: Path, run: RunView) -> Path:

@@ -154,5 +154,6 @@ def test_the_table_of_actions_has_each_with_its_permission_and_role():
 
 def test_the_table_of_repository_options_has_each():
     table = table_after(PAGES["triage"], "| Option | Default | Meaning |")
+    table += (ROOT / "docs/pull-requests.md").read_text().partition("## Options")[2].partition("\n## ")[0]
 
     assert set(re.findall(r"(?m)^\| `(\w+)`", table)) == set(RepositoryOptions.model_fields)

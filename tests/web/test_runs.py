@@ -1,6 +1,7 @@
 from playwright.async_api import expect
 
 from tests.sandboxes import sandbox  # noqa: F401
+from tests.triage.following.conftest import draft_of
 from tests.web.browser import MARKUP, PHONE
 
 
@@ -50,3 +51,24 @@ async def test_a_flagged_sprint_ticket_is_settled(tab, one_team):
     await tab.is_sound()
     await tab.main.get_by_role("link", name="A-1").click()
     await tab.sees("A person then gave it to")
+
+
+async def test_a_revision_shows_with_its_cause_diff_and_cost_and_following_can_be_stopped(tab, one_team):
+    draft = await draft_of(one_team)
+    await tab.page.goto(f"/runs/{draft.run['id']}")
+    await tab.press("Rerun…")
+    await tab.field("hint").fill(f"Say who pays {MARKUP}")
+    await tab.press("Rerun")
+    revision = tab.main.locator("#revision-1")
+    await expect(revision.locator("h2 .badge")).to_have_text("Pushed")
+    for words in (
+        f"Say who pays {MARKUP}",
+        "The first payers take the odd cents",
+        "1 model call",
+        "Not tested",
+    ):
+        await expect(revision).to_contain_text(words)
+    await tab.press("Stop following")
+    await tab.sees("told to stop")
+    await tab.page.set_viewport_size(PHONE)
+    await tab.is_sound()

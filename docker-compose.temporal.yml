@@ -198,6 +198,8 @@ configs:
     content: |
       system.enableEagerWorkflowStart:
         - value: true
+      matching.enableFairness:
+        - value: true
       # Turnout uses its search attributes as soon as it has registered them.
       system.forceSearchAttributesCacheRefreshOnRead:
         - value: true

@@ -1,16 +1,18 @@
-"""What every activity needs: heartbeats, and failures that Temporal understands and may keep."""
+"""What every activity needs: its place, heartbeats, and failures that Temporal understands and may keep."""
 
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
 
 import structlog
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from activities.shares import NoPlace, Places
 from turnout.core import metrics
 from turnout.core.errors import TurnoutError, Unavailable
 from turnout.core.redaction import redact
@@ -18,25 +20,51 @@ from turnout.core.redaction import redact
 HEARTBEAT_SECONDS = 1  # a cancellation reaches an activity only in the answer to one
 MAX_MESSAGE_CHARS = 1000
 LOGGED_IDS = ("workspace_id", "request_id", "run_id")
+NO_PLACE = "NoPlace"
+PATIENCE_SECONDS = 30  # for a place
+
+# These have places of their own, so that they never wait behind a model.
+NEED_NO_MODEL = {
+    *("read_ticket", "open_draft_pr", "update_jira", "undo_run", "report_failure"),
+    *("push_revision", "answer_revision", "call_tool", "route_sprint", "label_sprint"),
+}
 
 log = structlog.get_logger(__name__)
 
 
 class TurnoutInterceptor(Interceptor):
+    def __init__(self, places: int) -> None:
+        self._for_models, self._for_others = Places(places), Places(places)
+
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
-        return _Activity(next)
+        is_light = activity.info().activity_type in NEED_NO_MODEL
+        return _Activity(next, self._for_others if is_light else self._for_models)
 
 
 class _Activity(ActivityInboundInterceptor):
+    def __init__(self, next: ActivityInboundInterceptor, places: Places) -> None:
+        super().__init__(next)
+        self._places = places
+
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         info, began, outcome = activity.info(), time.perf_counter(), "cancelled"
         beating = info.heartbeat_timeout and asyncio.create_task(_beat(info.heartbeat_timeout))
         where = {"activity": info.activity_type, "workflow": info.workflow_id, "try": info.attempt}
         structlog.contextvars.bind_contextvars(**where, **_ids(input.args))  # each activity is its own task
         try:
-            result = await super().execute_activity(input)
+            async with self._place(info, input.args):
+                began = time.perf_counter()
+                result = await super().execute_activity(input)
             outcome = "succeeded"
             return result
+        except NoPlace:
+            outcome = "postponed"
+            raise ApplicationError(
+                "The worker has no place for it yet.",
+                type=NO_PLACE,
+                non_retryable=True,
+                category=ApplicationErrorCategory.BENIGN,
+            ) from None
         except Unavailable as error:
             outcome = "unavailable"
             log.warning(str(error))
@@ -59,11 +87,25 @@ class _Activity(ActivityInboundInterceptor):
             if beating:
                 beating.cancel()
 
+    def _place(self, info: activity.Info, arguments: Sequence[Any]) -> AbstractAsyncContextManager[None]:
+        """Only what has a heartbeat can take long. Bookkeeping runs at once."""
+        if not (info.heartbeat_timeout and info.start_to_close_timeout):
+            return nullcontext()
+        job = next(iter(jobs_in(arguments)), None)
+        # Somebody waits for a chat, so it is not in line with its workspace's tickets.
+        party = getattr(job, "workspace_id", None), bool(getattr(job, "issue_key", None))
+        patience = min(PATIENCE_SECONDS, info.start_to_close_timeout.total_seconds() / 10)
+        # A later try stays, since scheduling it anew would forget the earlier ones.
+        return self._places.take(party, patience if info.attempt == 1 else None)
+
+
+def jobs_in(arguments: Sequence[Any]) -> list[Any]:
+    """The argument of a workflow or an activity is a job, or holds one as `job`."""
+    return [jobs_in([each.job])[0] if hasattr(each, "job") else each for each in arguments]
+
 
 def _ids(arguments: Sequence[Any]) -> dict[str, object]:
-    """An activity's argument is a job, or holds one as `job`."""
-    jobs = [getattr(each, "job", each) for each in arguments]
-    return {name: id for job in jobs for name in LOGGED_IDS if (id := getattr(job, name, None))}
+    return {name: id for job in jobs_in(arguments) for name in LOGGED_IDS if (id := getattr(job, name, None))}
 
 
 async def _beat(timeout: timedelta) -> None:

@@ -2,14 +2,22 @@ from typing import TYPE_CHECKING
 
 from temporalio import activity
 
+from turnout.core.jobs import PollJob, Timing
+
 if TYPE_CHECKING:
-    from turnout.triage.polling import Poller
+    from turnout.services import Services
 
 
 class PollingActivities:
-    def __init__(self, poller: "Poller") -> None:
-        self._poller = poller
+    def __init__(self, services: "Services") -> None:
+        self._services = services
 
     @activity.defn(name="poll")
     async def poll(self) -> None:
-        await self._poller.poll_all()
+        timing = Timing.of(self._services.settings)
+        for workspace_id in await self._services.poller.workspaces():
+            await self._services.runner.start_poll(PollJob(workspace_id=workspace_id, timing=timing))
+
+    @activity.defn(name="poll_workspace")
+    async def poll_workspace(self, job: PollJob) -> None:
+        await self._services.poller.poll(job.workspace_id)

@@ -7,25 +7,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 import structlog
-from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.client import (
+    Client,
+    Interceptor,
+    OutboundInterceptor,
+    StartWorkflowInput,
+    WorkflowFailureError,
+    WorkflowHandle,
+)
+from temporalio.common import Priority, WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
+from activities.interceptor import jobs_in
 from turnout.core.errors import Unavailable
 from turnout.core.fields import reveal
 from turnout.core.jobs import (
     AGENT_QUEUE,
     ROUTING_QUEUE,
     SCHEDULE_QUEUE,
+    PollJob,
     PullJob,
     RequestJob,
     SprintJob,
@@ -36,6 +46,7 @@ from turnout.core.settings import Settings
 from workflows import search
 from workflows.bug_triage import BugTriage
 from workflows.follow_pull import FollowPullRequest
+from workflows.poll import PollWorkspace
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
@@ -67,6 +78,21 @@ def _runtime() -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
+class _FairToWorkspaces(Interceptor):
+    """Where a queue backs up, Temporal serves workspaces in turn. Activities and children inherit the key."""
+
+    def intercept_client(self, next: OutboundInterceptor) -> OutboundInterceptor:
+        return _KeyedByWorkspace(next)
+
+
+class _KeyedByWorkspace(OutboundInterceptor):
+    async def start_workflow(self, input: StartWorkflowInput) -> WorkflowHandle[Any, Any]:
+        for job in jobs_in(input.args):
+            if workspace_id := getattr(job, "workspace_id", None):
+                input.priority = Priority(fairness_key=str(workspace_id))
+        return await super().start_workflow(input)
+
+
 class Temporal:
     """Connects on first use, so that the API can take webhooks while Temporal is down."""
 
@@ -88,6 +114,7 @@ class Temporal:
                         tls=self._tls,
                         data_converter=pydantic_data_converter,
                         runtime=_runtime(),
+                        interceptors=[_FairToWorkspaces()],
                     )
                 except RuntimeError as error:  # how the SDK reports a failed connection
                     how = f" over TLS: {error}" if self._tls else "."
@@ -158,6 +185,19 @@ class Temporal:
                 return False
         return True
 
+    async def start_poll(self, job: PollJob) -> None:
+        client = await self.client()
+        with self._outage_as_unavailable():
+            await client.start_workflow(
+                PollWorkspace.run,
+                job,
+                id=f"poll-{job.workspace_id}",
+                task_queue=SCHEDULE_QUEUE,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                search_attributes=search.findable_by(job.workspace_id, None),
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
     async def start_sprint(self, job: SprintJob) -> None:
         client = await self.client()
         with self._outage_as_unavailable():
@@ -219,6 +259,20 @@ class Temporal:
         if not (live := [each for each in pollers if time.time() - each.last_access_time.seconds < 70]):
             raise Unavailable(f"No process serves the queue {queue}.")
         return f"{len(live)} serving {queue}"
+
+    async def longest_wait(self, queue: str) -> float:
+        service, waits = (await self.client()).workflow_service, []
+        for kind in (TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW, TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY):
+            request = DescribeTaskQueueRequest(
+                namespace=self._namespace,
+                task_queue=TaskQueue(name=queue),
+                task_queue_type=kind,
+                report_stats=True,
+            )
+            with self._outage_as_unavailable():
+                stats = (await service.describe_task_queue(request, timeout=RPC_TIMEOUT)).stats
+            waits.append(stats.approximate_backlog_age.ToTimedelta().total_seconds())
+        return max(waits)
 
     async def _register_search_attributes(self, client: Client) -> None:
         operator, namespace = client.operator_service, self._namespace

@@ -25,14 +25,18 @@ from worker.temporal import Temporal
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
 from workflows.follow_pull import FollowPullRequest
+from workflows.interceptor import WaitForPlace
 from workflows.orchestrate import Orchestrate
-from workflows.poll import Poll
+from workflows.poll import Poll, PollWorkspace
 from workflows.recipe import Recipe
 from workflows.retention import RemoveOldData
 from workflows.revise import Revise
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
+
+PLACES = 100
+TASKS_HELD = 2000  # those that run, and those that wait for a place
 
 # Workflows import only payload models and activity references, so nothing needs reloading for each run.
 SANDBOX = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
@@ -50,8 +54,8 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
         workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
         adapters.append(SprintActivities(services.sprints))
     elif queue == SCHEDULE_QUEUE:
-        workflows = [Poll, RemoveOldData, FollowPullRequest]
-        adapters = [PollingActivities(services.poller), RetentionActivities(services.retention)]
+        workflows = [Poll, PollWorkspace, RemoveOldData, FollowPullRequest]
+        adapters = [PollingActivities(services), RetentionActivities(services.retention)]
         adapters.append(FollowingActivities(services.follower))
     else:
         workflows = [BugTriage, Revise]
@@ -63,14 +67,15 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
 
 def build_worker(client: Client, services: Services, queue: str) -> Worker:
     workflows, activities = served_on(queue, services)
+    places = services.settings.triage_concurrency if BugTriage in workflows else PLACES
     return Worker(
         client,
         task_queue=queue,
         workflows=workflows,
         activities=activities,
-        interceptors=[TurnoutInterceptor()],
+        interceptors=[TurnoutInterceptor(places), WaitForPlace()],
         workflow_runner=SANDBOX,
-        max_concurrent_activities=services.settings.triage_concurrency if BugTriage in workflows else 100,
+        max_concurrent_activities=TASKS_HELD,
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         graceful_shutdown_timeout=timedelta(seconds=services.settings.shutdown_seconds),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),

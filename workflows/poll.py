@@ -2,16 +2,30 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from activities.polling import PollingActivities
-from turnout.core.jobs import Timing
-from workflows.policies import outside
+from turnout.core.jobs import PollJob, Timing
+from workflows.policies import Options, outside
 
 
 @workflow.defn(name="Poll")
 class Poll:
+    """Starts each workspace's round and waits for none, so that a slow one holds up only itself."""
+
     @workflow.run
     async def run(self, timing: Timing) -> None:
-        options = outside(timing)
-        options["retry_policy"] = RetryPolicy(maximum_attempts=1)  # the next round is the retry
         await workflow.execute_activity_method(
-            PollingActivities.poll, summary="Poll Jira and GitHub", **options
+            PollingActivities.poll, summary="Start each workspace's poll", **_once(timing)
         )
+
+
+@workflow.defn(name="PollWorkspace")
+class PollWorkspace:
+    @workflow.run
+    async def run(self, job: PollJob) -> None:
+        await workflow.execute_activity_method(
+            PollingActivities.poll_workspace, job, summary="Poll the trackers", **_once(job.timing)
+        )
+
+
+def _once(timing: Timing) -> Options:
+    """The next round is the retry."""
+    return {**outside(timing), "retry_policy": RetryPolicy(maximum_attempts=1)}

@@ -79,6 +79,7 @@ class TemporalServer(Server):
             "--db-filename=temporal.db",
             "--sqlite-pragma=journal_mode=wal",
             "--dynamic-config-value=system.enableEagerWorkflowStart=true",
+            "--dynamic-config-value=matching.enableFairness=true",
             '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',  # else retries take 1 s
         ]
         if "--ui-disable-news-fetch" in await _help_text(command):

@@ -73,6 +73,9 @@ async def scheduled_histories(deployment):
         workflow_id = (await eventually(started))[0].action.workflow_id
         await deployment.services.runner.wait_for(workflow_id, 90)
         histories.append(await deployment.history(workflow_id))
+    for workspace_id in await deployment.services.poller.workspaces():
+        await deployment.services.runner.wait_for(f"poll-{workspace_id}", 90)
+        histories.append(await deployment.history(f"poll-{workspace_id}"))
     return histories
 
 

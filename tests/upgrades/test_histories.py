@@ -12,6 +12,7 @@ from temporalio.worker import Replayer
 from tests.upgrades.formats import FORMATS, read
 from turnout.core.jobs import ROUTING_QUEUE, WORKER_QUEUES
 from worker.workers import SANDBOX, served_on
+from workflows.interceptor import WaitForPlace
 
 # Released activities that no saved history schedules. Runs in flight call them by these names all the same.
 UNRECORDED = {
@@ -46,7 +47,12 @@ async def replay(workflows, histories):
         for history in histories:
             yield history
 
-    replayer = Replayer(workflows=workflows, data_converter=pydantic_data_converter, workflow_runner=SANDBOX)
+    replayer = Replayer(
+        workflows=workflows,
+        data_converter=pydantic_data_converter,
+        workflow_runner=SANDBOX,
+        interceptors=[WaitForPlace()],
+    )
     await replayer.replay_workflows(each())
 
 

@@ -80,6 +80,11 @@ class TrainingJob(BaseModel):
     timing: Timing
 
 
+class PollJob(BaseModel):
+    workspace_id: UUID
+    timing: Timing
+
+
 class SprintJob(BaseModel):
     workspace_id: UUID
     sprint_id: int
@@ -105,6 +110,9 @@ class Runner(Protocol):
     async def start_training(self, job: TrainingJob) -> bool:
         """False if the workspace is being trained already."""
 
+    async def start_poll(self, job: PollJob) -> None:
+        """Does nothing while the workspace's last round is still going."""
+
     async def start_sprint(self, job: SprintJob) -> None:
         """Replaces a run of the same sprint that is still going."""
 
@@ -116,5 +124,8 @@ class Runner(Protocol):
 
     async def wait_for(self, workflow_id: str, seconds: float) -> None:
         """Until the workflow has ended, in whichever way, or the time is up."""
+
+    async def longest_wait(self, queue: str) -> float:
+        """How many seconds the oldest task has waited for a worker to take it."""
 
     async def ping(self) -> None: ...

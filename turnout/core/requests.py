@@ -28,7 +28,7 @@ class Request(Owned):
         Index(None, "workspace_id", "status", "number"),
         Index(None, "workspace_id", "source", "number"),
         Index(None, "workspace_id", "user_id", "number"),
-        Index(None, "status", "due_at"),
+        Index(None, "status", "workspace_id", "due_at"),
         UniqueConstraint("conversation_id", "turn"),
         IDS_NEVER_REUSED,
     )

@@ -8,6 +8,7 @@ from redis.asyncio import Redis
 from turnout.core.redis import OptionalRedis
 
 END = "end"  # the work has ended, and the database says how
+ASKING_MODEL = "decision:asking"  # no free tier decided. Only the relay cares
 
 KEEP_SECONDS = 3600
 POLL_SECONDS = 0.1

@@ -1,20 +1,20 @@
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 import structlog
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import Select, Uuid, bindparam, exists, func, select
+from sqlalchemy import Select, Uuid, bindparam, delete, exists, func, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.core import metrics
 from turnout.core.caller import RequestUser
 from turnout.core.db.base import StorableText
 from turnout.core.db.database import Database
-from turnout.core.envelope import RequestEnvelope
+from turnout.core.envelope import TICKET_SOURCES, RequestEnvelope
 from turnout.core.errors import RateLimited
 from turnout.core.redaction import redact, redact_payload
 from turnout.core.requests import ExpiredTicket, Request, RequestStatus
@@ -57,15 +57,26 @@ class Inbox:
         self.arrived = asyncio.Event()
         self._max_backlog = settings.max_backlog
         self._db = db
-        self._latest: deque[float] = deque(maxlen=RUSH_PER_SECOND // 4)
+        self._latest: deque[tuple[float, UUID]] = deque(maxlen=RUSH_PER_SECOND // 4)
+        self._held_back_until: dict[UUID, float] = {}
+        self._ignored = Counter[UUID]()
 
-    @property
-    def is_rushed(self) -> bool:
-        """Judged by the last quarter of a second."""
-        return len(self._latest) == self._latest.maxlen and time.monotonic() - self._latest[0] < 0.25
+    def is_rushing(self, workspace_id: UUID) -> bool:
+        """Whether the last quarter of a second was a rush, with more than one event of this workspace."""
+        senders = [sender for at, sender in self._latest if time.monotonic() - at < 0.25]
+        return len(senders) == self._latest.maxlen and senders.count(workspace_id) > 1
+
+    def hold_back(self, workspace_id: UUID, seconds: float) -> None:
+        """The relay leaves its events waiting, and is not woken for them."""
+        self._held_back_until[workspace_id] = time.monotonic() + seconds
+
+    def held_back(self) -> list[UUID]:
+        moment = time.monotonic()
+        self._held_back_until = {id: until for id, until in self._held_back_until.items() if until > moment}
+        return list(self._held_back_until)
 
     async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
-        self._latest.append(time.monotonic())
+        self._latest.append((time.monotonic(), origin.workspace_id))
         envelope, ticket, reason = _envelope(origin, event, payload), event.ticket, event.ignored_because
         if ticket and ticket.labels_are_types:
             async with self._db.read() as session:
@@ -92,10 +103,27 @@ class Inbox:
             if duplicate := await self._check(origin.workspace_id, keys):
                 return duplicate
             raise
-        self.arrived.set()
+        if not ticket:
+            await self._db.promptly(self._forget_old_ignored(origin.workspace_id))
+        elif origin.workspace_id not in self.held_back():
+            self.arrived.set()
         metrics.EVENTS.labels("stored").inc()
         log.info("An event arrived", request_id=request.id, name=event.name)
         return Receipt(request_id=request.id, status=request.status, reason=request.reason)
+
+    async def _forget_old_ignored(self, workspace_id: UUID) -> None:
+        """They never leave the backlog, so to count them in it would in the end shut out tickets."""
+        self._ignored[workspace_id] += 1
+        if (self._ignored[workspace_id] - 1) % max(1, self._max_backlog // 100):
+            return
+        ignored = select(Request.number).filter_by(
+            workspace_id=workspace_id, status="ignored", ticket_key=None
+        )
+        ignored = ignored.where(Request.source.in_(TICKET_SOURCES)).order_by(Request.number.desc())
+        async with self._db.write() as session:
+            await session.execute(
+                delete(Request).where(Request.number.in_(ignored.offset(self._max_backlog)))
+            )
 
     async def _check(self, workspace_id: UUID, keys: dict[str, str | None]) -> Receipt | None:
         """The receipt, if this came before. A new ticket needs room in the backlog."""

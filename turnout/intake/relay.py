@@ -1,11 +1,10 @@
 import asyncio
-import time
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
@@ -29,6 +28,8 @@ log = structlog.get_logger(__name__)
 class Relay:
     """Starts the routing of pending requests, one at a time so that the door stays quick.
 
+    Workspaces take turns. It waits for a request's free tiers, and never for its model.
+
     Taking a row only moves its due time on. A row that is still pending by then is taken again,
     which sweeps up whatever a crash or an outage left.
     """
@@ -43,21 +44,20 @@ class Relay:
         limiter: RateLimiter,
     ) -> None:
         self._settings = settings
+        self._lease = timedelta(seconds=settings.lease_seconds)
         self._db = db
         self._inbox = inbox
         self._runner = runner
         self._streams = streams
         self._limiter = limiter
-        self._over_rate_until: dict[UUID, float] = {}
+        self._last_served = UUID(int=0)
 
     async def run(self) -> None:
         while True:
-            if self._inbox.is_rushed:
-                await asyncio.sleep(GIVE_WAY_SECONDS)
             self._inbox.arrived.clear()
             try:
-                if request := await self._lease_next():
-                    await self._dispatch(request)
+                if leased := await self._lease_next():
+                    await self._dispatch(*leased)
                 else:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._inbox.arrived.wait(), IDLE_SECONDS)
@@ -68,31 +68,37 @@ class Relay:
                 log.exception("The relay failed, and will try again")
                 await asyncio.sleep(self._settings.first_retry_seconds)
 
-    async def _lease_next(self) -> Request | None:
-        resting = [id for id, until in self._over_rate_until.items() if until > time.monotonic()]
-        due = select(Request).where(
-            Request.status == "pending", Request.due_at <= now(), Request.workspace_id.not_in(resting)
-        )
-        due = due.order_by(Request.due_at).limit(1)
-        if self._db.is_sqlite:
-            async with self._db.read() as session:
-                if not await session.scalar(due.with_only_columns(Request.number)):
-                    return None  # without taking the write lock
+    async def _lease_next(self) -> tuple[Request, bool] | None:
+        """The oldest of the next workspace, and whether an earlier lease has counted it towards the rate."""
+        is_due = (Request.status == "pending") & (Request.due_at <= now())
+        workspaces = select(Request.workspace_id).order_by(Request.workspace_id).limit(1)
+        workspaces = workspaces.where(is_due, Request.workspace_id.not_in(self._inbox.held_back()))
+        after_last = workspaces.where(Request.workspace_id > self._last_served)
+        next_up = select(func.coalesce(after_last.scalar_subquery(), workspaces.scalar_subquery()))
+        async with self._db.read() as session:
+            if not (workspace_id := await session.scalar(next_up)):
+                return None
+        self._last_served = workspace_id
+        oldest = Request.of(workspace_id).where(is_due).order_by(Request.due_at).limit(1)
         async with self._db.write() as session:
-            if request := await session.scalar(due.with_for_update(skip_locked=True)):
-                request.dispatched_at = now()
-                request.due_at = now() + timedelta(seconds=self._settings.lease_seconds)
-            return request
+            if not (request := await session.scalar(oldest.with_for_update(skip_locked=True))):
+                return None
+            was_leased = request.due_at - request.dispatched_at > self._lease / 2
+            request.dispatched_at = now()
+            request.due_at = now() + self._lease
+            return request, was_leased
 
-    async def _dispatch(self, request: Request) -> None:
+    async def _dispatch(self, request: Request, is_counted: bool) -> None:
+        if self._inbox.is_rushing(request.workspace_id):
+            self._inbox.hold_back(request.workspace_id, GIVE_WAY_SECONDS)
         try:
             await self._runner.ping()  # an outage must not use up the workspace's rate
-            await self._limiter.admit(
-                "webhook", str(request.workspace_id), self._settings.webhook_rate_per_minute
-            )
+            if not is_counted:
+                rate = self._settings.webhook_rate_per_minute
+                await self._limiter.admit("webhook", str(request.workspace_id), rate)
             started = await self._runner.start_routing(request.job(Timing.of(self._settings)))
         except RateLimited as limit:
-            self._over_rate_until[request.workspace_id] = time.monotonic() + (limit.retry_after or 1)
+            self._inbox.hold_back(request.workspace_id, limit.retry_after or 1)
             await self._change(request, due_at=request.created_at)
         except Unavailable:
             await self._change(request, due_at=request.created_at)

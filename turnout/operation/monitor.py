@@ -10,11 +10,12 @@ from sqlalchemy import func, select
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import TurnoutError
-from turnout.core.jobs import Runner
+from turnout.core.jobs import ROUTING_QUEUE, WORKER_QUEUES, Runner
 from turnout.core.redis import OptionalRedis
 from turnout.core.requests import Request
 from turnout.triage.records import UNFINISHED
 from turnout.triage.tables import Run
+from turnout.workspaces.tables import Connection
 
 PROBE_SECONDS = 3
 
@@ -38,10 +39,19 @@ class Monitor:
 
         await asyncio.gather(
             probe("database", lambda: self._read_queues(state)),
-            probe("temporal", self._runner.ping),
+            probe("temporal", lambda: self._read_waits(state)),
             probe("redis", self._redis.ping),
         )
         return generate_latest(REGISTRY) + generate_latest(state)
+
+    async def _read_waits(self, state: CollectorRegistry) -> None:
+        await self._runner.ping()
+        queues = (ROUTING_QUEUE, *WORKER_QUEUES)
+        waits = await asyncio.gather(*map(self._runner.longest_wait, queues))
+        meaning = "The age of the oldest task that no worker has taken."
+        gauge = Gauge("turnout_queue_wait_seconds", meaning, ["queue"], registry=state)
+        for queue, seconds in zip(queues, waits, strict=True):
+            gauge.labels(queue).set(seconds)
 
     async def _read_queues(self, state: CollectorRegistry) -> None:
         requests = select(func.count(), func.min(Request.created_at))
@@ -49,7 +59,9 @@ class Monitor:
         async with self._db.read() as session:
             pending, oldest = (await session.execute(requests.where(Request.status == "pending"))).one()
             unrouted = select(func.count()).select_from(Request).filter_by(status="unrouted")
+            paused = select(func.count()).where(Connection.paused_until > now())
             gauges = {
+                "connections_paused": ("Connections that are left alone.", await session.scalar(paused)),
                 "inbox_pending": ("Requests that wait for a decision.", pending),
                 "inbox_age_seconds": ("The age of the oldest.", oldest and (now() - oldest).total_seconds()),
                 "unrouted": ("Requests in the unrouted queue.", await session.scalar(unrouted)),

@@ -18,7 +18,7 @@ from turnout.core.jobs import RequestJob
 from turnout.core.payloads import Route, Tier
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
-from turnout.core.streams import Streams
+from turnout.core.streams import ASKING_MODEL, Streams
 from turnout.routing.alike import digest
 from turnout.routing.cache import CacheStats, RoutingCache
 from turnout.routing.catalogue import Catalogue, Catalogues
@@ -71,6 +71,7 @@ class Router:
             result = await self._free_tiers.decide(session, state, catalogue, request.envelope)
         if result.final:
             return await self._record(request, catalogue, result)
+        await self._streams.publish(request.id, ASKING_MODEL, "")
         return Route(next="ask_model", agent_id=result.decision.agent_id)
 
     async def ask_model(self, job: RequestJob, audited_agent_id: int | None) -> Route:

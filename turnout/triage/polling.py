@@ -1,7 +1,7 @@
 """One round of the poll: new tickets, commands in comments, and runs that need wait no longer."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from uuid import UUID
@@ -19,8 +19,6 @@ from turnout.triage.commands import Commands
 from turnout.triage.control import Control
 from turnout.triage.gates import APPROVAL
 from turnout.triage.tables import Run
-
-WORKSPACES_AT_ONCE = 8
 
 log = structlog.get_logger(__name__)
 
@@ -53,17 +51,11 @@ class Poller:
             & has_asked
         )
 
-    async def poll_all(self) -> None:
+    async def workspaces(self) -> Sequence[UUID]:
+        """Those with something to poll."""
         followed = select(Run.workspace_id).where(or_(Run.status == "waiting", self._may_be_answered))
         async with self._db.read() as session:
-            workspaces = (await session.scalars(union(select(Trigger.workspace_id), followed))).all()
-        turns = asyncio.Semaphore(WORKSPACES_AT_ONCE)
-
-        async def in_turn(workspace_id: UUID) -> None:
-            async with turns:
-                await self.poll(workspace_id)
-
-        await asyncio.gather(*map(in_turn, workspaces))
+            return (await session.scalars(union(select(Trigger.workspace_id), followed))).all()
 
     async def poll(self, workspace_id: UUID) -> None:
         """What fails is logged, and made up for in a later round."""
@@ -79,11 +71,15 @@ class Poller:
                 (site, key)
                 for site, key in await session.execute(asked.where(unwatched, self._may_be_answered))
             }
-        for trigger in triggers:
-            with _logged("Polling for tickets", trigger=trigger.id):
-                await self._tickets.fetch_new(trigger)
-            with _logged("Polling for commands", trigger=trigger.id):
-                undecided -= await self._poll_commands(trigger)
+
+        async def ask(connection_id: int | None) -> None:
+            for trigger in (each for each in triggers if each.tracker_connection_id == connection_id):
+                with _logged("Polling for tickets", trigger=trigger.id):
+                    await self._tickets.fetch_new(trigger)
+                with _logged("Polling for commands", trigger=trigger.id):
+                    undecided.difference_update(await self._poll_commands(trigger))
+
+        await asyncio.gather(*map(ask, {each.tracker_connection_id for each in triggers}))
         for site, key in undecided:  # such as one started by hand, in a project with no trigger
             await self.read_commands(workspace_id, site, key)
         with _logged("Waking runs", workspace=str(workspace_id)):
@@ -116,5 +112,5 @@ def _logged(work: str, **where: object) -> Iterator[None]:
         yield
     except TurnoutError as error:
         log.warning(f"{work} failed", because=str(error), **where)
-    except Exception:  # one site's odd answer must not end the round for every workspace
+    except Exception:  # one site's odd answer must not end the round
         log.exception(f"{work} failed", **where)

@@ -36,7 +36,8 @@ class Pulls:
     def shown(self, pull: Pull) -> Json:
         is_open = pull.state == "open"
         mergeable = bool(self._git.merged_tree(pull.base_commit, pull.head_commit)) if is_open else None
-        return self._answers.pull(pull, self._repository, mergeable=mergeable)
+        times = [self._issues.get(pull.number).updated_at, *(each.created_at for each in pull.reviews)]
+        return self._answers.pull(pull, self._repository, mergeable=mergeable) | {"updated_at": max(times)}
 
     def addresses(self, pull: Pull) -> tuple[str, str]:
         """In the API, and on the site."""

@@ -1,5 +1,8 @@
 """Which remarks start a revision, and how each is answered."""
 
+import asyncio
+from datetime import timedelta
+
 import pytest
 from sqlalchemy import update
 
@@ -10,6 +13,7 @@ from cli.standins.server import lose_reply
 from tests.deployment import own_comments
 from tests.triage.checks import calls, configure, heard, replying
 from tests.triage.following.conftest import draft_of, edit, note, submit
+from turnout.core.db.base import now
 from turnout.triage.following.tables import FollowedPull
 
 BOT = "picky[bot]"
@@ -180,3 +184,22 @@ async def test_the_reporters_answer_starts_the_triage_again(one_team):
     second, _ = await comment("Invoice 1042")
     assert ((await team.ended(second["id"]))["status"], "Invoice 1042" in heard(team)) == ("succeeded", True)
     assert len(await comment("Thanks")) == 2
+
+
+async def test_an_idle_one_costs_one_request_until_it_changes(draft):
+    team, (pull,) = draft.team, draft.team.pulls()
+    async with team.services.db.write() as session:
+        await session.execute(
+            update(FollowedPull).filter_by(id=draft.run["id"]).values(changed_at=now() - timedelta(days=1))
+        )
+    (job,) = await team.services.waking.jobs(FollowedPull.id == draft.run["id"])
+    await team.services.follower.look(job)
+    team.github.exchanges.clear()
+    seen = await team.services.follower.look(job)
+    assert [each.path for each, _ in team.github.exchanges if "/billing/" in each.path] == [
+        f"/repos/{draft.name}/pulls/{pull.number}"
+    ]
+
+    await asyncio.sleep(1)  # GitHub's times are in whole seconds
+    await draft.page.comment("/turnout revise Say who pays.")
+    assert (seen.revision, (await team.services.follower.look(job)).revision.number) == (None, 1)

@@ -49,6 +49,7 @@ class PullStatus(BaseModel):
     head_commit: str
     base_branch: str
     merges_cleanly: bool  # False also where the host does not know, or does not say
+    updated_at: datetime | None = None  # moves with its commits and remarks, and not with its checks
     merged_at: datetime | None = None
 
 

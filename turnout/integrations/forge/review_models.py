@@ -30,6 +30,7 @@ class ApiPull(BaseModel):
     base: _End
     mergeable: bool | None = None
     merged: bool = False
+    updated_at: AwareDatetime | None = None
     merged_at: AwareDatetime | None = None
 
 

@@ -41,6 +41,7 @@ class ForgeReviews(ABC):
             head_commit=pull.head.sha,
             base_branch=pull.base.ref,
             merges_cleanly=bool(pull.mergeable),
+            updated_at=pull.updated_at,
             merged_at=pull.merged_at,
         )
 

@@ -24,6 +24,7 @@ from turnout.triage.tables import Run
 
 FRESH_FOR = timedelta(hours=1)
 LONGEST_PAUSE = timedelta(minutes=15)
+QUIET_FOR = timedelta(hours=6)
 WITHOUT_POLLING = timedelta(hours=1)  # hosts do not resend a webhook that was missed
 
 log = structlog.get_logger(__name__)
@@ -94,7 +95,7 @@ async def _look(followed: Followed) -> None:
     reviews = await followed.reviews()
     status = await reviews.status(followed.pull.number)
     await _record(followed, status)
-    if status.state != "open" or followed.is_switched_off:
+    if status.state != "open" or followed.is_switched_off or _is_quiet(followed, status):
         return
     remarks, own_login = await reviews.remarks(followed.pull.number), await reviews.own_login()
     posted = followed.posted(remarks, own_login)
@@ -108,9 +109,22 @@ async def _look(followed: Followed) -> None:
         async with followed.editing():
             followed.pull.memory.notify(f"next{number}", f"Noted. Its turn comes after revision {number}.")
     await _post_notices(followed, reviews, posted)  # now, since a reviewer is waiting
-    if is_free:
-        await _tend(followed, reviews, status)
-        await _post_notices(followed, reviews, posted)
+    checks = await _tend(followed, reviews, status) if is_free else []
+    await _post_notices(followed, reviews, posted)
+    is_settled = not (
+        followed.under_way or followed.pull.waiting_for or any(each.state == "pending" for each in checks)
+    )
+    if is_settled and now() - followed.pull.changed_at > FRESH_FOR:
+        async with followed.editing():
+            memory = followed.pull.memory
+            memory.updated_at, memory.quiet_until = status.updated_at, now() + QUIET_FOR
+
+
+def _is_quiet(followed: Followed, status: PullStatus) -> bool:
+    """Then a look is one request. Conditional ones are not enough: each new token pays for them again."""
+    memory, has_news = followed.pull.memory, now() - followed.pull.changed_at < FRESH_FOR
+    is_as_it_was = status.merges_cleanly and status.updated_at and status.updated_at == memory.updated_at
+    return bool(is_as_it_was and not has_news and memory.quiet_until and now() < memory.quiet_until)
 
 
 async def _record(followed: Followed, status: PullStatus) -> None:
@@ -137,8 +151,8 @@ async def _record(followed: Followed, status: PullStatus) -> None:
     followed.run.pull_state = status.state
 
 
-async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> None:
-    """What nobody has to ask for."""
+async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> list[Check]:
+    """What nobody has to ask for. Gives the checks that it read."""
     await _ask_reviewers(followed, reviews)
     revision = await causes.for_conflict(followed, status)
     checks = [] if revision else await reviews.checks(status.head_commit)
@@ -153,6 +167,7 @@ async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> Non
         async with followed.editing():
             followed.pull.memory.marked_ready = True  # once: a person may make it a draft again
             followed.pull.memory.notify("ready", said)
+    return checks
 
 
 async def _ask_reviewers(followed: Followed, reviews: Reviews) -> None:

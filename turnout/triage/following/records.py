@@ -1,5 +1,6 @@
 """What a followed pull request and its revisions store. A new field needs a default."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -35,6 +36,8 @@ class Memory(BaseModel):
     unmergeable_at: str | None = Field(None, description="The head whose conflict was not resolved.")
     title: str = Field("", description="As Turnout last wrote it, to tell a person's edit from it.")
     body: str = ""
+    updated_at: datetime | None = Field(None, description="The host's, when it was last read in full.")
+    quiet_until: datetime | None = Field(None, description="Till then, only a change to that is news.")
     asked_reviewers: bool = False
     marked_ready: bool = False
 

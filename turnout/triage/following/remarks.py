@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from turnout.core.db.base import now
 from turnout.core.redaction import redact_code
 from turnout.core.roles.reviews import Author, Remark, Reviews
 from turnout.core.storable import storable
@@ -27,6 +28,7 @@ async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], 
     objections = {id: await _why_not(followed, reviews, each, own_login) for id, each in authors.items()}
     async with followed.editing() as session:
         pull = followed.pull
+        pull.changed_at = now()
         for remark in new:
             if remark.key in pull.memory.seen:
                 continue
@@ -57,13 +59,13 @@ async def still_open(
     memory: Memory, reviews: Reviews, number: int, remarks: Sequence[Remark]
 ) -> list[Remark]:
     """As they read now, without those that were deleted or resolved."""
-    now = {each.key: each for each in remarks}
+    listed = {each.key: each for each in remarks}
     has_threads = any(each.thread for each in memory.open_remarks)
     resolved = await reviews.resolved_threads(number) if has_threads else set()
     current = [
-        _as_stored(now[each.key]) if each.key in now else each
+        _as_stored(listed[each.key]) if each.key in listed else each
         for each in memory.open_remarks
-        if each.thread not in resolved and (each.key in now or each.key not in memory.seen)  # or a hint
+        if each.thread not in resolved and (each.key in listed or each.key not in memory.seen)  # or a hint
     ]
     return [each for each in current if each.body]
 

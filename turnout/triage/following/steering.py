@@ -42,7 +42,7 @@ class Steering:
                 if all(each.key != remark.key for each in known):  # a webhook and a poll can both bring it
                     pull.memory.open_remarks.append(remark)
                     remarks.ask(pull)
-                    pull.due_at = now()
+                    pull.due_at = pull.changed_at = now()
             await self._waking.wake([job])
             return job.run_id
         return None
@@ -57,7 +57,7 @@ class Steering:
         for job in jobs:
             followed = await Followed.load(self._db, self._attempt_of, job)
             async with followed.editing() as session:
-                followed.pull.due_at = now()
+                followed.pull.due_at = followed.pull.changed_at = now()
                 if on:
                     followed.pull.following = "on"
                 else:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 import structlog
@@ -31,11 +31,15 @@ class Waking:
         """A webhook only prompts a look: nothing that it says is believed."""
         its_commit = FollowedPull.head_commit == news.head_commit if news.head_commit else false()
         its_base = Run.base_branch == news.base_branch if news.base_branch else false()
+        is_open = Run.pull_state == "open"
         named = (FollowedPull.number == news.number) & (Run.pull_state != "merged")  # or it is reopened
         ours = (FollowedPull.workspace_id == workspace_id) & (
             FollowedPull.repository == news.repository.lower()
         )
-        return await self._make_due(ours & (named | ((Run.pull_state == "open") & (its_commit | its_base))))
+        return [
+            *await self._make_due(ours & (named | (is_open & its_commit)), changed_at=now()),
+            *await self._make_due(ours & is_open & its_base),
+        ]
 
     async def wake(self, jobs: Sequence[PullJob]) -> None:
         try:
@@ -62,9 +66,9 @@ class Waking:
             )
             return [run.pull_job(self._timing) for run in runs]
 
-    async def _make_due(self, which: ColumnElement[bool]) -> list[PullJob]:
+    async def _make_due(self, which: ColumnElement[bool], **more: datetime) -> list[PullJob]:
         if jobs := await self.jobs(which):
             async with self._db.write() as session:
                 those = FollowedPull.id.in_([each.run_id for each in jobs])
-                await session.execute(update(FollowedPull).where(those).values(due_at=now()))
+                await session.execute(update(FollowedPull).where(those).values(due_at=now(), **more))
         return jobs

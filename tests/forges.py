@@ -15,6 +15,7 @@ from cli.demo.pull_page import DEVELOPER
 from cli.demo.world import connect_model, subscribe_triage
 from cli.runtime.gitea import ADMIN, gitea_server
 from cli.standins.proxy import Proxy
+from turnout.code.git import Remote
 
 STRANGER = "stranger"
 
@@ -41,6 +42,12 @@ class Forge:
         await team.post("/api/repositories", **place, options={"run_tests": False} | options)
         await subscribe_triage(team.api, self.connection["id"], self.name)
         await connect_model(team.api, team.model)
+
+    async def remote(self):
+        workspace_id = self.team.caller.workspace_id
+        return await Remote.on(
+            await self.team.services.connections.host(workspace_id, self.connection["id"], self.name)
+        )
 
     def key(self, number):
         return f"{self.name}#{number}"
@@ -91,6 +98,9 @@ class OnGitea(Forge):
     async def open_other_pull(self):
         await self.push("other", "NOTES.md", "Notes")
         return (await self.call("POST", "/pulls", head="other", base="main", title="Notes"))["number"]
+
+    async def is_closed(self, number):
+        return (await self.call("GET", f"/issues/{number}"))["state"] == "closed"
 
     async def labels(self, number):
         return [each["name"] for each in await self.call("GET", f"/issues/{number}/labels")]
@@ -154,6 +164,9 @@ class OnGitHub(Forge):
         issue = self.issues.file("Notes", author=DEVELOPER, labels=["bug"], is_pull=True)
         self.filed[issue.number] = issue
         return issue.number
+
+    async def is_closed(self, number):
+        return self.filed[number].state == "closed"
 
     async def labels(self, number):
         return list(self.filed[number].labels)

@@ -11,6 +11,8 @@ import typer
 from api.server import listen
 from cli.demo.on_gitea import on_gitea
 from cli.demo.on_jira import on_jira
+from cli.demo.pull_page import PullPage
+from cli.demo.review import review_and_merge
 from cli.demo.routing import scripted_choice, show_routing
 from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import interruption
@@ -39,6 +41,8 @@ class Scene(Protocol):
     async def report_bug(self, screen: Screen, api: httpx2.AsyncClient, *, scripted: bool) -> str:
         """Connects Turnout first. Gives the id of the request that the ticket became."""
 
+    def pull_page(self, number: int) -> PullPage: ...
+
     async def read_back(self) -> dict[str, Any]: ...
 
     def places(self, facts: dict[str, Any]) -> dict[str, object]:
@@ -54,17 +58,27 @@ def demo(
     gitea: Annotated[
         bool, typer.Option("--gitea", help="Use a real Gitea for the issue and the code.")
     ] = False,
+    merge: Annotated[
+        bool | None,
+        typer.Option("--merge/--draft", help="Go on to the merge, or stop at the draft, as --json does."),
+    ] = None,
     data_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the demo's files here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Watch a bug become a draft pull request. Needs no account and no key."""
+    """Watch a bug become a draft pull request, be revised and be merged. Needs no account and no key."""
     given = load_settings()
     if real_model and not (given.openai_api_key or given.openai_base_url):
         raise NotConfigured("--real-model needs OPENAI_API_KEY, or OPENAI_BASE_URL for a local server.")
     if real_model and fail_at == Step.PLAN:
         raise Invalid("Only the scripted model can be told to refuse. Leave out --real-model.")
     configure_logging("error")
-    show = _Show(Screen(stderr=as_json), fail_at, scripted=not real_model, as_json=as_json)
+    show = _Show(
+        Screen(stderr=as_json),
+        fail_at,
+        scripted=not real_model,
+        as_json=as_json,
+        merge=not as_json if merge is None else merge,
+    )
     folder = _fresh_folder(data_dir)
     try:
         succeeded = asyncio.run(show.run(given, folder, gitea=gitea, stay=not exit_when_done))
@@ -85,11 +99,14 @@ def _fresh_folder(inside: Path | None) -> Path:
 
 
 class _Show:
-    def __init__(self, screen: Screen, fail_at: Step | None, *, scripted: bool, as_json: bool) -> None:
+    def __init__(
+        self, screen: Screen, fail_at: Step | None, *, scripted: bool, as_json: bool, merge: bool
+    ) -> None:
         self._screen = screen
         self._fail_at = fail_at
         self._scripted = scripted
         self._as_json = as_json
+        self._merge = merge
 
     async def run(self, given: Settings, folder: Path, *, gitea: bool, stay: bool) -> bool:
         screen, key, listener = self._screen, generate_key(), listen(LOOPBACK, 0)
@@ -117,12 +134,16 @@ class _Show:
                 services, api, await scene.report_bug(screen, api, scripted=self._scripted)
             )
             facts = await scene.read_back()
+            if not self._as_json:
+                self._tell(run, facts, scene.markup)
+            if self._merge and run.status == "succeeded" and run.pull_request:
+                run = await review_and_merge(screen, services, run, scene.pull_page(run.pull_request.number))
+                facts = await scene.read_back()
             if self._as_json:
                 print_json({"status": "succeeded" if run.status == "succeeded" else "failed", **facts})
             else:
-                self._tell(
-                    run if stay else run.model_copy(update={"temporal_url": None}), facts, scene.markup
-                )
+                shown = run if stay else run.model_copy(update={"temporal_url": None})
+                show_outcome(screen, shown, Ticket=facts["ticket"]["status"])
             if not self._fail_at:
                 await show_routing(screen, services, api)
             if stay:
@@ -148,4 +169,3 @@ class _Show:
         for number, comment in enumerate(ticket["comments"], 1):
             screen.heading(f"Comment {number} on {ticket['key']}, in {markup}")
             screen.passage(comment)
-        show_outcome(screen, run, Ticket=ticket["status"])

@@ -60,7 +60,7 @@ class GiteaWorld:
         issue = await self.admin.call("GET", f"{self.path}/issues/{number}")
         comments = await self.admin.call("GET", f"{self.path}/issues/{number}/comments")
         pulls = await self.admin.call("GET", f"{self.path}/pulls?state=all")
-        labels = [each["name"] for each in issue["labels"]]
+        label = next((each["name"] for each in issue["labels"] if each["name"] != "bug"), None)
         return {
             "base_branch": "main",
             "pull_requests": [
@@ -71,7 +71,7 @@ class GiteaWorld:
             "ticket": {
                 "key": f"{self.name}#{number}",
                 "url": issue["html_url"],
-                "status": next((each for each in labels if each != "bug"), issue["state"]),
+                "status": label if label and issue["state"] == "open" else issue["state"],
                 "comments": [each["body"] for each in comments if each["user"]["login"] == self.bot.login],
             },
         }

@@ -1,6 +1,7 @@
 """The demo on a real Gitea."""
 
 import asyncio
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import httpx2
 
 from cli.demo import project, script
+from cli.demo.gitea_pull_page import GiteaPullPage
 from cli.demo.gitea_site import BOT_SCOPES, Account
 from cli.demo.gitea_world import GiteaWorld
 from cli.demo.world import connect_model
@@ -85,9 +87,13 @@ class GiteaScene:
             await asyncio.sleep(0.1)
         raise Unavailable(f"Gitea's webhook did not arrive within {WEBHOOK_SECONDS} s.")
 
+    def pull_page(self, number: int) -> GiteaPullPage:
+        return GiteaPullPage([self._world.developer], self._world.name, number)
+
     async def read_back(self) -> dict[str, Any]:
         """The repository is a copy, since Gitea's own goes with the server."""
         remote = f"{self._site}/{self._world.name}.git"
+        shutil.rmtree(self._clone, ignore_errors=True)
         git = await asyncio.create_subprocess_exec(
             "git", "-c", "http.proxy=", "clone", "--quiet", "--bare", remote, self._clone
         )

@@ -8,6 +8,8 @@ from typing import Any
 
 import httpx2
 
+from cli.demo import project
+from cli.demo.github_pull_page import GitHubPullPage
 from cli.demo.world import World, post, stand_ins, subscribe_triage
 from cli.standins.composio import ComposioStandIn
 from cli.terminal import Screen
@@ -34,13 +36,14 @@ class JiraScene:
 
     async def report_bug(self, screen: Screen, api: httpx2.AsyncClient, *, scripted: bool) -> str:
         world, composio, issue = self._world, self._composio, self._issue
-        jira = await world.connect(api, scripted=scripted)
+        jira = await world.connect(api, scripted=scripted, merged_status="Done")
         relay = await post(
             api, "/api/connections", kind="composio", api_key=composio.api_key, user_id=composio.user_id
         )
         trigger = await subscribe_triage(api, relay["id"])
         for connection in (jira, relay):
             await post(api, f"/api/connections/{connection['id']}/webhook")
+        world.send_reviews()
         if self._fail_at:
             world.refuse(self._fail_at)
 
@@ -57,6 +60,9 @@ class JiraScene:
         if (await api.post("/api/composio/webhook", content=body, headers=headers)).json()["duplicate"]:
             screen.say("  Composio announced the same ticket, which was known for a duplicate.")
         return str(receipt.json()["request_id"])
+
+    def pull_page(self, number: int) -> GitHubPullPage:
+        return GitHubPullPage(self._world.github, project.NAME, number)
 
     async def read_back(self) -> dict[str, Any]:
         return self._world.read_back(self._issue)

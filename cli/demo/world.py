@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import httpx2
 
 from cli.demo import project, script
+from cli.demo.pull_page import DEVELOPER
 from cli.standins.github import GitHubStandIn
 from cli.standins.jira import JiraStandIn
 from cli.standins.jira.records import Issue
@@ -26,6 +27,7 @@ class World:
     github: GitHubStandIn
     model: ModelStandIn
     repository: Path
+    host_connection: dict[str, Any] = field(default_factory=dict)
 
     async def connect(
         self, api: httpx2.AsyncClient, *, scripted: bool = True, **options: object
@@ -33,12 +35,20 @@ class World:
         """Make the calls that `turnout setup` stands for. Gives the Jira connection."""
         site = {"base_url": self.jira.url, "email": self.jira.email, "api_token": self.jira.token}
         jira = await post(api, "/api/connections", kind="jira", **site)
-        await post(api, "/api/connections", kind="github", base_url=self.github.url, token=self.github.token)
+        self.host_connection = await post(
+            api, "/api/connections", kind="github", base_url=self.github.url, token=self.github.token
+        )
         await post(api, "/api/repositories", full_name=project.NAME, project_key="PILOT", options=options)
         if scripted:
             await connect_model(api, self.model)
         await subscribe_triage(api, jira["id"])
         return jira
+
+    def send_reviews(self) -> None:
+        """Give the developer write access, and add the webhook as the repository's administrator would."""
+        repository, connection = self.github.repository(project.NAME), self.host_connection
+        repository.issues.roles[DEVELOPER] = "write"
+        repository.webhooks.add(connection["webhook_url"], connection["webhook_secret"])
 
     def report_bug(self) -> Issue:
         return self.jira.add_issue(

@@ -44,11 +44,12 @@ async def test_the_demo_runs_in_a_folder_that_has_packages_named_like_ours(tmp_p
 
 
 async def test_the_demo_takes_an_issue_to_a_draft_on_a_real_gitea(tmp_path):
-    demo = await turnout("demo", "--gitea", "--exit", "--json", "--data-dir", "demo", cwd=tmp_path)
+    demo = await turnout("demo", "--gitea", "--merge", "--exit", "--json", "--data-dir", "demo", cwd=tmp_path)
 
     (pull,) = demo.json["pull_requests"]
-    assert (demo.status, demo.json["status"], pull["draft"]) == (0, "succeeded", True)
-    assert "divmod" in git(demo.json["repository"], "diff", demo.json["base_branch"], pull["branch"])
+    assert (demo.status, demo.json["status"], pull["state"]) == (0, "succeeded", "closed")
+    merged = git(demo.json["repository"], "show", "main:billing/shares.py")
+    assert ("divmod" in merged, "odd cents" in merged) == (True, True)
     assert "ready for review" in demo.json["ticket"]["comments"][-1]
 
 

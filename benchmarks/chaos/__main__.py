@@ -15,6 +15,7 @@ import httpx2
 
 from benchmarks.chaos.checks import Sent, violations
 from benchmarks.chaos.faults import TIMEOUT_SECONDS, misbehave
+from benchmarks.chaos.reviewers import Reviewers
 from benchmarks.chaos.safeguards import SAFEGUARDS, command_without
 from benchmarks.cluster import TURNOUT, Cluster, cluster, machine_load
 from cli.runtime.servers import Server
@@ -75,24 +76,28 @@ class Storm:
                 group.create_task(_kill(victim, moment, down))
                 for number, ticket in enumerate(share):
                     group.create_task(self._deliver(ticket, number))
+        print(f"Waiting for the work to end ({machine_load()})", flush=True)
 
     async def _deliver(self, ticket: Issue, number: int) -> None:
-        """Until it is acknowledged, to the API processes in turn."""
         await asyncio.sleep(number / EVENTS_PER_SECOND)
-        path, body, headers = self._cluster.delivery(ticket)
+        request_id = await self.send(*self._cluster.delivery(ticket), number)
+        self.sent.receipts[ticket.key].add(request_id)
+
+    async def send(self, address: str, body: bytes, headers: dict[str, str], number: int = 0) -> str:
+        """Until it is acknowledged, to the API processes in turn. Gives its request's id."""
         apis = self._cluster.apis
         while True:
             number += 1
             try:
                 reply = await self._sender.post(
-                    apis[number % len(apis)].url + path, content=body, headers=headers
+                    apis[number % len(apis)].url + address, content=body, headers=headers
                 )
             except httpx2.TransportError:
                 self.sent.answers["no answer"] += 1
             else:
                 self.sent.answers[str(reply.status_code)] += 1
                 if reply.is_success:
-                    return self.sent.receipts[ticket.key].add(reply.json()["request_id"])
+                    return str(reply.json()["request_id"])
             await asyncio.sleep(1)
 
 
@@ -103,12 +108,13 @@ async def _kill(victim: Server, after: float, down: float) -> None:
     await victim.start()
 
 
-async def _settle(cluster: Cluster) -> None:
+async def _settle(cluster: Cluster, reviewers: Reviewers, storm: asyncio.Task[None]) -> None:
+    """Reviews begin while the storm still blows."""
     while True:
         await asyncio.sleep(3)
         with suppress(httpx2.HTTPError):
             runs = await cluster.everything("/api/runs")
-            if all(run["ended_at"] for run in runs):
+            if reviewers.take_up(runs) and storm.done() and all(run["ended_at"] for run in runs):
                 owed = "turnout_owed_comments 0.0" not in (await cluster.api.get("/metrics")).text
                 if not owed and all(each["is_over"] for each in await cluster.everything("/api/events")):
                     return
@@ -124,14 +130,13 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
         bugs, deliveries = storm.tickets(options.events)
         doomed = {bug.key for bug in bugs[::10]}
         faults = misbehave(site.world, options.seed, doomed)
+        reviewers = Reviewers(site, storm.send, options.seed)
         try:
-            async with asyncio.timeout(options.minutes * 60):
-                await storm.blow(deliveries, options.rounds)
-                print(f"Waiting for the work to end ({machine_load()})", flush=True)
-                await _settle(site)
+            async with asyncio.timeout(options.minutes * 60), asyncio.TaskGroup() as group:
+                await _settle(site, reviewers, group.create_task(storm.blow(deliveries, options.rounds)))
         except TimeoutError:
             print(f"Not over after {options.minutes} minutes.")
-        found = await violations(site, storm.sent, bugs, doomed)
+        found = await violations(site, storm.sent, bugs, doomed) | await reviewers.violations()
         found["every event was acknowledged"] = sorted(
             {each.key for each in deliveries} - set(storm.sent.receipts)
         )
@@ -140,7 +145,7 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
     print(f"\nSeed {options.seed}, {time.monotonic() - began:.0f} s, {machine_load()}")
     print(
         f"Sent       {options.events} events in {len(deliveries)} deliveries; "
-        f"{len(bugs)} bugs, {len(doomed)} doomed"
+        f"{len(bugs)} bugs, {len(doomed)} doomed; {len(reviewers.reviewed)} reviews"
     )
     tallies = {
         "Answers": storm.sent.answers,

@@ -23,7 +23,7 @@ async def violations(
 ) -> dict[str, list[str]]:
     """For each promise, what breaks it."""
     events = {each["id"]: each for each in await cluster.everything("/api/events")}
-    ticket_of = {id: each["envelope"]["metadata"]["issue_key"] for id, each in events.items()}
+    ticket_of = {id: each["envelope"]["metadata"].get("issue_key", id) for id, each in events.items()}
     decided = [each["request_id"] for each in await cluster.everything("/api/routing/decisions")]
     acknowledged = {id: key for key, ids in sent.receipts.items() for id in ids}
     github = cluster.world.github

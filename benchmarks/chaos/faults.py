@@ -43,6 +43,7 @@ def misbehave(world: World, seed: int, doomed: Collection[str]) -> Counter[str]:
     world.github.interfere("POST", ".*/pulls", lose, times=2)
     world.github.interfere("POST", ".*/git-receive-pack", lose, times=2)
     world.jira.interfere("POST", ".*/comment", lose, times=2)
+    world.github.interfere("POST", ".*/replies", lose, times=2)
     for service in (world.jira, world.github, world.model):
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
             service.interfere(method, ".*", act, when=lambda request: chance.random() < SHARE)

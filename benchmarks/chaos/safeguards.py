@@ -7,7 +7,7 @@ Each replaces a function by its name, and `patch` fails if that name has gone.
 
 import asyncio
 import sys
-from unittest.mock import AsyncMock, patch
+from unittest.mock import AsyncMock, Mock, patch
 from uuid import uuid4
 
 from cli.main import main
@@ -15,6 +15,7 @@ from turnout.core.db.database import Database
 from turnout.intake.inbox import Inbox
 from turnout.integrations.jira.client import JiraClient
 from turnout.triage import pipeline
+from turnout.triage.following.followed import Followed
 from turnout.triage.records import Cleanup
 
 _insert, _store = Database.insert, Inbox.store
@@ -41,6 +42,7 @@ SAFEGUARDS = {
     "store-first": patch.object(Database, "insert", _insert_later),
     "unique-rows": patch.object(Inbox, "store", _store_as_new),
     "look-before-commenting": patch.object(JiraClient, "comments", AsyncMock(return_value=[])),
+    "look-before-replying": patch.object(Followed, "posted", Mock(return_value=set())),
     "undo": patch.object(pipeline, "undo_writes", AsyncMock(return_value=Cleanup())),
 }
 

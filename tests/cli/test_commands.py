@@ -43,7 +43,7 @@ async def test_the_demo_runs_in_a_folder_that_has_packages_named_like_ours(tmp_p
     assert lacks_sandbox or pull["body"].index("9999 != 10000") < pull["body"].index("\nOK\n")
 
 
-async def test_the_demo_takes_an_issue_to_a_draft_on_a_real_gitea(tmp_path):
+async def test_the_demo_takes_an_issue_to_its_merge_on_a_real_gitea(tmp_path):
     demo = await turnout("demo", "--gitea", "--merge", "--exit", "--json", "--data-dir", "demo", cwd=tmp_path)
 
     (pull,) = demo.json["pull_requests"]

@@ -23,6 +23,7 @@ from api.routes import (
 )
 from api.stream_guard import StreamGuard
 from api.web.site import add_pages
+from api.whole_characters import WholeCharacters
 from turnout.services import Services
 
 
@@ -40,6 +41,7 @@ def create_app(services: Services) -> FastAPI:
     )
     app.state.services = services
     app.add_middleware(StreamGuard, authenticator=services.authenticator)
+    app.add_middleware(WholeCharacters)
     app.add_middleware(BodyLimit, max_bytes=services.settings.max_body_bytes, uploads=documents.UPLOAD_LIMITS)
     answer_with_problems(app)
     for routes in (

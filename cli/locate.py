@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from turnout.core.errors import Invalid, Malformed
+from turnout.core.storable import whole_json
 from turnout.core.text_files import read_text
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def _read_tickets(file: Path) -> list[tuple[str, str]]:
 
 def _ticket(line: str, place: str) -> tuple[str, str]:
     try:
-        fields = json.loads(line, strict=False)
+        fields = json.loads(whole_json(line), strict=False)
     except json.JSONDecodeError as error:
         raise Malformed(f"{place}, column {error.colno}: not JSON ({error.msg}). {_EXAMPLE}") from error
     except (ValueError, RecursionError) as error:

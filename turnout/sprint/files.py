@@ -7,6 +7,7 @@ from typing import Any
 
 from turnout.core.errors import Invalid, Malformed
 from turnout.core.loose_json import as_text
+from turnout.core.storable import whole_json
 from turnout.sprint.models import fold
 
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
@@ -24,7 +25,7 @@ def parse_json(text: str, source: str) -> Any:
     if not text.strip():
         raise Invalid(f"{source} is empty.")
     try:
-        return json.loads(text, strict=False, object_pairs_hook=without_repeats)
+        return json.loads(whole_json(text), strict=False, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise Malformed(
             f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({_cause(error)})."

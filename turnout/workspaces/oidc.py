@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from turnout.core.errors import Refused, Unauthenticated, Unavailable
 from turnout.core.outside.http import Http
+from turnout.core.storable import storable
 
 MAX_TOKEN_CHARACTERS = 32_768
 SKEW_SECONDS = 5
@@ -249,7 +250,7 @@ def _values(claims: dict[str, Any], *names: str) -> list[str]:
             value = value.get(step) if isinstance(value, dict) else None
         if value:
             return [
-                str(item)
+                storable(str(item))
                 for item in (value if isinstance(value, list) else [value])
                 if type(item) in (str, int)
             ]

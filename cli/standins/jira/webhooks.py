@@ -66,7 +66,7 @@ class Webhooks:
         self._echo(updated | {"changelog": {"items": [change]}})
 
     def sign(self, event: Json, secret: str | None) -> tuple[bytes, dict[str, str]]:
-        body = json.dumps(event, ensure_ascii=False).encode()
+        body = json.dumps(event, ensure_ascii=False).encode(errors="backslashreplace")
         headers = {"Content-Type": "application/json; charset=UTF-8"}
         if self._shapes.cloud:
             headers["X-Atlassian-Webhook-Identifier"] = str(uuid.uuid4())

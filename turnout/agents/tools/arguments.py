@@ -12,6 +12,7 @@ from turnout.agents.tools.action import Action
 from turnout.agents.tools.tool import Tool
 from turnout.core.errors import Invalid, Malformed
 from turnout.core.fields import Input, describe_errors
+from turnout.core.storable import whole_json
 
 MAX_DEPTH = 32
 _PATTERN = re.compile(r'"pattern": "|"patternProperties": ')
@@ -19,7 +20,7 @@ _PATTERN = re.compile(r'"pattern": "|"patternProperties": ')
 
 def parse(text: str) -> dict[str, Any]:
     try:
-        value = from_json(text.strip() or "{}", allow_inf_nan=False)
+        value = from_json(whole_json(text).strip() or "{}", allow_inf_nan=False)
         json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
     except (ValueError, TypeError) as error:
         raise Malformed(f"The arguments are not valid JSON ({error}).") from None

@@ -15,6 +15,7 @@ import httpx2
 from turnout.core.errors import Refused, TooLarge, TurnoutError, Unavailable
 from turnout.core.outside.http import Http
 from turnout.core.outside.reply_size import SizeLimit
+from turnout.core.outside.whole_characters import whole_characters
 from turnout.core.redaction import MASK, redact
 from turnout.llm.messages import ToolSpec
 
@@ -94,7 +95,9 @@ class McpClient:
                         transport = stdio_client(program, errlog=stderr)
                     else:
                         await self._http.check_address(place.url)
-                        hooks: dict[str, Any] = {"event_hooks": {"response": [note_status, limit]}}
+                        hooks: dict[str, Any] = {
+                            "event_hooks": {"response": [note_status, limit, whole_characters]}
+                        }
                         http = httpx2.AsyncClient(
                             headers=place.headers, **self._http.client_options() | hooks
                         )

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
@@ -13,6 +14,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from turnout.core.db.base import Table
 from turnout.core.errors import NotConfigured, Unavailable
+from turnout.core.storable import whole_json
 
 TRUSTED_IDLE_SECONDS = 0.5
 STATEMENT_SECONDS = 60
@@ -26,6 +28,12 @@ _DRIVERS = {
 }
 
 Result = TypeVar("Result")
+_EITHER_ENGINE: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": lambda value: whole_json(json.dumps(value)),
+    "json_deserializer": lambda text: json.loads(whole_json(text)),  # earlier releases stored such halves
+}
+
 _Step = Callable[[AsyncSession], Awaitable[None]]
 _FIRST_STEPS: ContextVar[list[_Step] | None] = ContextVar("first_steps", default=None)
 
@@ -44,7 +52,7 @@ class Database:
         self.is_sqlite = address.get_backend_name() == "sqlite"
         self._writer_queue: AbstractAsyncContextManager[None] = nullcontext()
         if self.is_sqlite:
-            self.engine = create_async_engine(address, hide_parameters=True, connect_args={"timeout": 5})
+            self.engine = create_async_engine(address, connect_args={"timeout": 5}, **_EITHER_ENGINE)
             event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
             # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
             self._writer_queue = asyncio.Lock()
@@ -57,12 +65,12 @@ class Database:
             }
             self.engine = create_async_engine(
                 address.difference_update_query(["sslmode"]),
-                hide_parameters=True,
                 pool_size=20,
                 max_overflow=0,  # a connection past the pool is opened anew for each use
                 pool_use_lifo=True,  # the connection that was just used needs no ping
                 isolation_level="AUTOCOMMIT",  # a read sees the same, without BEGIN and ROLLBACK
                 connect_args=options,
+                **_EITHER_ENGINE,
             )
             _ping_after_a_pause(self.engine.sync_engine)
             self._transactional = self.engine.execution_options(isolation_level="READ COMMITTED")

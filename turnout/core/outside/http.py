@@ -18,6 +18,7 @@ from turnout.core.addresses import require_public
 from turnout.core.errors import Refused, TooLarge, Unavailable
 from turnout.core.outside.breaker import Breaker
 from turnout.core.outside.reply_size import SizeLimit
+from turnout.core.outside.whole_characters import whole_characters
 from turnout.core.roles.tracker import Download
 
 MAX_REPLY_MB = 32
@@ -50,7 +51,11 @@ class Http:
     def client_options(self) -> dict[str, Any]:
         """For a library that makes its own httpx2 client. Use that inside `deadline`."""
         limit = SizeLimit(self.server, MAX_REPLY_MB)
-        return {"timeout": None, "verify": _authorities(), "event_hooks": {"response": [limit]}}
+        return {
+            "timeout": None,
+            "verify": _authorities(),
+            "event_hooks": {"response": [limit, whole_characters]},
+        }
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         return self.breaker.call() if self.breaker else nullcontext()

@@ -131,16 +131,18 @@ class _Reply:
             yield event
 
     async def chunks(self, events: AsyncIterator[Event], with_usage: bool) -> AsyncIterator[str]:
-        """Tokens cannot be taken back here. After a reset, the new reply follows what was sent."""
-        sent, is_live = "", True
+        """Tokens cannot be taken back here. After a reset, only what goes on from those sent is news."""
+        sent = said = ""
         async for event in self.noting(events):
             if event.kind == "decision":
                 yield self._delta(role="assistant", content="")
             elif event.kind == "reset":
-                is_live = not sent
-            elif event.kind == "token" and is_live:
-                sent += event.data["text"]
-                yield self._delta(content=event.data["text"])
+                said = ""
+            elif event.kind == "token":
+                said += event.data["text"]
+                if len(said) > len(sent) and said.startswith(sent):
+                    yield self._delta(content=said[len(sent) :])
+                    sent = said
             elif event.kind == "done" and event.data["error"]:
                 yield json.dumps({"error": {"message": event.data["error"], "type": "server_error"}})
             elif event.kind == "done":

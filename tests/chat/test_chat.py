@@ -3,6 +3,7 @@ import json
 import threading
 
 import openai
+import psutil
 import pytest
 
 from cli.standins.server import Reply
@@ -275,3 +276,43 @@ async def test_a_front_ends_errand_is_offered_no_tools(one_team, content, fields
 
     assert (bool(desk.offered(0)), bool(await desk.agent_names())) == (may_act, may_act)
     assert len(one_team.model.requests) == len(desk.asked)
+
+
+async def test_a_redis_that_freezes_leaves_no_gap_and_no_repeat(office):
+    team, redis, frozen, thawed = (
+        office.team,
+        office.team.services.redis,
+        threading.Event(),
+        threading.Event(),
+    )
+    office.reply = lambda messages: "one two three four five six seven eight"
+
+    def in_three_parts(request, serve):
+        reply = serve()
+
+        def chunks():
+            yield from reply.chunks[:2]
+            frozen.wait(60)
+            yield from reply.chunks[2:5]
+            thawed.wait(60)
+            yield from reply.chunks[5:]
+
+        return Reply(headers=reply.headers, chunks=chunks())
+
+    team.model.interfere(*COMPLETIONS, in_three_parts, times=1, when=is_reply)
+    server = psutil.Process((await redis.attempt(lambda it: it.info()))["process_id"])
+    async with openai.AsyncOpenAI(base_url=f"{team.deployment.url}/v1", api_key=team.key) as client:
+        said = [{"role": "user", "content": "Count"}]
+        stream = await client.chat.completions.create(model="Billing", messages=said, stream=True)
+        texts = (text async for chunk in stream if (text := chunk.choices[0].delta.content))
+        first = await anext(texts)
+        server.suspend()
+        try:
+            frozen.set()
+            assert await redis.attempt(lambda it: it.ping()) is None
+        finally:
+            server.resume()
+        await eventually(lambda: redis.attempt(lambda it: it.ping()))
+        thawed.set()
+
+        assert first + "".join([text async for text in texts]) == office.reply(said)

@@ -3,6 +3,7 @@
 import json
 from uuid import UUID
 
+from turnout.core.redaction import redact
 from turnout.core.streams import Streams
 
 
@@ -17,19 +18,22 @@ class Speaker:
         self._request_id = request_id
         self._before = self._sent = before
         self._is_stale = again
+        self._is_checked = not before
 
     async def show(self, text: str) -> None:
+        """After anything was lost, the reply starts afresh, so that no follower sees a gap."""
         whole = self._before + text
+        if not self._is_checked:
+            self._is_checked = True
+            self._is_stale |= redact(await self._streams.text(self._request_id)) != self._before
         if self._is_stale or not whole.startswith(self._sent):
-            self._sent, self._is_stale = "", False
-            await self._publish("reset")
-        if news := whole[len(self._sent) :]:
-            self._sent = whole
-            await self._publish("token", text=news)
+            self._sent, self._is_stale = "", not await self._publish("reset")
+        if not self._is_stale and (news := whole[len(self._sent) :]):
+            self._sent, self._is_stale = whole, not await self._publish("token", text=news)
 
     async def retrying(self, reason: str, seconds: float) -> None:
         self._is_stale = True  # what the broken try said stays until the next one speaks
         await self._publish("retry", text=f"{reason} Trying again in {max(seconds, 1):.0f} s.")
 
-    async def _publish(self, kind: str, **data: object) -> None:
-        await self._streams.publish(self._request_id, kind, json.dumps(data))
+    async def _publish(self, kind: str, **data: object) -> bool:
+        return await self._streams.publish(self._request_id, kind, json.dumps(data))

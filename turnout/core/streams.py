@@ -20,14 +20,17 @@ class Streams:
     def __init__(self, redis: OptionalRedis) -> None:
         self._redis = redis
 
-    async def publish(self, request_id: UUID, kind: str, data: str) -> None:
-        async def add(redis: Redis) -> None:
+    async def publish(self, request_id: UUID, kind: str, data: str) -> bool:
+        """False if Redis did not answer. The entry may then be missing, or arrive late."""
+
+        async def add(redis: Redis) -> bool:
             key, pipeline = _key(request_id), redis.pipeline(transaction=False)
             pipeline.xadd(key, {kind: data})
             pipeline.expire(key, KEEP_SECONDS)
             await pipeline.execute()
+            return True
 
-        await self._redis.attempt(add)
+        return bool(await self._redis.attempt(add))
 
     async def read(self, request_id: UUID, after: str, *, wait: float) -> list[tuple[str, str, str]]:
         """Entries past the id `after`, as (id, kind, data). Empty after `wait` seconds, or without Redis."""

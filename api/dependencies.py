@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Header, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from turnout.core.caller import Caller
@@ -81,6 +81,7 @@ async def _paging(
     return Paging(limit, cursor)
 
 
+IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A repeat does nothing again.")]
 Who = Annotated[Caller, Depends(_caller)]
 Paged = Annotated[Paging, Depends(_paging)]
 PathId = Annotated[int, Path(ge=0, le=MAX_ID)]

@@ -5,7 +5,7 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Header, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from api.dependencies import App, Paged, Who
+from api.dependencies import App, IdempotencyKey, Paged, Who
 from turnout.chat.service import ChatMessage, ConversationView, Sent
 from turnout.core.db.paging import Page
 from turnout.intake.requests import RequestView
@@ -14,8 +14,10 @@ router = APIRouter(prefix="/api", tags=["Chat"])
 
 
 # A stream's 200 goes out before its function runs, so whatever may be refused is done in a dependency.
-async def _send(app: App, caller: Who, message: ChatMessage, response: Response) -> Sent:
-    sent = await app.chat.send(caller, message)
+async def _send(
+    app: App, caller: Who, message: ChatMessage, response: Response, idempotency_key: IdempotencyKey = None
+) -> Sent:
+    sent = await app.chat.send(caller, message, idempotency_key)
     response.headers.update(
         {"X-Request-Id": str(sent.request_id), "X-Conversation-Id": str(sent.conversation_id)}
     )

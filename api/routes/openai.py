@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from fastapi.sse import KEEPALIVE_COMMENT, EventSourceResponse, format_sse_event
 from pydantic import BaseModel, Field
 
-from api.dependencies import Admitted, App, Who
+from api.dependencies import Admitted, App, IdempotencyKey, Who
 from api.problems import problem
 from turnout.agents.service import AUTO
 from turnout.agents.turns import CUT_OFF
@@ -82,7 +82,13 @@ async def show_model(app: App, caller: Who, name: str) -> dict[str, Any]:
 
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
-async def complete(app: App, caller: Who, admission: Admitted, asked: CompletionRequest) -> Response:
+async def complete(
+    app: App,
+    caller: Who,
+    admission: Admitted,
+    asked: CompletionRequest,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
     *earlier, last = asked.messages
     if last.role != "user":
         raise Invalid("The last message must be the user's.")
@@ -97,6 +103,7 @@ async def complete(app: App, caller: Who, admission: Admitted, asked: Completion
         checked(NewRequest, content=last.text, agent_id=agent_id),
         history,
         without_tools=asked.tool_choice == "none",
+        idempotency_key=idempotency_key,
     )
     reply, headers = _Reply(request_id, asked.model), {"X-Request-Id": str(request_id)}
     events = app.events.until_question(caller, request_id)

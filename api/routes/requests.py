@@ -1,9 +1,8 @@
-from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter
 
-from api.dependencies import App, Paged, Who
+from api.dependencies import App, IdempotencyKey, Paged, Who
 from turnout.agents.targets import OptionalTarget
 from turnout.core.db.paging import Page
 from turnout.core.envelope import TICKET_SOURCES, ChannelSource
@@ -18,7 +17,7 @@ async def send_request(
     app: App,
     caller: Who,
     new: NewRequest,
-    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """Answers once the route is decided. The work goes on, at GET /api/requests/{id}."""
     return await app.requests.submit(caller, new, idempotency_key)

@@ -316,3 +316,26 @@ async def test_a_redis_that_freezes_leaves_no_gap_and_no_repeat(office):
         thawed.set()
 
         assert first + "".join([text async for text in texts]) == office.reply(said)
+
+
+async def test_a_message_that_is_sent_again_with_its_key_is_answered_once(team):
+    office = await Office.of(team)
+
+    async def send(key, path="/api/chat", **body):
+        return await team.api.post(path, json=body, headers={"Idempotency-Key": key})
+
+    async def turns(key, **body):
+        replies = [*await asyncio.gather(*(send(key, **body) for _ in range(4))), await send(key, **body)]
+        assert all("Billing heard" in reply.text for reply in replies)
+        return {(each.headers["X-Request-Id"], each.headers.get("X-Conversation-Id")) for each in replies}
+
+    message = {"content": "An invoice", "agent_id": office.billing}
+    ((_, conversation),) = await turns("a", **message)
+    assert len(await turns("b", **message, conversation_id=conversation)) == 1
+    said = [{"role": "user", "content": "An invoice"}]
+    assert len(await turns("c", path="/v1/chat/completions", model="Billing", messages=said)) == 1
+
+    assert [each["turns"] for each in await team.items("/api/conversations")] == [2]
+    assert len(team.model.requests) == 3
+    for key, other in {"a": {"content": "A flight"}, "b": {}, "c": {}}.items():
+        assert (await send(key, **message | other)).status_code == 409

@@ -145,3 +145,20 @@ async def test_a_recipe_shows_its_steps_and_a_failure_says_why(tab, office):
     await tab.main.get_by_role("link", name="Lisbon").click()
     await tab.sees("Travel heard: Do Billing heard")
     await tab.is_sound()
+
+
+async def test_a_message_whose_answer_was_lost_is_not_stored_twice(tab, office):
+    async def lose_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    tab.expected = ["ERR_FAILED"]
+    await tab.page.route("**/api/chat", lose_answer, times=1)
+    await tab.page.goto("/")
+    await tab.say("An invoice")
+    await tab.sees("could not be reached")
+    await tab.page.reload()
+    await tab.press("Send")
+    await tab.sees("Billing heard: An invoice")
+
+    assert len(await office.team.items("/api/requests")) == 1

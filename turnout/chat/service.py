@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, select, update
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.history import latest_that_fit
@@ -21,7 +22,7 @@ from turnout.core.fields import View
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
 from turnout.core.settings import Settings
-from turnout.intake.requests import NewRequest, Requests, RequestView
+from turnout.intake.requests import KEY_REUSED, NewRequest, Requests, RequestView
 from turnout.llm.messages import Message
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.tables import Decision
@@ -57,15 +58,20 @@ class Chat:
         self._requests = requests
         self._limiter = limiter
 
-    async def send(self, caller: Caller, message: ChatMessage) -> Sent:
+    async def send(self, caller: Caller, message: ChatMessage, idempotency_key: str | None = None) -> Sent:
         """Answers once the routing has started."""
-        request = await self._admit(caller, message)
-        async with self._db.write() as session:
-            await message.find(session, caller.workspace_id)
-            conversation = await self._next_turn(session, caller, message.conversation_id, request)
-            session.add(request)
-            await session.flush()
-            conversation.latest_request, conversation.updated_at = request.number, now()
+        request = await self._admit(caller, message, idempotency_key=idempotency_key)
+        try:
+            async with self._db.write() as session:
+                await message.find(session, caller.workspace_id)
+                conversation = await self._next_turn(session, caller, message.conversation_id, request)
+                session.add(request)
+                await session.flush()
+                conversation.latest_request, conversation.updated_at = request.number, now()
+        except (Conflict, IntegrityError):  # its first sending may be what is still being answered
+            if first := await self._requests.earlier(request):
+                return _sent_before(first, message)
+            raise
         try:
             await self._requests.launch(request)
         except Unavailable:
@@ -75,7 +81,13 @@ class Chat:
         return Sent(request_id=request.id, conversation_id=conversation.id)
 
     async def send_after(
-        self, caller: Caller, message: NewRequest, history: Sequence[Message], *, without_tools: bool
+        self,
+        caller: Caller,
+        message: NewRequest,
+        history: Sequence[Message],
+        *,
+        without_tools: bool,
+        idempotency_key: str | None,
     ) -> UUID:
         """For a client that keeps the conversation itself. Gives the request's id."""
         if is_errand(message.content, history):
@@ -84,7 +96,7 @@ class Chat:
                 default = select(Agent.id).filter_by(workspace_id=caller.workspace_id, is_default=True)
                 async with self._db.read() as session:
                     message = message.model_copy(update={"agent_id": await session.scalar(default)})
-        request = await self._admit(caller, message)
+        request = await self._admit(caller, message, idempotency_key=idempotency_key)
         request.envelope = request.envelope.model_copy(update={"without_tools": without_tools})
         room = self._settings.max_prompt_chars
         instructions = [each for each in history if each.role == "system"]
@@ -93,18 +105,22 @@ class Chat:
             {"role": each.role, "content": redact(each.content[:room])}
             for each in instructions[:10] + dialogue
         ]
-        async with self._db.write() as session:
-            await message.find(session, caller.workspace_id)
-            if dialogue and dialogue[-1].role == "assistant":
-                mine = Request.of(caller.workspace_id).filter_by(user_id=caller.user.id)
-                recent = await session.scalars(mine.order_by(Request.number.desc()).limit(RECENT_REPLIES))
-                said = request.history[-1]["content"].strip()
-                await _link(
-                    session,
-                    request,
-                    next((each for each in recent if (each.result or "").strip() == said), None),
-                )
-            session.add(request)
+        try:
+            async with self._db.write() as session:
+                await message.find(session, caller.workspace_id)
+                if dialogue and dialogue[-1].role == "assistant":
+                    mine = Request.of(caller.workspace_id).filter_by(user_id=caller.user.id)
+                    recent = await session.scalars(mine.order_by(Request.number.desc()).limit(RECENT_REPLIES))
+                    said = request.history[-1]["content"].strip()
+                    last = next((each for each in recent if (each.result or "").strip() == said), None)
+                    await _link(session, request, last)
+                session.add(request)
+        except IntegrityError:
+            if not (first := await self._requests.earlier(request)):
+                raise
+            if first.history != request.history:
+                raise Conflict(KEY_REUSED) from None
+            return first.id
         await self._requests.launch(request)
         return request.id
 
@@ -141,10 +157,12 @@ class Chat:
             )
             await session.execute(delete(Conversation).filter_by(id=conversation_id))
 
-    async def _admit(self, caller: Caller, message: NewRequest) -> Request:
+    async def _admit(
+        self, caller: Caller, message: NewRequest, *, idempotency_key: str | None = None
+    ) -> Request:
         who = f"{caller.workspace_id}:{caller.user.id}"
         await self._limiter.admit("chat", who, self._settings.chat_rate_per_minute)
-        return self._requests.draft(caller, message, ChannelSource.CHATBOT)
+        return self._requests.draft(caller, message, ChannelSource.CHATBOT, idempotency_key)
 
     async def _next_turn(
         self, session: AsyncSession, caller: Caller, conversation_id: UUID | None, request: Request
@@ -168,6 +186,13 @@ class Chat:
         request.conversation_id, request.turn = conversation.id, conversation.turns
         request.envelope = request.envelope.model_copy(update={"conversation_id": conversation.id})
         return conversation
+
+
+def _sent_before(first: Request, message: ChatMessage) -> Sent:
+    id = first.envelope.conversation_id
+    if not id or message.conversation_id != (None if first.turn == 1 else id):
+        raise Conflict(KEY_REUSED)
+    return Sent(request_id=first.id, conversation_id=id)
 
 
 async def _own(session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = False) -> Conversation:

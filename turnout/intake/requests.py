@@ -33,6 +33,7 @@ from turnout.routing.decision import RoutingDecision
 from turnout.routing.tables import Decision
 
 DECISION_WAIT_SECONDS = 60
+KEY_REUSED = "This Idempotency-Key was used for a different request."
 
 RunIdOf = Callable[[AsyncSession, UUID], Awaitable[int | None]]  # the triage that a request started
 
@@ -106,18 +107,21 @@ class Requests:
         source: ChannelSource = ChannelSource.API,
     ) -> Decided:
         """Answers once the route is decided. The work goes on."""
-        request = self.draft(caller, new, source)
-        request.delivery_key = f"{caller.user.id}:{idempotency_key}" if idempotency_key else None
+        request = self.draft(caller, new, source, idempotency_key)
         try:
             async with self._db.write() as session:
                 await new.find(session, caller.workspace_id)
                 session.add(request)
         except IntegrityError:
-            return await self._decided(await self._earlier(request))
+            if not (first := await self.earlier(request)):
+                raise Unavailable("The request could not be stored just now. Send it again.") from None
+            return await self._decided(first)
         await self.launch(request)
         return await self._decided(request)
 
-    def draft(self, caller: Caller, new: NewRequest, source: ChannelSource) -> Request:
+    def draft(
+        self, caller: Caller, new: NewRequest, source: ChannelSource, idempotency_key: str | None = None
+    ) -> Request:
         envelope = RequestEnvelope(
             source=source,
             content=redact(new.content),
@@ -126,7 +130,25 @@ class Requests:
             override_agent_id=new.agent_id,
             override_workflow_id=new.workflow_id,
         )
-        return Request.holding(envelope, due_at=self._lease_end(), role=caller.role)
+        key = f"{caller.user.id}:{idempotency_key}" if idempotency_key else None
+        return Request.holding(envelope, due_at=self._lease_end(), role=caller.role, delivery_key=key)
+
+    async def earlier(self, repeat: Request) -> Request | None:
+        """The stored request with this draft's Idempotency-Key."""
+        if not repeat.delivery_key:
+            return None
+        async with self._db.read() as session:
+            first = await session.scalar(
+                Request.of(repeat.workspace_id).filter_by(delivery_key=repeat.delivery_key)
+            )
+        asked = {"source", "content", "override_agent_id", "override_workflow_id"}
+        if (
+            first
+            and first.round == 1
+            and first.envelope.model_dump(include=asked) != repeat.envelope.model_dump(include=asked)
+        ):
+            raise Conflict(KEY_REUSED)
+        return first
 
     async def launch(self, request: Request) -> None:
         """Start the routing of a stored request whose sender is waiting."""
@@ -232,20 +254,6 @@ class Requests:
     def _lease_end(self) -> datetime:
         """We start the routing ourselves. The relay steps in only if we die first."""
         return now() + timedelta(seconds=self._settings.lease_seconds)
-
-    async def _earlier(self, repeat: Request) -> Request:
-        async with self._db.read() as session:
-            first = await session.scalar(
-                Request.of(repeat.workspace_id).filter_by(delivery_key=repeat.delivery_key)
-            )
-        if first is None:
-            raise Unavailable("The first request with this Idempotency-Key has just failed. Send it again.")
-        asked = {"content", "override_agent_id", "override_workflow_id"}
-        if first.round == 1 and first.envelope.model_dump(include=asked) != repeat.envelope.model_dump(
-            include=asked
-        ):
-            raise Conflict("This Idempotency-Key was used for a different request.")
-        return first
 
     async def _decided(self, request: Request) -> Decided:
         audit_row = select(Decision).filter_by(request_id=request.id, round=request.round)

@@ -8,15 +8,27 @@ import { on } from "./on.js";
 const composer = document.getElementById("composer");
 const { content: box, target: picker } = composer.elements;
 const draftKey = () => `draft:${composer.dataset.user}:${composer.dataset.conversation}`;
+const unansweredKey = () => `unanswered:${draftKey()}`;
 const lastReply = () => [...document.querySelectorAll(".reply")].at(-1);
 const isAnswering = () => document.querySelector("[data-follow]");
 const complain = (error) => notify(error.message, "bad");
+
+/** A message whose answer was lost keeps its key, even over a reload, so that it is not stored twice. */
+function keyOf(message) {
+  const text = JSON.stringify(message);
+  const last = JSON.parse(sessionStorage.getItem(unansweredKey()));
+  const key = last?.text === text ? last.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(unansweredKey(), JSON.stringify({ text, key }));
+  return key;
+}
 
 function send(content, to) {
   if (!content.trim() || isAnswering()) return;
   attempt(composer, async () => {
     const conversation_id = composer.dataset.conversation || null;
-    const response = await call("POST", "/api/chat", { content, conversation_id, ...target(to) });
+    const message = { content, conversation_id, ...target(to) };
+    const response = await call("POST", "/api/chat", message, { "Idempotency-Key": keyOf(message) });
+    sessionStorage.removeItem(unansweredKey());
     response.body.cancel(); // the page follows the reply as HTML instead
     if (box.value.startsWith(content)) box.value = box.value.slice(content.length);
     sessionStorage.removeItem(draftKey());

@@ -5,9 +5,9 @@ const OWN_PAGE = { "X-Requested-With": "Turnout" };
 let recovering = null;
 
 /** Gives the response, or throws an Error whose message is fit to show. */
-export async function call(method, path, body) {
+export async function call(method, path, body, extraHeaders = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
-  const headers = isJson ? { ...OWN_PAGE, "Content-Type": "application/json" } : OWN_PAGE;
+  const headers = { ...OWN_PAGE, ...extraHeaders, ...(isJson && { "Content-Type": "application/json" }) };
   let response;
   try {
     response = await fetch(path, { method, headers, body: isJson ? JSON.stringify(body) : body });

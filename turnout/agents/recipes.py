@@ -15,6 +15,7 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict
 from turnout.core.fields import Id, Input, Name, Prose, View
 from turnout.workspaces.routing_state import count
+from turnout.workspaces.tables import take_turn
 
 MAX_STEPS = 20
 PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
@@ -65,6 +66,7 @@ class Workflows:
         caller.require_admin()
         try:
             async with self._db.write() as session:
+                await take_turn(session, caller.workspace_id)
                 row = (
                     await _recipe(session, caller, workflow_id)
                     if workflow_id is not None

@@ -15,6 +15,7 @@ from turnout.core.errors import Conflict, NotFound, TooLarge
 from turnout.core.fields import Input, Name, Prose, View
 from turnout.llm.choice import ModelName
 from turnout.workspaces.routing_state import count
+from turnout.workspaces.tables import take_turn
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 AUTO = "auto"
@@ -82,6 +83,7 @@ class Agents:
             agent.tools = await self._discovery.known_names(caller.workspace_id, new.tools)
         try:
             async with self._db.write() as session:
+                await take_turn(session, caller.workspace_id)
                 if len(await _other_names(session, agent)) >= MAX_AGENTS:
                     raise TooLarge(f"A workspace can have {MAX_AGENTS:,} agents. Delete one first.")
                 session.add(agent)
@@ -99,6 +101,7 @@ class Agents:
             )
         try:
             async with self._db.write() as session:
+                await take_turn(session, caller.workspace_id)
                 agent = await Agent.find(session, caller.workspace_id, agent_id)
                 for name in changes.model_fields_set:
                     if (value := getattr(changes, name)) is not None or name in ("instructions", "model"):
@@ -137,6 +140,7 @@ class Agents:
         caller.require_admin()
         try:
             async with self._db.write() as session:
+                await take_turn(session, caller.workspace_id)
                 agent = await Agent.find(session, caller.workspace_id, agent_id)
                 if agent.is_default:
                     raise Conflict("The default agent can be changed, but not deleted.")

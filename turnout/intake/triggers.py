@@ -4,6 +4,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, computed_field
 from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.targets import Target
 from turnout.core.caller import Caller
@@ -17,7 +18,7 @@ from turnout.core.settings import Settings
 from turnout.routing.tables import Trigger
 from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.tables import Connection, Repository
+from turnout.workspaces.tables import Connection, Repository, take_turn
 
 
 class NewTrigger(Target):
@@ -72,11 +73,7 @@ class Triggers:
         source = await self._connections.credentials(caller.workspace_id, new.connection_id)
         async with self._db.read() as session:
             await new.find(session, caller.workspace_id)
-            place = {"connection_id": new.connection_id, "project_key": new.project_key}
-            siblings = (await session.scalars(Trigger.of(caller.workspace_id).filter_by(**place))).all()
-        rival = next((each for each in siblings if _take_same_tickets(each, new)), None)
-        if rival and not replace and not _same_target(rival, new):
-            raise Conflict(f"Trigger {rival.id} takes those tickets already. Delete it first.")
+            rival = await _rival(session, caller, new, replace=replace)
 
         values = new.model_dump(exclude={"jira_connection_id"})
         if isinstance(source, ForwarderCredentials):
@@ -96,11 +93,13 @@ class Triggers:
 
         try:
             async with self._db.write() as session:
+                await take_turn(session, caller.workspace_id)
+                rival = await _rival(session, caller, new, replace=replace)
+                before = {name: getattr(rival, name) for name in values} if rival else None
                 row = await session.merge(
                     Trigger(id=rival and rival.id, workspace_id=caller.workspace_id, **values)
                 )
                 await session.flush()
-                before = {name: getattr(rival, name) for name in values} if rival else None
                 verb: Verb = "changed" if rival else "created"
                 record(session, caller, verb, "trigger", row.id, row.project_key, before=before, after=values)
         except IntegrityError:
@@ -166,6 +165,15 @@ class Triggers:
         except NotConfigured:
             return None  # an agent needs no tracker, and a triage looks again when it starts
         return id
+
+
+async def _rival(session: AsyncSession, caller: Caller, new: NewTrigger, *, replace: bool) -> Trigger | None:
+    place = {"connection_id": new.connection_id, "project_key": new.project_key}
+    siblings = await session.scalars(Trigger.of(caller.workspace_id).filter_by(**place))
+    rival = next((each for each in siblings if _take_same_tickets(each, new)), None)
+    if rival and not replace and not _same_target(rival, new):
+        raise Conflict(f"Trigger {rival.id} takes those tickets already. Delete it first.")
+    return rival
 
 
 def _take_same_tickets(trigger: Trigger, new: NewTrigger) -> bool:

@@ -19,6 +19,7 @@ from turnout.knowledge.ranking import INDEX_VERSION, postings_of
 from turnout.knowledge.reading import Reading, read_document
 from turnout.knowledge.tables import DocumentFile, DocumentIndex, Format, StoredDocument, StoredPassage
 from turnout.knowledge.writing import Draft, Written
+from turnout.workspaces.tables import take_turn
 
 MAX_DOCUMENTS = 10_000
 MAX_WORKSPACE_PASSAGES = 100_000
@@ -134,6 +135,7 @@ class Documents:
             "passages": len(reading.passages),
         }
         async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
             row = await session.scalar(StoredDocument.of(caller.workspace_id).filter_by(**identity))
             if row is None:
                 row = StoredDocument(

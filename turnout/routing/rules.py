@@ -17,6 +17,7 @@ from turnout.routing.alike import normalise
 from turnout.routing.intents import Intent
 from turnout.routing.tables import Rule
 from turnout.workspaces.routing_state import count
+from turnout.workspaces.tables import take_turn
 
 MAX_RULES = 1000
 MAX_KEYWORDS = 100
@@ -114,6 +115,7 @@ class Rules:
             workspace_id=workspace_id, **new.model_dump() | {"intent_keywords": new.intent_keywords or []}
         )
         async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
             target = Target(agent_id=new.target_agent_id, workflow_id=new.target_workflow_id)
             await target.find(session, workspace_id)
             rules = select(func.count()).select_from(Rule).filter_by(workspace_id=workspace_id)

@@ -28,7 +28,7 @@ from turnout.llm.choice import OwnModel
 from turnout.workspaces.breakers import HEALTHY, Breakers
 from turnout.workspaces.changes import record
 from turnout.workspaces.cipher import Cipher
-from turnout.workspaces.tables import Connection
+from turnout.workspaces.tables import Connection, take_turn
 
 MIN_WEBHOOK_SECRET_CHARACTERS = 8
 
@@ -96,6 +96,7 @@ class Connections:
         row = Connection(workspace_id=caller.workspace_id, kind=credentials.kind)
         self._store(row, credentials)
         async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
             models = Connection.of(caller.workspace_id).filter_by(kind="model")
             if row.kind == "model" and (other := await session.scalar(models)):
                 raise Conflict(
@@ -122,6 +123,7 @@ class Connections:
         """A new webhook secret ends all earlier ones, but the last stays good until `overlap_until`."""
         caller.require_admin()
         async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
             row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
             secrets = self._secrets(row)
             try:

@@ -14,7 +14,7 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict
 from turnout.core.fields import MAX_ID, Input, Name, View
 from turnout.workspaces.changes import record
-from turnout.workspaces.tables import ApiKey, Pass, Workspace
+from turnout.workspaces.tables import ApiKey, Pass, take_turn
 
 OPERATOR_KEY = "TURNOUT_ADMIN_KEY"
 
@@ -92,8 +92,7 @@ class ApiKeys:
     async def set_operator_key(self, caller: Caller, key: str) -> bool:
         """Make TURNOUT_ADMIN_KEY work, in place of its earlier value. False if an admin has revoked it."""
         async with self._db.write() as session:
-            # API processes that start together take turns.
-            await session.get(Workspace, caller.workspace_id, with_for_update={"key_share": True})
+            await take_turn(session, caller.workspace_id)
             ours = ApiKey.of(caller.workspace_id).filter_by(
                 name=OPERATOR_KEY, created_by=None, revoked_at=None
             )

@@ -19,7 +19,7 @@ from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.repository_options import RepositoryOptions
-from turnout.workspaces.tables import Repository
+from turnout.workspaces.tables import Repository, take_turn
 
 
 def _owner_and_name(text: str) -> str:
@@ -70,6 +70,7 @@ class Repositories:
         )
         component = new.component or ""
         async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
             siblings = await session.scalars(
                 Repository.of(caller.workspace_id).filter_by(project_key=new.project_key)
             )

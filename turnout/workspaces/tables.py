@@ -3,6 +3,7 @@ from typing import Any, Literal
 from uuid import UUID, uuid4
 
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.caller import Caller, RequestUser, Role
@@ -21,6 +22,11 @@ class Workspace(Table):
     organization: Mapped[str | None]
     sign_in: Mapped[SignIn | None] = mapped_column(Document(SignIn))
     monthly_budget_usd: Mapped[float | None]
+
+
+async def take_turn(session: AsyncSession, workspace_id: UUID) -> None:
+    """Starts a write that first checks other rows of the workspace, so that no twin passes the same check."""
+    await session.get(Workspace, workspace_id, with_for_update={"key_share": True})
 
 
 class ApiKey(Owned):

@@ -160,7 +160,8 @@ class Services:
         self.reviser = Reviser(db, attempt_of, runner)
         self.waking = Waking(settings, db, runner)
         self.steering = Steering(db, attempt_of, self.waking)
-        self.runs = Runs(settings, db, TicketNames(db, connections), self.pipeline, self.steering, runner)
+        ticket_names = TicketNames(db, connections)
+        self.runs = Runs(settings, db, ticket_names, self.pipeline, self.steering, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
         inbox = Inbox(settings, db)
@@ -170,7 +171,7 @@ class Services:
         self.webhook_secrets = WebhookSecrets(settings, db, connections, self.triggers)
         self.poller = Poller(settings, db, tickets, commands, self.control)
         self.webhooks = Webhooks(settings, db, connections, self.webhook_secrets, inbox)
-        self.requests = Requests(settings, db, runner, streams, self.work, run_id_of)
+        self.requests = Requests(settings, db, runner, streams, self.work, run_id_of, ticket_names.of_request)
         self.relay = Relay(settings, db, inbox, runner, streams, limiter)
         self.chat = Chat(settings, db, self.requests, limiter)
         self.events = Events(self.requests, streams, settings.public_url)

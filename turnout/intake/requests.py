@@ -11,7 +11,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.agents.tables import StepStatus, WorkStep
+from turnout.agents.tables import BUG_TRIAGE, StepStatus, Workflow, WorkStep
 from turnout.agents.targets import OptionalTarget
 from turnout.agents.tools.calls import CallView, calls_of
 from turnout.agents.work import Work
@@ -36,6 +36,7 @@ DECISION_WAIT_SECONDS = 60
 KEY_REUSED = "This Idempotency-Key was used for a different request."
 
 RunIdOf = Callable[[AsyncSession, UUID], Awaitable[int | None]]  # the triage that a request started
+TicketOf = Callable[[Request], Awaitable[object]]  # refuses a request that can start no triage
 
 
 class NewRequest(OptionalTarget):
@@ -90,7 +91,9 @@ class Requests:
         streams: Streams,
         work: Work,
         run_id_of: RunIdOf,
+        ticket_of: TicketOf,
     ) -> None:
+        self._ticket_of = ticket_of
         self._run_id_of = run_id_of
         self._work = work
         self._settings = settings
@@ -184,6 +187,11 @@ class Requests:
         """Route a request again: as things stand now, or to the given target. Failed work is carried on."""
         caller.require_admin()
         await self._runner.ping()
+        async with self._db.read() as session:
+            request = await Request.find(session, caller.workspace_id, request_id)
+            wanted = await target.find(session, caller.workspace_id)
+        if isinstance(wanted, Workflow) and wanted.slug == BUG_TRIAGE:
+            await self._ticket_of(request)
         async with self._db.write() as session:
             request = await Request.find(session, caller.workspace_id, request_id, lock=True)
             if request.work_status == "failed" and not request.conversation_id:
@@ -282,7 +290,10 @@ async def _same_destination(
 ) -> OptionalTarget:
     """Its finished steps and tool calls are stored, and must be neither lost nor repeated."""
     if wanted.agent_id or wanted.workflow_id:
-        raise Conflict("Failed work is carried on where it stopped, so give no agent_id or workflow_id.")
+        has_steps = await session.scalar(select(WorkStep.number).filter_by(request_id=request.id).limit(1))
+        if has_steps or await calls_of(session, request.id):
+            raise Conflict("Failed work is carried on where it stopped, so give no agent_id or workflow_id.")
+        return wanted
     last = select(Decision.agent_id, Decision.workflow_id).filter_by(
         request_id=request.id, round=request.round
     )

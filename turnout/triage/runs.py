@@ -12,8 +12,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
-from turnout.core.envelope import TICKET_SOURCES
-from turnout.core.errors import Conflict, Forbidden, Unavailable
+from turnout.core.errors import Conflict, Unavailable
 from turnout.core.fields import Id, Input, Prose, checked
 from turnout.core.jobs import RequestJob, Runner, Timing, TriageJob
 from turnout.core.payloads import StepRecord
@@ -121,14 +120,8 @@ class Runs:
             request = await Request.find(session, job.workspace_id, job.request_id)
             envelope = request.envelope
             trigger = matching_trigger(await triggers_for(session, envelope), types_of(envelope.metadata))
-        if request.role != "admin" and envelope.source not in TICKET_SOURCES:
-            raise Forbidden(
-                "Only an admin can start a triage: it reads tickets and pushes with Turnout's rights."
-            )
-        key = envelope.metadata.get("issue_key") or await self._names.key_in(
-            job.workspace_id, envelope.content
-        )
-        run = await self._on_tracker(job.workspace_id, key, envelope.metadata.get("jira_connection_id"))
+        named = await self._names.of_request(request)
+        run = await self._on_tracker(job.workspace_id, named.ticket.key, named.connection_id)
         issue_types = trigger.issue_types if trigger and not envelope.override_workflow_id else None
         run.request_id, run.issue_types = envelope.id, issue_types
         await self._number(run, only_first=issue_types is not None)

@@ -7,7 +7,9 @@ from uuid import UUID
 from sqlalchemy import select, union
 
 from turnout.core.db.database import Database
-from turnout.core.errors import Invalid, NotConfigured
+from turnout.core.envelope import TICKET_SOURCES
+from turnout.core.errors import Forbidden, Invalid, NotConfigured
+from turnout.core.requests import Request
 from turnout.core.roles.credentials import TrackerCredentials
 from turnout.core.roles.tracker import TicketRef
 from turnout.routing.tables import Trigger
@@ -53,7 +55,18 @@ class TicketNames:
             raise Invalid(f"This workspace has several {name} connections, {ids}. Name one.")
         return chosen[0]
 
-    async def key_in(self, workspace_id: UUID, text: str) -> str:
+    async def of_request(self, request: Request) -> Located:
+        """The ticket that a request would have triaged. Refuses one that can start no triage."""
+        envelope = request.envelope
+        if request.role != "admin" and envelope.source not in TICKET_SOURCES:
+            raise Forbidden(
+                "Only an admin can start a triage: it reads tickets and pushes with Turnout's rights. "
+                "A member sent this request."
+            )
+        key = envelope.metadata.get("issue_key") or await self._key_in(request.workspace_id, envelope.content)
+        return await self.locate(request.workspace_id, key, envelope.metadata.get("jira_connection_id"))
+
+    async def _key_in(self, workspace_id: UUID, text: str) -> str:
         """Only a project with a repository counts, since UTF-8 looks like a key too."""
         async with self._db.read() as session:
             served = set(

@@ -138,9 +138,9 @@ class Services:
         self.history = History(db)
         self.overview = Overview(db, self.redis, runner, self.models, self.embeddings)
 
-        self.tool_servers = ToolServers(settings, db, connections, self.embeddings)
-        self.discovery = Discovery(db, self.embeddings, ACTIONS)
         self.calls = Calls(db, streams, runner)
+        self.tool_servers = ToolServers(settings, db, connections, self.embeddings, self.calls)
+        self.discovery = Discovery(db, self.embeddings, ACTIONS)
 
         self.agents = Agents(db, self.discovery)
         self.workflows = Workflows(db)

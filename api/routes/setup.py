@@ -48,7 +48,9 @@ async def change_connection(app: App, caller: Who, id: PathId, changes: dict[str
 
 @router.delete("/connections/{id}", status_code=204)
 async def delete_connection(app: App, caller: Who, id: PathId) -> None:
+    """A Composio connection takes its toolkits with it."""
     await app.connections.delete(caller, id)
+    await app.tool_servers.delete_unconnected(caller)
 
 
 @router.post("/connections/{id}/test")

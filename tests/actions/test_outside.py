@@ -177,3 +177,28 @@ async def test_a_key_in_a_servers_url_is_masked(notes):
     notes.written.append("No account for k3y-of-the-notebook")
     place = Address(f"{notes.url}?k=k3y-of-the-notebook", {"X-Token": notes_server.TOKEN}, True)
     assert await McpClient("notes", place, timeout=30).call("read_notes", {}) == "No account for [REDACTED]"
+
+
+async def test_a_deleted_server_leaves_no_grant_and_no_question(desk, notes):
+    team, server = desk.team, await notes.add_to(desk.team)
+    agent = await desk.agent("Scribe", tools=["notes", "notes__add_note", "list_agents"])
+    request_id = await desk.start(call("notes__add_note", text="milk"), agent_id=agent)
+    await desk.question()
+    await team.api.delete(f"/api/tool-servers/{server['id']}")
+    (change,) = await team.items("/api/changes", limit=1)
+
+    assert statuses(await team.request(request_id)) == ["failed"] and "was deleted" in desk.told
+    assert change["fields"]["taken_from"]["after"] == ["Scribe"]
+    await notes.add_to(team)
+    assert (await team.get(f"/api/agents/{agent}"))["tools"] == ["list_agents"]
+
+
+async def test_a_composio_connection_takes_its_toolkits_with_it(desk, composio):
+    team, first = desk.team, (await desk.team.items("/api/connections"))[-1]
+    await team.post("/api/tool-servers", name="gmail", toolkit="gmail")
+    second = await team.post("/api/connections", kind="composio", api_key=composio.api_key, user_id="other")
+    await team.post("/api/tool-servers", name="slack", toolkit="slack", connection_id=second["id"])
+    await team.api.delete(f"/api/connections/{first['id']}")
+
+    assert [each["name"] for each in await team.items("/api/tool-servers")] == ["slack"]
+    assert "GMAIL" not in json.dumps([each["name"] for each in await team.items("/api/actions")])

@@ -339,3 +339,14 @@ async def test_a_message_that_is_sent_again_with_its_key_is_answered_once(team):
     assert len(team.model.requests) == 3
     for key, other in {"a": {"content": "A flight"}, "b": {}, "c": {}}.items():
         assert (await send(key, **message | other)).status_code == 409
+
+
+async def test_deleting_a_conversation_stops_its_reply(team):
+    await Office.of(team)
+    release = pause_reply(team)
+    request_id, conversation_id, start, _ = await until_first_token(team, "An invoice")
+    await team.api.delete(f"/api/conversations/{conversation_id}")
+    release.set()
+    request = await team.request(request_id)
+
+    assert (request["work_status"], request["result"]) == ("cancelled", start)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from textwrap import shorten
 from uuid import UUID
@@ -149,13 +150,17 @@ class Chat:
         )
 
     async def delete(self, caller: Caller, conversation_id: UUID) -> None:
-        """Its requests stay in the workspace's audit trail."""
+        """A reply under way is stopped. Its requests stay in the workspace's audit trail."""
         async with self._db.write() as session:
             await _own(session, caller, conversation_id, lock=True)
-            await session.execute(
-                update(Request).filter_by(conversation_id=conversation_id).values(conversation_id=None)
-            )
+            turns = update(Request).filter_by(conversation_id=conversation_id).values(conversation_id=None)
+            unfinished = [
+                each.id for each in await session.scalars(turns.returning(Request)) if not each.is_over
+            ]
             await session.execute(delete(Conversation).filter_by(id=conversation_id))
+        for request_id in unfinished:
+            with suppress(Conflict):  # it has just ended, or is a triage, which belongs to its ticket
+                await self._requests.cancel(caller, request_id)
 
     async def _admit(
         self, caller: Caller, message: NewRequest, *, idempotency_key: str | None = None

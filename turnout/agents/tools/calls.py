@@ -1,7 +1,7 @@
 """The record of tool calls, and the person's answer to those that need one."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -16,7 +16,7 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
-from turnout.core.errors import Conflict, Forbidden, NotFound
+from turnout.core.errors import Conflict, Forbidden, NotFound, Unavailable
 from turnout.core.fields import Input, View
 from turnout.core.jobs import Runner
 from turnout.core.payloads import answer_signal
@@ -83,6 +83,18 @@ class Calls:
             raise Conflict(f"Tool call {call_id} is not waiting for an answer: its status is {call.status}.")
         await self._runner.signal(call.workflow_id or "", answer_signal(call_id))
         return CallView.model_validate(call)
+
+    async def withdraw(self, workspace_id: UUID, tools: Collection[str], reason: str) -> None:
+        """Nobody is asked any longer to confirm these tools' calls, and their turns go on."""
+        async with self._db.read() as session:
+            asking = await session.scalars(Call.of(workspace_id).filter_by(status="awaiting_confirmation"))
+            ids = [call.id for call in asking if call.asked_for[0] in tools]
+        for id in ids:
+            async with self.changing(workspace_id, id) as call:
+                if call.status == "awaiting_confirmation":
+                    call.end("failed", error=reason)
+            with suppress(Unavailable):  # the turn then learns of it when its wait ends
+                await self._runner.signal(call.workflow_id or "", answer_signal(id))
 
     @asynccontextmanager
     async def changing(self, workspace_id: UUID, call_id: int) -> AsyncIterator[Call]:

@@ -234,17 +234,10 @@ def _keep_limits(call: Call, tool: Tool, earlier: Sequence[Call]) -> None:
     if len(writes) >= MAX_WRITES:
         raise Forbidden(f"A turn may make {MAX_WRITES} changes at most. Tell the person what is left to do.")
     for each in writes:
-        if _asked_for(each) == _asked_for(call) and each.status in ("declined", "interrupted"):
+        if each.asked_for == call.asked_for and each.status in ("declined", "interrupted"):
             raise Forbidden(f"The same call was {each.status} earlier in this turn, and is not made again.")
         if each.status == "expired" and tool.permission == Permission.DESTRUCTIVE:
             raise Forbidden("The person did not answer the last confirmation, so this turn asks for no more.")
-
-
-def _asked_for(call: Call) -> tuple[str, object]:
-    """The same whether a tool is called by its name or through composio_execute."""
-    if call.name != COMPOSIO_EXECUTE:
-        return call.name, call.arguments
-    return str(call.arguments.get("tool_slug")).strip().upper(), call.arguments.get("arguments", {})
 
 
 def _storable(result: object) -> Any:

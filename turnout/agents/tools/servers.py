@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,8 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.agents.tables import Agent
+from turnout.agents.tools.calls import Calls
 from turnout.agents.tools.mcp import Address, McpClient, Program
 from turnout.agents.tools.ranking import Card, embed
 from turnout.agents.tools.tables import OutsideToolRow, ToolServer
@@ -100,8 +103,9 @@ class OutsideTool(Tool):
 
 class ToolServers:
     def __init__(
-        self, settings: Settings, db: Database, connections: Connections, embeddings: Embeddings
+        self, settings: Settings, db: Database, connections: Connections, embeddings: Embeddings, calls: Calls
     ) -> None:
+        self._calls = calls
         self._settings = settings
         self._cipher = Cipher(settings.encryption_keys)
         self._db = db
@@ -111,6 +115,9 @@ class ToolServers:
     async def create(self, caller: Caller, new: NewToolServer) -> ToolServerView:
         """Stores nothing unless the server lists its tools."""
         caller.require_admin()
+        if new.toolkit:  # so that it depends on one connection, however many are added
+            id, _ = await self._connections.choose(caller.workspace_id, ToolkitCredentials, new.connection_id)
+            new = new.model_copy(update={"connection_id": id})
         tools = await self._list(caller.workspace_id, new)
         server = ToolServer(
             workspace_id=caller.workspace_id,
@@ -124,6 +131,7 @@ class ToolServers:
                 session.add(server)
                 await session.flush()
                 await _replace_tools(session, server, tools)
+                await _take_from_agents(session, server, [tool.name for tool in tools])  # left by a namesake
                 record(session, caller, "created", "tool_server", server.id, server.name, after=new.shown)
         except IntegrityError:
             raise Conflict(f"Another tool server is named {new.name}, or has the same tools.") from None
@@ -173,11 +181,27 @@ class ToolServers:
             return await read_page(session, servers, ToolServer.id, paging, ToolServerSummary.model_validate)
 
     async def delete(self, caller: Caller, server_id: int) -> None:
+        """Agents lose its tools, so that a later server of the same name is not theirs unasked."""
         caller.require_admin()
         async with self._db.write() as session:
             server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
-            record(session, caller, "deleted", "tool_server", server.id, server.name)
+            tools = (await session.scalars(select(OutsideToolRow.name).filter_by(server_id=server_id))).all()
+            losers = {"taken_from": await _take_from_agents(session, server, tools)}
+            record(session, caller, "deleted", "tool_server", server.id, server.name, after=losers)
             await session.delete(server)
+        reason = f"The tool server {server.name} was deleted, so this was not done."
+        await self._calls.withdraw(caller.workspace_id, tools, reason)
+
+    async def delete_unconnected(self, caller: Caller) -> None:
+        """The toolkits whose connection is gone."""
+        left = await self._connections.of_kind(caller.workspace_id, ToolkitCredentials)
+        async with self._db.read() as session:
+            servers = (await session.scalars(ToolServer.of(caller.workspace_id))).all()
+        for server in servers:
+            id = server.config.get("connection_id")  # earlier releases left it empty, for the only one
+            if server.config.get("toolkit") and not (id in left if id else left):
+                with suppress(NotFound):
+                    await self.delete(caller, server.id)
 
     async def call(self, workspace_id: UUID, tool: OutsideTool, arguments: dict[str, Any]) -> Any:
         server = await self._settings_of(workspace_id, tool.server_id)
@@ -253,6 +277,16 @@ async def _replace_tools(session: AsyncSession, server: ToolServer, tools: list[
     session.add_all(tools)
     server.revision += 1
     server.listed_at = now()
+
+
+async def _take_from_agents(session: AsyncSession, server: ToolServer, tools: Sequence[str]) -> list[str]:
+    """Gives the names of those that had any."""
+    names, losers = {server.name, *tools}, []
+    for agent in await session.scalars(Agent.of(server.workspace_id).order_by(Agent.id)):
+        if not names.isdisjoint(agent.tools):
+            agent.tools = [name for name in agent.tools if name not in names]
+            losers.append(agent.name)
+    return losers
 
 
 def _callable_name(name: str) -> str:

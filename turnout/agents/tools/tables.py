@@ -5,6 +5,7 @@ from uuid import UUID
 from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from turnout.agents.tools.action import COMPOSIO_EXECUTE
 from turnout.agents.tools.tool import Permission
 from turnout.core.caller import Caller
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, now
@@ -101,3 +102,10 @@ class Call(Owned):
     @property
     def is_overdue(self) -> bool:
         return self.status == "awaiting_confirmation" and (self.expires_at or now()) <= now()
+
+    @property
+    def asked_for(self) -> tuple[str, object]:
+        """The tool and its arguments, whether it is called by its name or through composio_execute."""
+        if self.name != COMPOSIO_EXECUTE:
+            return self.name, self.arguments
+        return str(self.arguments.get("tool_slug")).strip().upper(), self.arguments.get("arguments", {})

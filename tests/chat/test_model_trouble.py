@@ -1,8 +1,12 @@
 """What a person who waits for a reply is told and charged when the model fails, and which model answers."""
 
+import asyncio
+import re
+
 import pytest
 
 from cli.standins.server import Reply
+from tests.actions.desk import Desk, call
 from tests.llm.asking import CHAT
 
 
@@ -92,3 +96,31 @@ async def test_the_check_of_a_model_warns(office, changes, quirks, warning):
     [id] = [each["id"] for each in await team.items("/api/connections") if each["kind"] == "model"]
     await team.api.patch(f"/api/connections/{id}", json=changes)
     assert warning in (await team.post(f"/api/connections/{id}/test"))["detail"]
+
+
+async def test_the_next_turn_knows_of_a_deletion_that_no_reply_reported(team):
+    desk = await Desk.of(team)
+    desk.replies = [call("delete_agent", agent_id=await desk.agent("Billing"))]
+    turn = asyncio.create_task(team.chat("Delete Billing", agent_id=desk.assistant))
+    waiting = await desk.question()
+    team.model.refuse("POST", ".*", Reply(400, {"error": "Out of order"}))
+    await desk.answer(waiting, True)
+    failed = await turn
+    team.model.behave()
+    await team.chat("Did it work?", agent_id=desk.assistant, conversation_id=failed.conversation_id)
+
+    assert failed.done["status"] == "failed"
+    assert re.search(r"Billing.*succeeded", desk.asked[-1]["messages"][-2]["content"])
+
+
+async def test_an_openai_clients_history_gains_what_was_confirmed_elsewhere(team):
+    desk, said = await Desk.of(team), [{"role": "user", "content": "Delete Billing"}]
+    desk.replies = [call("delete_agent", agent_id=await desk.agent("Billing"))]
+    question = await team.post("/v1/chat/completions", model="Assistant", messages=said)
+    waiting = await desk.question()
+    await desk.answer(waiting, True)
+    await team.request(waiting["request_id"])
+    said += [question["choices"][0]["message"], {"role": "user", "content": "Did it work?"}]
+    await team.post("/v1/chat/completions", model="Assistant", messages=said)
+
+    assert re.search(r"Billing.*succeeded", desk.asked[-1]["messages"][-2]["content"])

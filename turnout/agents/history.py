@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.agents.outcomes import unreported, with_outcomes
 from turnout.core.requests import Request
 from turnout.llm.messages import Message
 
@@ -12,19 +13,22 @@ MAX_TURNS = 50
 async def history_of(session: AsyncSession, request: Request) -> list[Message]:
     """What was said before this request, whichever agents answered."""
     if not (request.conversation_id and request.turn):
-        return [Message.model_validate(each) for each in request.history or []]
+        return [
+            await with_outcomes(session, request, Message.model_validate(each))
+            for each in request.history or []
+        ]
     earlier = select(Request).where(
         Request.conversation_id == request.conversation_id, Request.turn < request.turn
     )
     turns = await session.scalars(earlier.order_by(Request.turn.desc()).limit(MAX_TURNS))
-    return [
-        message
-        for turn in reversed(turns.all())
-        for message in (
+    history = []
+    for turn in reversed(turns.all()):
+        reply = (turn.result or "(I could not answer that.)") + await unreported(session, turn)
+        history += [
             Message(role="user", content=turn.envelope.content),
-            Message(role="assistant", content=turn.result or "(I could not answer that.)"),
-        )
-    ]
+            Message(role="assistant", content=reply),
+        ]
+    return history
 
 
 def latest_that_fit(history: Sequence[Message], room: int) -> list[Message]:

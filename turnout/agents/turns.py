@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from turnout.agents import prompt
 from turnout.agents.history import history_of
+from turnout.agents.outcomes import NO_ANSWER
 from turnout.agents.tables import Agent, Thought
 from turnout.agents.tools.discovery import SEARCH_TOOLS, Discovery, is_greeting
 from turnout.agents.tools.executor import Executor
@@ -33,7 +34,6 @@ MAX_TOOLS = 15
 MAX_REPLIES = 16
 MAX_CALLS_IN_REPLY = 20
 CUT_OFF = "\n\n[The reply was cut off at its length limit.]"
-NO_ANSWER = "[The model ended without an answer.]"
 _FROM_CONTEXT = 5
 
 

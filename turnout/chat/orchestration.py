@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field
 
 from turnout.agents.history import history_of, latest_that_fit
+from turnout.agents.outcomes import NO_ANSWER
 from turnout.agents.tables import WorkStep
-from turnout.agents.turns import NO_ANSWER
 from turnout.agents.work import Work
 from turnout.chat.steps import planned, results_of, steps_of
 from turnout.core import markdown

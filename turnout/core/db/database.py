@@ -51,11 +51,14 @@ class Database:
             ) from None
         self.is_sqlite = address.get_backend_name() == "sqlite"
         self._writer_queue: AbstractAsyncContextManager[None] = nullcontext()
+        self._slow_lane: AbstractAsyncContextManager[None] = nullcontext()
         if self.is_sqlite:
             self.engine = create_async_engine(address, connect_args={"timeout": 5}, **_EITHER_ENGINE)
             event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
             # SQLite's own busy handler sleeps and lets latecomers overtake; a lock serves writers in turn.
             self._writer_queue = asyncio.Lock()
+            # Transactions join that queue one at a time, so that an `insert` waits for one of them at most.
+            self._slow_lane = asyncio.Lock()
             self._transactional = self.engine
         else:
             options = {
@@ -88,7 +91,12 @@ class Database:
 
         One that is `alone` is no part of its caller's work, and so leaves out the step of `with_every_write`.
         """
-        async with self._writer_queue, _session(self._transactional) as session, session.begin():
+        async with (
+            self._slow_lane,
+            self._writer_queue,
+            _session(self._transactional) as session,
+            session.begin(),
+        ):
             if self.is_sqlite:
                 await session.execute(text("BEGIN IMMEDIATE"))
             for step in () if alone else _FIRST_STEPS.get() or ():

@@ -18,6 +18,7 @@ from api.routes import (
     routing,
     runs,
     setup,
+    slack,
     sprints,
     webhooks,
 )
@@ -59,6 +60,7 @@ def create_app(services: Services) -> FastAPI:
         knowledge,
         reports,
         setup,
+        slack,
         access,
     ):
         app.include_router(routes.router)

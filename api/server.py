@@ -43,6 +43,7 @@ async def serving(listener: socket.socket, services: Services, temporal: Tempora
         in_background(
             work(temporal, services, ROUTING_QUEUE), services.relay.run(), services.trainer.watch()
         ),
+        in_background(services.channel_relay.run(), services.channel_listeners.run()),
         _answering(listener, create_app(services), services.settings),
     ):
         yield

@@ -8,10 +8,12 @@ from cli.demo import project, script
 from cli.demo.github_pull_page import GitHubPullPage
 from cli.demo.pull_page import DEVELOPER, Inline
 from cli.standins.server import Reply
+from cli.standins.slack.server import SlackStandIn
 from tests.actions import notes_server
 from tests.actions.desk import Desk, call
 from tests.deployment import eventually
 from tests.office import Office, choice, is_routing
+from tests.slack import Slack
 from tests.triage.checks import configure
 from turnout.core.caller import Caller, RequestUser
 from turnout.triage.records import Step
@@ -26,7 +28,7 @@ class Tour:
     """`ids` has one id for each kind of thing, by the word that routes use for it."""
 
     def __init__(self, team, notes):
-        self.team, self.notes = team, notes
+        self.team, self.notes, self.slack = team, notes, SlackStandIn()
         self.ids = {"connections": team.connection["id"]}
 
     @classmethod
@@ -37,6 +39,7 @@ class Tour:
         await tour._triage()
         await tour._route()
         await tour._keep_knowledge()
+        await tour._ask_in_slack()
         await tour._use_tools()
         return tour
 
@@ -51,6 +54,8 @@ class Tour:
             "GitHub token": team.github.token,
             "model key": team.model.api_key,
             "Composio key": team.deployment.composio.api_key,
+            "Slack token": self.slack.bot_token,
+            "Slack's signing secret": self.slack.signing_secret,
             "registry token": REGISTRY_TOKEN,
             "tool server's header": notes_server.TOKEN,
         }
@@ -177,6 +182,13 @@ class Tour:
         await self._make("documents/text", name="leave.md", content=f"# Leave\nThirty days in {PRIVATE}.")
         await self._make("memories", text=f"I live in {PRIVATE}, and my token is {PASTED}")
         await self.team.post("/api/documents/search", query="holidays", mode="semantic")
+
+    async def _ask_in_slack(self):
+        with self.slack:
+            slack = Slack(
+                self.team, self.slack, await self.team.post("/api/connections", **self.slack.connection())
+            )
+            await slack.ask(slack.ann, f"An invoice from {PRIVATE}, paid with {PASTED}")
 
     async def _use_tools(self):
         desk = self.desk

@@ -12,6 +12,14 @@ from turnout.agents.tools.executor import Executor
 from turnout.agents.tools.servers import ToolServers
 from turnout.agents.turns import Turns
 from turnout.agents.work import Work
+from turnout.channels.inbox import ChannelInbox
+from turnout.channels.listeners import Listeners
+from turnout.channels.messages import Messages
+from turnout.channels.notices import Notices
+from turnout.channels.presses import Presses
+from turnout.channels.relay import ChannelRelay
+from turnout.channels.replies import Replies
+from turnout.channels.tasks import Tasks
 from turnout.chat.events import Events
 from turnout.chat.orchestration import Orchestration
 from turnout.chat.service import Chat
@@ -37,6 +45,7 @@ from turnout.integrations.github.credentials import GitHubCredentials
 from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.integrations.local.host import LocalRepository
 from turnout.integrations.local.tracker import TicketFile
+from turnout.integrations.slack.credentials import SlackCredentials
 from turnout.knowledge.code_search import CodeSearch
 from turnout.knowledge.databases import Databases
 from turnout.knowledge.documents import Documents
@@ -92,6 +101,7 @@ _Kinds = (
     | GitHubCredentials
     | GiteaCredentials
     | ComposioCredentials
+    | SlackCredentials
     | ModelCredentials
     | DatabaseCredentials
 )
@@ -212,6 +222,25 @@ class Services:
         self.executor = Executor(settings, db, self.calls, self.discovery, self.tool_servers, app=app)
         self.turns = Turns(settings, db, self.models, self.work, self.discovery, self.executor)
         self.steps = Steps(settings, db, self.turns, self.work)
+
+        self.channel_inbox = channel_inbox = ChannelInbox(settings, db, connections)
+        self.channel_listeners = Listeners(settings, db, connections, channel_inbox)
+        notices = Notices(settings, db, connections)
+        self.channel_relay = ChannelRelay(settings, db, channel_inbox, notices, runner)
+        replies = Replies(settings, db, self.requests, streams, limiter)
+        messages = Messages(settings, db, self.chat, replies, runner)
+        presses = Presses(
+            settings,
+            db,
+            channel_inbox,
+            replies,
+            self.requests,
+            self.lessons,
+            self.calls,
+            self.control,
+            runner,
+        )
+        self.channel_tasks = Tasks(settings, db, connections, messages, presses, notices)
 
     async def aclose(self) -> None:
         await self._embedder.aclose()

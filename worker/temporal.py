@@ -33,8 +33,10 @@ from turnout.core.errors import Unavailable
 from turnout.core.fields import reveal
 from turnout.core.jobs import (
     AGENT_QUEUE,
+    CHANNEL_QUEUE,
     ROUTING_QUEUE,
     SCHEDULE_QUEUE,
+    ChannelJob,
     PollJob,
     PullJob,
     RequestJob,
@@ -45,6 +47,7 @@ from turnout.core.jobs import (
 from turnout.core.settings import Settings
 from workflows import search
 from workflows.bug_triage import BugTriage
+from workflows.channel_task import ChannelTask
 from workflows.follow_pull import FollowPullRequest
 from workflows.poll import PollWorkspace
 from workflows.route_request import RouteRequest
@@ -207,6 +210,19 @@ class Temporal:
                 id=job.workflow_id,
                 task_queue=AGENT_QUEUE,
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+                search_attributes=search.findable_by(job.workspace_id, None),
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def start_channel_task(self, job: ChannelJob) -> None:
+        client = await self.client()
+        with self._outage_as_unavailable(), suppress(WorkflowAlreadyStartedError):
+            await client.start_workflow(
+                ChannelTask.run,
+                job,
+                id=job.workflow_id,
+                task_queue=CHANNEL_QUEUE,
+                id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 search_attributes=search.findable_by(job.workspace_id, None),
                 rpc_timeout=RPC_TIMEOUT,
             )

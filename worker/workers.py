@@ -10,6 +10,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.agents import AgentActivities
+from activities.channels import ChannelActivities
 from activities.following import FollowingActivities, RevisionActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
 from activities.polling import PollingActivities
@@ -18,12 +19,13 @@ from activities.routing import RoutingActivities
 from activities.sprint import SprintActivities
 from activities.triage import TriageActivities
 from turnout.core.errors import Unavailable
-from turnout.core.jobs import AGENT_QUEUE, ROUTING_QUEUE, SCHEDULE_QUEUE
+from turnout.core.jobs import AGENT_QUEUE, CHANNEL_QUEUE, ROUTING_QUEUE, SCHEDULE_QUEUE
 from turnout.services import Services
 from worker.schedules import keep_schedules
 from worker.temporal import Temporal
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
+from workflows.channel_task import ChannelTask
 from workflows.follow_pull import FollowPullRequest
 from workflows.interceptor import WaitForPlace
 from workflows.orchestrate import Orchestrate
@@ -45,7 +47,7 @@ log = structlog.get_logger(__name__)
 
 
 def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable[..., Any]]]:
-    """Its workflows and activities. Any queue but the routing, agent and schedule ones is a triage queue."""
+    """Its workflows and activities. Any queue that is not named here is a triage queue."""
     workflows: list[type]
     adapters: list[object] = [RoutingActivities(services), AgentActivities(services)]
     if queue == ROUTING_QUEUE:
@@ -57,6 +59,8 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
         workflows = [Poll, PollWorkspace, RemoveOldData, FollowPullRequest]
         adapters = [PollingActivities(services), RetentionActivities(services.retention)]
         adapters.append(FollowingActivities(services.follower))
+    elif queue == CHANNEL_QUEUE:
+        workflows, adapters = [ChannelTask], [ChannelActivities(services.channel_tasks)]
     else:
         workflows = [BugTriage, Revise]
         adapters = [TriageActivities(services.pipeline), RevisionActivities(services.reviser)]

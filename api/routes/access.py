@@ -3,8 +3,8 @@ from fastapi import APIRouter
 from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.workspaces.changes import ChangeView, Kind
-from turnout.workspaces.keys import CreatedKey, KeyView, NewKey
-from turnout.workspaces.people import PersonView
+from turnout.workspaces.keys import CreatedKey, KeyChanges, KeyView, NewKey
+from turnout.workspaces.people import PersonChanges, PersonView
 from turnout.workspaces.sessions import SessionView
 
 router = APIRouter(prefix="/api", tags=["Access"])
@@ -18,6 +18,11 @@ async def create_key(app: App, caller: Who, new: NewKey) -> CreatedKey:
 @router.get("/keys")
 async def list_keys(app: App, caller: Who, paging: Paged) -> Page[KeyView]:
     return await app.keys.page(caller, paging)
+
+
+@router.patch("/keys/{id}")
+async def change_key(app: App, caller: Who, id: PathId, changes: KeyChanges) -> KeyView:
+    return await app.keys.change(caller, id, changes)
 
 
 @router.delete("/keys/{id}", status_code=204)
@@ -39,8 +44,13 @@ async def end_session(app: App, caller: Who, id: PathId) -> None:
 
 @router.get("/people")
 async def list_people(app: App, caller: Who, paging: Paged) -> Page[PersonView]:
-    """Those who have come through the workspace's issuer."""
+    """Those who have come through the workspace's issuer, or written in its Slack."""
     return await app.people.page(caller, paging)
+
+
+@router.patch("/people/{id}")
+async def change_person(app: App, caller: Who, id: PathId, changes: PersonChanges) -> PersonView:
+    return await app.people.change(caller, id, changes)
 
 
 @router.delete("/people/{id}")

@@ -6,7 +6,12 @@ from uuid import UUID
 from fastapi import APIRouter, BackgroundTasks, Request
 
 from api.dependencies import App, PathId
-from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredentials, kind_name
+from turnout.core.roles.credentials import (
+    ChannelCredentials,
+    ForwarderCredentials,
+    TrackerCredentials,
+    kind_name,
+)
 from turnout.core.roles.feed import Event
 from turnout.intake.inbox import Receipt
 from turnout.services import CONNECTION_KINDS
@@ -41,8 +46,17 @@ def _add_forwarder(kind: type[ForwarderCredentials]) -> None:
         return await app.webhooks.from_forwarder(kind, request.headers, await request.body())
 
 
+def _add_channel(kind: type[ChannelCredentials]) -> None:
+    @router.post(kind.events_path("{connection_id}").removeprefix("/api"), name=f"{kind_name(kind)}_events")
+    async def deliver(app: App, connection_id: PathId, request: Request) -> dict[str, str]:
+        """Messages and presses of buttons, signed by the service. Each is stored, and answered later."""
+        return await app.channel_inbox.deliver(kind, connection_id, request.headers, await request.body())
+
+
 for each in CONNECTION_KINDS:
     if issubclass(each, TrackerCredentials):
         _add_tracker(each)
     elif issubclass(each, ForwarderCredentials):
         _add_forwarder(each)
+    elif issubclass(each, ChannelCredentials):
+        _add_channel(each)

@@ -43,11 +43,13 @@ async def connection_names(visit: Visitor, role: type[Credentials]) -> dict[int,
 @router.get("")
 async def checklist(visit: Visit) -> Response:
     app, caller = visit.app, visit.caller
+    connections = (await app.connections.page(caller, Paging())).items
     return await visit.show(
         "setup/checklist",
         has_model=await app.models.is_set(caller.workspace_id),
         agents=(await app.agents.page(caller, Paging(2))).items,
-        kinds={each.kind for each in (await app.connections.page(caller, Paging())).items},
+        kinds={each.kind for each in connections},
+        problems=[each.last_failure for each in connections if each.kind == "slack" and each.last_failure],
         trackers=app.connections.kinds(TrackerCredentials),
         hosts=app.connections.kinds(HostCredentials),
         repositories=(await app.repositories.page(caller, Paging(1))).items,
@@ -150,6 +152,7 @@ async def new_connection(visit: Visit, kind: str) -> Response:
         "POST /api/connections",
         lead="Secrets are stored encrypted, and never shown again.",
         reveal="webhook_secret",
+        go="/setup/slack" if kind == "slack" else "/setup/connections",
         controls=controls(_KINDS[kind]),
     )
 

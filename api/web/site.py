@@ -6,7 +6,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from api.problems import problem
-from api.web import access, chat, routing, runs, setup, sign_in, sprints
+from api.web import access, chat, routing, runs, setup, sign_in, slack, sprints
 from api.web.headers import BrowserHeaders
 from api.web.pages import error_page
 
@@ -20,7 +20,7 @@ class _Assets(StaticFiles):
 
 def add_pages(app: FastAPI) -> None:
     app.add_middleware(BrowserHeaders)
-    for pages in (sign_in, chat, sprints, runs, routing, setup, access):
+    for pages in (sign_in, chat, sprints, runs, routing, setup, access, slack):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", _Assets(directory=Path(__file__).parent / "static"))
 

@@ -14,6 +14,7 @@ from cli.demo.on_jira import on_jira
 from cli.demo.pull_page import PullPage
 from cli.demo.review import review_and_merge
 from cli.demo.routing import scripted_choice, show_routing
+from cli.demo.slack import demo_slack
 from cli.run_report import follow, show_outcome, show_work
 from cli.runtime.access import interruption
 from cli.runtime.embedded import DataFolder
@@ -130,9 +131,9 @@ class _Show:
             api = await stack.enter_async_context(
                 httpx2.AsyncClient(base_url=url, headers={"X-API-Key": key}, timeout=60, trust_env=False)
             )
-            run = await self._follow(
-                services, api, await scene.report_bug(screen, api, scripted=self._scripted)
-            )
+            request_id = await scene.report_bug(screen, api, scripted=self._scripted)
+            slack = await stack.enter_async_context(demo_slack(api))
+            run = await self._follow(services, api, request_id)
             facts = await scene.read_back()
             if not self._as_json:
                 self._tell(run, facts, scene.markup)
@@ -146,6 +147,7 @@ class _Show:
                 show_outcome(screen, shown, Ticket=facts["ticket"]["status"])
             if not self._fail_at:
                 await show_routing(screen, services, api)
+                await slack.show(screen)
             if stay:
                 link = await sign_in_link(services, url, key)
                 with interruption() as stop:

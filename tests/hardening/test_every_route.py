@@ -31,7 +31,7 @@ PAGE_WORDS = {
     "tools": "tool-servers",
     "corrections": "requests",
 }
-NAMES = {"actions": "list_agents", "models": PRIVATE, "new": "jira", "webhook": None}
+NAMES = {"actions": "list_agents", "models": PRIVATE, "new": "jira", "webhook": None, "events": None}
 
 
 def calls(tour):
@@ -65,6 +65,7 @@ def calls(tour):
         "/api/code/search": {"query": "split"},
         "/api/databases/query": {"question": "How many?"},
         "/api/keys": {"name": "mine", "role": "admin"},
+        "/api/keys/{id}": {"may_approve": True},
         "/api/connections": {"kind": "github", "base_url": team.github.url, "token": "mine"},
         "/api/repositories": {"full_name": "a/b", "project_key": "MINE", "connection_id": connection},
         "/api/repositories/{id}/registry": {"url": team.github.url, "token": "all-of-it-mine"},
@@ -107,6 +108,7 @@ async def test_no_route_serves_a_stranger_a_member_or_another_workspace_more_tha
         replies = await walk(tour, other.key)
     named_ours = {name: reply.status_code for name, reply in replies.items() if "id}" in name}
     unsigned = {f"POST /api/{kind}/webhook/{{connection_id}}": 401 for kind in ("jira", "github", "gitea")}
+    unsigned["POST /api/slack/events/{connection_id}"] = 401
     assert named_ours == dict.fromkeys(named_ours, 404) | unsigned
     assert [name for name, reply in replies.items() if reply.is_success and PRIVATE in reply.text] == []
     assert [name for name, reply in replies.items() if reply.is_server_error] == []

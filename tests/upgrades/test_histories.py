@@ -17,7 +17,7 @@ from workflows.interceptor import WaitForPlace
 # Released activities that no saved history schedules. Runs in flight call them by these names all the same.
 UNRECORDED = {
     *("decide_route", "route_without_model", "prepare_triage", "park_request", "fail_request"),
-    *("plan_recipe", "abandon_comment", "fail_sprint"),
+    *("plan_recipe", "abandon_comment", "fail_sprint", "give_up_in_channel"),
 }
 
 

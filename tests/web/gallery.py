@@ -32,7 +32,7 @@ EVERY_PAGE = """/ /memory /runs /runs/new /runs/recipes /runs/sprints /routing /
 /routing/unrouted /routing/rules /setup /setup/tools
 /setup/agents /setup/agents/new /setup/recipes /setup/recipes/new
 /setup/documents /setup/connections /setup/repositories /setup/repositories/new /setup/triggers /setup/keys
-/runs/999 /sign-in""".split()  # noqa: SIM905
+/setup/slack /runs/999 /sign-in""".split()  # noqa: SIM905
 
 
 async def furnish(team, *, failing):

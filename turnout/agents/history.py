@@ -1,13 +1,26 @@
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.outcomes import unreported, with_outcomes
+from turnout.agents.tools.tables import Call
 from turnout.core.requests import Request
 from turnout.llm.messages import Message
 
 MAX_TURNS = 50
+MEMORY_TOOLS = ("recall_memory", "store_memory")
+
+
+def earlier_turns(request: Request) -> Select[Request]:
+    """The newest first. Where people share a conversation, a turn that used its sender's memory is theirs."""
+    used_memory = exists().where(Call.request_id == Request.id, Call.name.in_(MEMORY_TOOLS))
+    return (
+        select(Request)
+        .where(Request.conversation_id == request.conversation_id, Request.turn < request.turn)
+        .where((Request.user_id == request.user_id) | ~used_memory)
+        .order_by(Request.turn.desc())
+    )
 
 
 async def history_of(session: AsyncSession, request: Request) -> list[Message]:
@@ -17,16 +30,14 @@ async def history_of(session: AsyncSession, request: Request) -> list[Message]:
             await with_outcomes(session, request, Message.model_validate(each))
             for each in request.history or []
         ]
-    earlier = select(Request).where(
-        Request.conversation_id == request.conversation_id, Request.turn < request.turn
-    )
-    turns = await session.scalars(earlier.order_by(Request.turn.desc()).limit(MAX_TURNS))
     history = []
-    for turn in reversed(turns.all()):
-        reply = (turn.result or "(I could not answer that.)") + await unreported(session, turn)
+    for turn in reversed((await session.scalars(earlier_turns(request).limit(MAX_TURNS))).all()):
+        sender = turn.envelope.user
+        who = "" if sender.id == request.user_id else f"({sender.name or 'Somebody else'} wrote:) "
+        no_reply = "(I could not answer that.)" if turn.is_over else "(I have not finished that yet.)"
         history += [
-            Message(role="user", content=turn.envelope.content),
-            Message(role="assistant", content=reply),
+            Message(role="user", content=who + turn.envelope.content),
+            Message(role="assistant", content=(turn.result or no_reply) + await unreported(session, turn)),
         ]
     return history
 

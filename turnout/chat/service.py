@@ -2,14 +2,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from textwrap import shorten
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.agents.history import latest_that_fit
+from turnout.agents.history import earlier_turns, latest_that_fit
 from turnout.agents.tables import Agent
 from turnout.chat.errands import is_errand
 from turnout.chat.tables import Conversation
@@ -31,6 +31,7 @@ from turnout.workspaces.rates import RateLimiter
 
 TITLE_CHARS = 80
 RECENT_REPLIES = 50
+SHARED = "shared"  # as a conversation's owner, which no user's id equals
 
 
 class ChatMessage(NewRequest):
@@ -125,6 +126,26 @@ class Chat:
         await self._requests.launch(request)
         return request.id
 
+    async def join(
+        self, caller: Caller, message: NewRequest, conversation_id: UUID, source: ChannelSource, key: str
+    ) -> Request:
+        """Stores a turn of a conversation that several people share, once for each `key`. Starts nothing."""
+        async with self._db.read() as session:
+            if known := await session.scalar(Request.of(caller.workspace_id).filter_by(delivery_key=key)):
+                return known
+        request = await self._admit(caller, message, source)
+        request.delivery_key = key
+        async with self._db.write() as session:
+            await message.find(session, caller.workspace_id)
+            conversation = await session.get(Conversation, conversation_id, with_for_update=True)
+            conversation = conversation or await _start(session, request, SHARED, conversation_id)
+            _add_turn(conversation, request)
+            await _link(session, request, await session.scalar(earlier_turns(request).limit(1)))
+            session.add(request)
+            await session.flush()
+            conversation.latest_request, conversation.updated_at = request.number, now()
+        return request
+
     async def conversations(self, caller: Caller, paging: Paging) -> Page[ConversationView]:
         mine = Conversation.of(caller.workspace_id).filter_by(user_id=caller.user.id)
         async with self._db.read() as session:
@@ -163,11 +184,16 @@ class Chat:
                 await self._requests.cancel(caller, request_id)
 
     async def _admit(
-        self, caller: Caller, message: NewRequest, *, idempotency_key: str | None = None
+        self,
+        caller: Caller,
+        message: NewRequest,
+        source: ChannelSource = ChannelSource.CHATBOT,
+        *,
+        idempotency_key: str | None = None,
     ) -> Request:
         who = f"{caller.workspace_id}:{caller.user.id}"
         await self._limiter.admit("chat", who, self._settings.chat_rate_per_minute)
-        return self._requests.draft(caller, message, ChannelSource.CHATBOT, idempotency_key)
+        return self._requests.draft(caller, message, source, idempotency_key)
 
     async def _next_turn(
         self, session: AsyncSession, caller: Caller, conversation_id: UUID | None, request: Request
@@ -182,14 +208,8 @@ class Chat:
                 )
             await _link(session, request, last)
         else:
-            content = request.envelope.content[: TITLE_CHARS * 4]
-            title = shorten(content, TITLE_CHARS, placeholder="…").removeprefix("…") or content[:TITLE_CHARS]
-            conversation = Conversation(workspace_id=caller.workspace_id, user_id=caller.user.id, title=title)
-            session.add(conversation)
-            await session.flush()
-        conversation.turns += 1
-        request.conversation_id, request.turn = conversation.id, conversation.turns
-        request.envelope = request.envelope.model_copy(update={"conversation_id": conversation.id})
+            conversation = await _start(session, request, caller.user.id, uuid4())
+        _add_turn(conversation, request)
         return conversation
 
 
@@ -198,6 +218,21 @@ def _sent_before(first: Request, message: ChatMessage) -> Sent:
     if not id or message.conversation_id != (None if first.turn == 1 else id):
         raise Conflict(KEY_REUSED)
     return Sent(request_id=first.id, conversation_id=id)
+
+
+async def _start(session: AsyncSession, first: Request, owner: str, id: UUID) -> Conversation:
+    content = first.envelope.content[: TITLE_CHARS * 4]
+    title = shorten(content, TITLE_CHARS, placeholder="…").removeprefix("…") or content[:TITLE_CHARS]
+    conversation = Conversation(id=id, workspace_id=first.workspace_id, user_id=owner, title=title)
+    session.add(conversation)
+    await session.flush()
+    return conversation
+
+
+def _add_turn(conversation: Conversation, request: Request) -> None:
+    conversation.turns += 1
+    request.conversation_id, request.turn = conversation.id, conversation.turns
+    request.envelope = request.envelope.model_copy(update={"conversation_id": conversation.id})
 
 
 async def _own(session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = False) -> Conversation:

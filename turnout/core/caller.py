@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from uuid import UUID
 
@@ -13,7 +13,7 @@ class RequestUser(BaseModel):
     id: str
     email: str | None = None
     name: str | None = None
-    auth_type: Literal["api_key", "jwt", "webhook", "operator"]
+    auth_type: Literal["api_key", "jwt", "webhook", "operator", "channel"]
     clerk_user_id: str | None = None
 
     @property
@@ -26,6 +26,7 @@ class Caller:
     workspace_id: UUID
     role: Role
     user: RequestUser
+    may_approve: bool = field(default=False, kw_only=True)  # plans, though only a member
 
     @classmethod
     def operator(cls, workspace_id: UUID) -> "Caller":
@@ -40,6 +41,16 @@ class Caller:
     def can_confirm(self) -> bool:
         """Nobody stands behind a webhook."""
         return self.user.auth_type != "webhook"
+
+    @property
+    def is_approver(self) -> bool:
+        return self.is_admin or self.may_approve
+
+    def require_approver(self) -> None:
+        if not self.is_approver:
+            raise Forbidden(
+                "This needs an admin, or a member who may approve plans. An admin can allow that."
+            )
 
     def require_admin(self) -> None:
         if not self.is_admin:

@@ -13,7 +13,9 @@ ROUTING_QUEUE = "turnout-routing"
 AGENT_QUEUE = "turnout-agents"
 TRIAGE_QUEUE = "turnout-triage"
 SCHEDULE_QUEUE = "turnout-schedules"
-WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE, SCHEDULE_QUEUE)  # the API serves the routing queue itself
+CHANNEL_QUEUE = "turnout-channels"  # its activities wait for agents, so they must not take the agents' places
+# The API serves the routing queue itself.
+WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE, SCHEDULE_QUEUE, CHANNEL_QUEUE)
 
 
 class Timing(BaseModel):
@@ -96,6 +98,16 @@ class SprintJob(BaseModel):
         return f"sprint-{self.sprint_id}-{self.workspace_id}"
 
 
+class ChannelJob(BaseModel):
+    workspace_id: UUID
+    task_id: UUID
+    timing: Timing
+
+    @property
+    def workflow_id(self) -> str:
+        return f"channel-{self.task_id}"
+
+
 class Runner(Protocol):
     """Starts and stops durable runs. Each method raises `Unavailable` while Temporal is down."""
 
@@ -115,6 +127,9 @@ class Runner(Protocol):
 
     async def start_sprint(self, job: SprintJob) -> None:
         """Replaces a run of the same sprint that is still going."""
+
+    async def start_channel_task(self, job: ChannelJob) -> None:
+        """Safe to repeat."""
 
     async def cancel(self, workflow_id: str) -> bool:
         """False if no such workflow is running."""

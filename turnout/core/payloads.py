@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from turnout.core.jobs import RequestJob, RevisionJob, SprintJob, TriageJob
+from turnout.core.jobs import ChannelJob, RequestJob, RevisionJob, SprintJob, TriageJob
 
 Tier = Literal["override", "cache", "correction", "rule", "conversation", "learned", "llm", "none"]
 StepStatus = Literal["waiting", "running", "done", "declined", "failed", "cancelled"]
@@ -141,6 +141,11 @@ class RevisionEnd(BaseModel):
 
 class SprintFailure(BaseModel):
     job: SprintJob
+    reason: str
+
+
+class ChannelFailure(BaseModel):
+    job: ChannelJob
     reason: str
 
 

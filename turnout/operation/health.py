@@ -11,6 +11,7 @@ from turnout.code.git import Remote
 from turnout.core.caller import Caller
 from turnout.core.errors import NotConfigured, Refused, TurnoutError
 from turnout.core.roles.credentials import (
+    ChannelCredentials,
     Credentials,
     HostCredentials,
     ServiceCredentials,
@@ -59,6 +60,8 @@ class Health:
             )
         except NotConfigured as error:
             return Check(name=f"Connection {connection_id}", ok=False, detail=str(error), remedy=remedy)
+        if isinstance(credentials, ChannelCredentials):
+            remedy = f"Enter its tokens again under Set-up, or PATCH /api/connections/{connection_id}."
         return await check(
             f"Connection {connection_id} ({credentials.kind})", self.try_out(credentials), remedy
         )

@@ -72,7 +72,7 @@ class Retention:
                 if not (ids := (await session.scalars(due.limit(BATCH))).all()):
                     return emptied
                 nothing = {column.key: null() for column in cleared}
-                await session.execute(update(Run).where(Run.id.in_(ids)).values(nothing))
+                await session.execute(update(Run).where(Run.id.in_(ids)).values(**nothing, has_news=False))
                 await session.execute(delete(Revision).where(Revision.run_id.in_(ids)))
                 forgotten = {"memory": Memory(), "following": "stopped"}
                 await session.execute(update(FollowedPull).where(FollowedPull.id.in_(ids)).values(forgotten))

@@ -210,7 +210,7 @@ def _with_fallback(
     )
     if is_a_guess and envelope.source in TICKET_SOURCES:
         return RoutingDecision.nowhere("No trigger or rule applies, and no agent but the default one fits.")
-    if decision.route_type or envelope.source != ChannelSource.CHATBOT:
+    if decision.route_type or envelope.source not in (ChannelSource.CHATBOT, ChannelSource.SLACK):
         return decision
     reasoning = f"{decision.reasoning} The default agent takes it."
     default = RoutingDecision.to(tier, reasoning, agent_id=catalogue.default_agent_id, confidence=0)

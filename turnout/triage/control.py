@@ -28,7 +28,7 @@ class Control:
 
     async def decide(self, caller: Caller, run_id: int, decision: Decision, *, approve: bool) -> None:
         """Safe to repeat. The decision is stored first, so it holds even if Temporal is down."""
-        caller.require_admin()
+        caller.require_approver()
         status = "approved" if approve else "rejected"
         async with self._db.write() as session:
             run = await Run.find(session, caller.workspace_id, run_id, lock=True)

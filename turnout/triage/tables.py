@@ -2,7 +2,7 @@ import secrets
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint, select
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint, false, select
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, defer, mapped_column
 from sqlalchemy.orm.interfaces import LoaderOption
@@ -96,6 +96,8 @@ class Run(Owned):
     cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)
     comment: Mapped[CommentStatus | None] = mapped_column(Text)
     ended_at: Mapped[datetime | None]
+    # Set by every change, and cleared once the repository's channel is sure to hear of it.
+    has_news: Mapped[bool] = mapped_column(server_default=false(), onupdate=True, index=True)
 
     @classmethod
     def without_bulk(cls) -> list[LoaderOption]:

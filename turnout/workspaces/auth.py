@@ -123,8 +123,7 @@ class Authenticator:
         return await self._counted(key.holder, key.rate_per_minute)
 
     async def _admit_person(self, person: Caller) -> Caller:
-        await self._people.admit(person)
-        return await self._counted(person)
+        return await self._counted(await self._people.admit(person))
 
     async def _counted(self, caller: Caller, rate: int | None = None) -> Caller:
         who = f"{caller.workspace_id}:{caller.user.id}"

@@ -16,6 +16,7 @@ from turnout.core.errors import Conflict, Invalid, NotConfigured
 from turnout.core.fields import describe_errors, reveal
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.credentials import (
+    ChannelCredentials,
     Credentials,
     ForwarderCredentials,
     HostCredentials,
@@ -259,12 +260,16 @@ class Connections:
         row.sealed_secrets = self._cipher.seal(json.dumps(secrets), row.workspace_id)
 
     def _view(self, row: Connection) -> ConnectionView:
-        sender = self.kinds(SenderCredentials).get(row.kind)
+        path = None
+        if sender := self.kinds(SenderCredentials).get(row.kind):
+            path = sender.webhook_path(row.id)
+        elif channel := self.kinds(ChannelCredentials).get(row.kind):
+            path = channel.events_path(row.id)
         return ConnectionView(
             id=row.id,
             kind=row.kind,
             config=row.config,
-            webhook_url=self._public_url + sender.webhook_path(row.id) if sender else None,
+            webhook_url=path and self._public_url + path,
             paused_until=row.paused_until if row.paused_until and row.paused_until > now() else None,
             last_failure=row.last_failure,
             created_at=row.created_at,

@@ -19,9 +19,14 @@ from turnout.workspaces.tables import ApiKey, Pass, take_turn
 OPERATOR_KEY = "TURNOUT_ADMIN_KEY"
 
 
+class KeyChanges(Input):
+    may_approve: bool
+
+
 class NewKey(Input):
     name: Name
     role: Role = "member"
+    may_approve: bool = Field(False, description="Lets a member approve and reject plans.")
     rate_per_minute: Annotated[int, Field(ge=1, le=MAX_ID)] | None = None
 
 
@@ -29,6 +34,7 @@ class KeyView(View):
     id: int
     name: str
     role: Role
+    may_approve: bool
     rate_per_minute: int | None
     created_at: datetime
     revoked_at: datetime | None
@@ -66,9 +72,8 @@ class ApiKeys:
         async with self._db.write() as session:
             session.add(row)
             await session.flush()
-            record(
-                session, caller, "created", "key", row.id, row.name, after=new.model_dump(exclude={"name"})
-            )
+            given = new.model_dump(exclude={"name"} if new.may_approve else {"name", "may_approve"})
+            record(session, caller, "created", "key", row.id, row.name, after=given)
         return CreatedKey(key=key, **KeyView.model_validate(row).model_dump())
 
     async def page(self, caller: Caller, paging: Paging) -> Page[KeyView]:
@@ -77,6 +82,14 @@ class ApiKeys:
             return await read_page(
                 session, ApiKey.of(caller.workspace_id), ApiKey.id, paging, KeyView.model_validate
             )
+
+    async def change(self, caller: Caller, key_id: int, changes: KeyChanges) -> KeyView:
+        caller.require_admin()
+        async with self._db.write() as session:
+            key = await ApiKey.find(session, caller.workspace_id, key_id, lock=True)
+            before, key.may_approve = {"may_approve": key.may_approve}, changes.may_approve
+            record(session, caller, "changed", "key", key.id, key.name, before=before, after=dict(changes))
+        return KeyView.model_validate(key)
 
     async def revoke(self, caller: Caller, key_id: int) -> None:
         caller.require_admin()

@@ -1,6 +1,7 @@
-"""Those who come through a workspace's issuer. Turnout learns of each at their first call."""
+"""Those who come through a workspace's issuer or a channel. Turnout learns of each at their first call."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from pydantic import Field
@@ -13,7 +14,8 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Unauthenticated
-from turnout.core.fields import View
+from turnout.core.fields import Input, View
+from turnout.core.roles.channel import Standing
 from turnout.workspaces.changes import record
 from turnout.workspaces.keys import revoke
 from turnout.workspaces.tables import ApiKey, Pass, Person
@@ -22,12 +24,20 @@ SEEN_EVERY = timedelta(minutes=5)  # so that a call seldom costs a write
 REMOVED = "An admin has removed you from this workspace."
 
 
+class PersonChanges(Input):
+    role: Role | None = Field(None, description="For somebody from a channel. It also lets a guest in.")
+    may_approve: bool | None = Field(None, description="Lets a member approve and reject plans.")
+
+
 class PersonView(View):
     id: int
     user_id: str
     name: str | None
     email: str | None
     role: Role = Field(description="When they were last seen.")
+    may_approve: bool
+    standing: Standing | None = Field(description="What they are in their channel, if they came through one.")
+    is_shut_out: bool = Field(description="A guest or an outsider whom no admin has let in.")
     seen_at: datetime
     removed_at: datetime | None
     keys: list[str] = Field([], description="The keys that they made, and that still work.")
@@ -47,15 +57,16 @@ class People:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    async def admit(self, caller: Caller, *, signing_in: bool = False) -> None:
+    async def admit(self, caller: Caller, *, signing_in: bool = False) -> Caller:
         """Refuses somebody who was removed, whatever their issuer says."""
         query = Person.of(caller.workspace_id).filter_by(user_id=caller.user.id)
         async with self._db.read() as session:
             known = await session.scalar(query)
         if known and known.removed_at:
             raise Unauthenticated(REMOVED)
+        caller = replace(caller, may_approve=bool(known and known.may_approve))
         if known and not signing_in and now() - known.seen_at < SEEN_EVERY:
-            return
+            return caller
         with suppress(IntegrityError):  # another call of theirs has just added them
             async with self._db.write() as session:
                 row = await session.scalar(query) or Person(
@@ -64,6 +75,7 @@ class People:
                 row.name, row.email = caller.user.name or row.name, caller.user.email or row.email
                 row.role, row.seen_at = caller.role, now()
                 session.add(row)
+        return caller
 
     async def page(self, caller: Caller, paging: Paging) -> Page[PersonView]:
         caller.require_admin()
@@ -71,6 +83,20 @@ class People:
             keys = await _live_keys(session, caller)
             people = Person.of(caller.workspace_id)
             return await read_page(session, people, Person.id, paging, lambda row: _view(row, keys))
+
+    async def change(self, caller: Caller, person_id: int, changes: PersonChanges) -> PersonView:
+        caller.require_admin()
+        async with self._db.write() as session:
+            row = await Person.find(session, caller.workspace_id, person_id, lock=True)
+            before = _rights(row)
+            if changes.role and not row.standing:
+                raise Conflict(f"{row.label} comes through single sign-on, which decides their role.")
+            if changes.role:
+                row.role, row.admitted_as = changes.role, row.standing
+            if changes.may_approve is not None:
+                row.may_approve = changes.may_approve
+            record(session, caller, "changed", "person", row.id, row.label, before=before, after=_rights(row))
+            return _view(row, await _live_keys(session, caller))
 
     async def remove(self, caller: Caller, person_id: int, *, revoke_keys: bool = False) -> PersonView:
         """The keys that they made stay unless asked, since those often serve other people and programs."""
@@ -102,6 +128,10 @@ class People:
 async def _live_keys(session: AsyncSession, caller: Caller) -> list[ApiKey]:
     live = ApiKey.of(caller.workspace_id).filter_by(revoked_at=None)
     return list(await session.scalars(live.order_by(ApiKey.id)))
+
+
+def _rights(row: Person) -> dict[str, object]:
+    return {"role": "refused" if row.is_shut_out else row.role, "may_approve": row.may_approve}
 
 
 def _view(row: Person, keys: list[ApiKey]) -> PersonView:

@@ -70,3 +70,6 @@ class RepositoryOptions(Input):
         None, gt=0, allow_inf_nan=False, description="Further tickets wait for the next day, in UTC."
     )
     paused: bool = Field(False, description="Tickets wait until this is false again.")
+    slack_channel: Name | None = Field(
+        None, description="The id of a channel that hears of plans, pull requests and failures: C0123ABCD."
+    )

@@ -2,12 +2,13 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, false
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.caller import Caller, RequestUser, Role
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
+from turnout.core.roles.channel import Standing
 from turnout.workspaces.oidc import SignIn
 from turnout.workspaces.repository_options import RepositoryOptions
 
@@ -41,11 +42,12 @@ class ApiKey(Owned):
     rate_per_minute: Mapped[int | None]
     revoked_at: Mapped[datetime | None]  # the row stays, so that the same key can never be added again
     created_by: Mapped[str | None]
+    may_approve: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     @property
     def holder(self) -> Caller:
         user = RequestUser(id=f"key:{self.id}", name=self.name, auth_type="api_key")
-        return Caller(self.workspace_id, self.role, user)
+        return Caller(self.workspace_id, self.role, user, may_approve=self.may_approve)
 
 
 class Person(Owned):
@@ -60,6 +62,14 @@ class Person(Owned):
     role: Mapped[Role] = mapped_column(Text)
     seen_at: Mapped[datetime]
     removed_at: Mapped[datetime | None]
+    may_approve: Mapped[bool] = mapped_column(default=False, server_default=false())
+    # Only of those who come through a channel: what they are there, and were when an admin gave them a role.
+    standing: Mapped[Standing | None] = mapped_column(Text)
+    admitted_as: Mapped[Standing | None] = mapped_column(Text)
+
+    @property
+    def is_shut_out(self) -> bool:
+        return self.standing not in (None, "member", self.admitted_as)
 
     @property
     def label(self) -> str:

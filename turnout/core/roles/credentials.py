@@ -7,6 +7,7 @@ encrypted and never shown.
 import re
 import secrets
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import PrivateAttr, SecretStr
@@ -15,6 +16,7 @@ from turnout.core.envelope import ChannelSource
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, project_key
 from turnout.core.outside.breaker import Breaker
+from turnout.core.roles.channel import Channel, Delivery
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.feed import Ingestor, TicketFeed
 from turnout.core.roles.reviews import Reviews
@@ -140,6 +142,28 @@ class ForwarderCredentials(SenderCredentials):
     @abstractmethod
     async def register_webhook(self, settings: Settings, url: str, *, replace: bool) -> str:
         """Gives the secret that the service issued. `Conflict` if it delivers elsewhere, unless `replace`."""
+
+
+class ChannelCredentials(ServiceCredentials):
+    """A service where people write to Turnout."""
+
+    source: ClassVar[ChannelSource]
+
+    @abstractmethod
+    def channel(self, settings: Settings) -> Channel: ...
+
+    @abstractmethod
+    def read(self, headers: Mapping[str, str], body: bytes) -> Delivery:
+        """Verifies a call to `events_path`, and reads it. Calls nothing, since the sender is waiting."""
+
+    @property
+    @abstractmethod
+    def listens(self) -> bool:
+        """Whether events come through `Channel.listen`."""
+
+    @classmethod
+    def events_path(cls, connection_id: int | str) -> str:
+        return f"/api/{kind_name(cls)}/events/{connection_id}"
 
 
 def kind_name(kind: type[Credentials]) -> str:

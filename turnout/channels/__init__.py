@@ -1,0 +1,1 @@
+"""Conversations and triage notices in a channel such as Slack."""

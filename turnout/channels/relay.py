@@ -1,0 +1,75 @@
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+import structlog
+from sqlalchemy import exists, func, select, update
+from sqlalchemy.orm import aliased
+
+from turnout.channels.inbox import ChannelInbox
+from turnout.channels.notices import Notices
+from turnout.channels.tables import Task
+from turnout.core.db.base import now
+from turnout.core.db.database import Database
+from turnout.core.errors import Unavailable
+from turnout.core.jobs import Runner, Timing
+from turnout.core.settings import Settings
+
+IDLE_SECONDS = 0.5
+PACE_SECONDS = 0.1  # the work that a start sets off may share this process with the door
+AT_A_TIME = 20
+LONGEST_TURN = timedelta(minutes=5)  # past this, a task holds up its lane no longer
+
+log = structlog.get_logger(__name__)
+
+
+class ChannelRelay:
+    """Starts the workflow of each task whose turn has come. Several processes may start the same one."""
+
+    def __init__(
+        self, settings: Settings, db: Database, inbox: ChannelInbox, notices: Notices, runner: Runner
+    ) -> None:
+        self._settings = settings
+        self._db = db
+        self._inbox = inbox
+        self._notices = notices
+        self._runner = runner
+
+    async def run(self) -> None:
+        while True:
+            self._inbox.arrived.clear()
+            try:
+                await self._notices.collect()
+                due = await self._due()
+                for task in due:
+                    await self._start(task)
+                    await asyncio.sleep(PACE_SECONDS)
+                if not due:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._inbox.arrived.wait(), IDLE_SECONDS)
+            except Unavailable as error:
+                log.warning("Messages are waiting in the inbox", because=str(error))
+                await asyncio.sleep(self._settings.first_retry_seconds)
+            except Exception:
+                log.exception("The channels' relay failed, and will try again")
+                await asyncio.sleep(self._settings.first_retry_seconds)
+
+    async def _due(self) -> list[Task]:
+        before = aliased(Task)
+        is_held_up = exists().where(
+            (before.connection_id == Task.connection_id) & (before.lane == Task.lane),
+            before.number < Task.number,
+            (before.status == "pending")
+            | ((before.status == "started") & (before.started_at > now() - LONGEST_TURN)),
+        )
+        due = select(Task).where(Task.status == "pending", ~is_held_up)
+        # Workspaces take turns, so that one's backlog does not hold up another.
+        place = func.row_number().over(partition_by=Task.workspace_id, order_by=Task.number)
+        async with self._db.read() as session:
+            return list(await session.scalars(due.order_by(place, Task.number).limit(AT_A_TIME)))
+
+    async def _start(self, task: Task) -> None:
+        await self._runner.start_channel_task(task.job(Timing.of(self._settings)))
+        still_pending = update(Task).filter_by(number=task.number, status="pending")
+        async with self._db.write() as session:
+            await session.execute(still_pending.values(status="started", started_at=now()))

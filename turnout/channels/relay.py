@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import suppress
 from datetime import timedelta
 
@@ -16,7 +17,9 @@ from turnout.core.jobs import Runner, Timing
 from turnout.core.settings import Settings
 
 IDLE_SECONDS = 0.5
-PACE_SECONDS = 0.1  # the work that a start sets off may share this process with the door
+CALM_SECONDS = 0.08
+TICK_SECONDS = 0.01
+LONGEST_GIVING_WAY_SECONDS = 1
 AT_A_TIME = 20
 LONGEST_TURN = timedelta(minutes=5)  # past this, a task holds up its lane no longer
 
@@ -43,7 +46,7 @@ class ChannelRelay:
                 due = await self._due()
                 for task in due:
                     await self._start(task)
-                    await asyncio.sleep(PACE_SECONDS)
+                    await _give_way()
                 if not due:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._inbox.arrived.wait(), IDLE_SECONDS)
@@ -73,3 +76,15 @@ class ChannelRelay:
         still_pending = update(Task).filter_by(number=task.number, status="pending")
         async with self._db.write() as session:
             await session.execute(still_pending.values(status="started", started_at=now()))
+
+
+async def _give_way() -> None:
+    """Until this process has been calm for a moment. A stored message can wait, and its sender cannot.
+
+    The work that a start sets off may share the process with the door.
+    """
+    began = calm_since = time.monotonic()
+    while (before := time.monotonic()) < min(calm_since + CALM_SECONDS, began + LONGEST_GIVING_WAY_SECONDS):
+        await asyncio.sleep(TICK_SECONDS)
+        if time.monotonic() - before > 2 * TICK_SECONDS:
+            calm_since = time.monotonic()

@@ -139,7 +139,9 @@ async def test_guests_and_outsiders_are_refused_until_an_admin_lets_them_in(offi
     guests = [add("Gus", is_restricted=True), add("Una", is_ultra_restricted=True)]
     outsider = add("Otto", team_id="T0OTHER", is_stranger=False)
     for person in (*guests, outsider):
-        await slack.write(person, f"{MENTION} an invoice")
+        refused = await slack.write(person, f"{MENTION} an invoice")
+    await slack.settled()
+    await slack.write(slack.ann, "I will look at your invoice", under=refused)
     await slack.settled()
     told = dict(slack.whispers)
     assert all("does not answer guests" in told[each] for each in guests) and "outside" in told[outsider]
@@ -147,6 +149,9 @@ async def test_guests_and_outsiders_are_refused_until_an_admin_lets_them_in(offi
 
     await slack.grant(outsider, role="member")
     assert "Billing heard" in (await slack.ask(outsider, "an invoice")).shown
+
+    members = await office.team.post("/api/actions/list_team_members/run")
+    assert "Otto" in str(members)
 
     (otto,) = [each for each in await office.team.items("/api/people") if each["name"] == "Otto"]
     await office.team.api.delete(f"/api/people/{otto['id']}")

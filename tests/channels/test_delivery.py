@@ -9,6 +9,7 @@ import pytest
 from cli.standins.server import Reply, lose_reply
 from cli.standins.slack.deliveries import events_of, press, socket_mode
 from cli.standins.slack.server import arguments, rate_limit, refusal
+from tests.commands import turnout, variables_of
 from tests.deployment import eventually
 from tests.slack import CHANNEL, MENTION
 
@@ -67,7 +68,14 @@ async def test_a_long_reply_is_split_and_a_rate_limit_is_waited_out(office, slac
             assert (arguments(request)["unfurl_links"], arguments(request)["unfurl_media"]) == (False, False)
 
 
-async def test_a_revoked_token_shows_in_set_up_and_a_new_one_gets_the_message_answered(office, slack):
+async def test_a_revoked_token_shows_in_set_up_and_a_new_one_gets_the_message_answered(
+    office, slack, tmp_path
+):
+    name = next(
+        each.name
+        for each in await office.team.services.workspaces.all()
+        if each.id == office.team.caller.workspace_id
+    )
     team, path = office.team, f"/api/connections/{slack.connection['id']}"
     assert (await team.post(f"{path}/test"))["detail"] == "Signed in to Acme as @turnout, for the Events API"
     slack.server.scopes = "chat:write,users:read,app_mentions:read,groups:history,im:history"
@@ -81,7 +89,11 @@ async def test_a_revoked_token_shows_in_set_up_and_a_new_one_gets_the_message_an
         return "does not take the bot token" in (await team.api.get("/setup/connections")).text
 
     await eventually(shows)
-    assert not (await team.post(f"{path}/test"))["ok"]
+    doctor = await turnout(
+        "doctor", "--json", "--workspace", name, cwd=tmp_path, env=variables_of(team.services.settings)
+    )
+    (check,) = [each for each in doctor.json["checks"] if "(slack)" in each["name"]]
+    assert not check["ok"] and "wrong or revoked" in check["detail"]
 
     await team.api.patch(path, json={"bot_token": slack.server.bot_token})
     await slack.settled()

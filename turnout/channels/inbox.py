@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from uuid import UUID, uuid4
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.channels.tables import AskedAgain, Task
@@ -18,6 +18,17 @@ from turnout.core.settings import Settings
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.tables import Connection
 
+# Built once, for speed.
+_CONNECTION = select(Connection.__table__).filter_by(id=bindparam("id"))
+_ITS_OWN = Task.connection_id == bindparam("connection_id")
+_KNOWN = select(
+    exists().where(_ITS_OWN, Task.key == bindparam("key")),
+    exists().where(_ITS_OWN, Task.lane == bindparam("lane")),
+    select(func.count())
+    .where(Task.status == "pending", Task.workspace_id == bindparam("workspace_id"))
+    .scalar_subquery(),
+)
+
 
 class ChannelInbox:
     def __init__(self, settings: Settings, db: Database, connections: Connections) -> None:
@@ -29,7 +40,7 @@ class ChannelInbox:
     async def deliver(
         self, kind: type[ChannelCredentials], connection_id: int, headers: Mapping[str, str], body: bytes
     ) -> dict[str, str]:
-        row = await self._db.row(select(Connection.__table__).filter_by(id=connection_id))
+        row = await self._db.row(_CONNECTION, {"id": connection_id})
         connection = Connection(**row._asdict()) if row else None
         credentials = connection and self._connections.unseal(connection)
         if connection is None or not isinstance(credentials, kind):
@@ -43,22 +54,24 @@ class ChannelInbox:
         """Once this returns, the event cannot be lost."""
         lane = f"{event.thread.place}/{event.thread.root}"
         if isinstance(event, Pressed):  # each is safe to repeat, and must not wait for the reply that asked
-            return await self.store(workspace_id, connection_id, str(uuid4()), f"{lane}/presses", event)
-        ours = select(Task.number).filter_by(connection_id=connection_id, lane=lane).limit(1)
-        if not (event.is_addressed or await self._db.row(ours)):
-            return None
-        said = event.model_copy(update={"text": redact(event.text)})
-        return await self.store(workspace_id, connection_id, f"{said.thread.place}/{said.id}", lane, said)
+            await self.store(workspace_id, connection_id, str(uuid4()), f"{lane}/presses", event)
+        else:
+            said = event.model_copy(update={"text": redact(event.text)})
+            await self.store(workspace_id, connection_id, f"{said.thread.place}/{said.id}", lane, said)
 
     async def store(
         self, workspace_id: UUID, connection_id: int, key: str, lane: str, matter: Said | AskedAgain | Pressed
     ) -> None:
-        waiting = select(func.count()).where(Task.status == "pending", Task.workspace_id == workspace_id)
-        if (count := await self._db.row(waiting)) and count[0] >= self._max_backlog:
+        place = {"workspace_id": workspace_id, "connection_id": connection_id, "key": key, "lane": lane}
+        known = await self._db.row(_KNOWN, place)
+        assert known, "the count gives a row"
+        came_before, is_our_thread, waiting = known
+        if came_before or (isinstance(matter, Said) and not (matter.is_addressed or is_our_thread)):
+            return
+        if waiting >= self._max_backlog:
             raise RateLimited(
                 f"{self._max_backlog:,} messages are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
             )
-        task = Task(workspace_id=workspace_id, connection_id=connection_id, key=key, lane=lane, matter=matter)
-        with suppress(IntegrityError):  # it came before
-            await self._db.insert(task)
+        with suppress(IntegrityError):  # its other form has just come
+            await self._db.insert(Task(**place, matter=matter))
         self.arrived.set()

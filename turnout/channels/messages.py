@@ -58,6 +58,7 @@ class Messages:
         except Forbidden as refusal:
             if is_addressed:
                 await visit.outbox.tell(message.thread, message.person, str(refusal))
+                await visit.save(lane="refused")  # or the others in that thread would be answered unasked
             return None
         try:
             if not content:

@@ -11,7 +11,7 @@ from turnout.core.errors import Forbidden
 from turnout.core.roles.channel import Channel
 from turnout.core.roles.credentials import ChannelCredentials
 from turnout.workspaces.people import REMOVED
-from turnout.workspaces.tables import Person
+from turnout.workspaces.tables import Person, take_turn
 
 _REFUSALS = {
     "guest": "Turnout does not answer guests. An admin can let you in, under Set-up, Access.",
@@ -35,6 +35,7 @@ class Visit:
             return None
         workspace_id, user_id = self.task.workspace_id, f"{self.credentials.kind}:{person}"
         async with self.db.write() as session:
+            await take_turn(session, workspace_id)
             row = await session.scalar(Person.of(workspace_id).filter_by(user_id=user_id))
             row = row or Person(workspace_id=workspace_id, user_id=user_id, role="member")
             row.name, row.email, row.standing = speaker.name, speaker.email, speaker.standing

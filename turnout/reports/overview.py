@@ -13,6 +13,7 @@ from turnout.agents.tables import Agent, Workflow
 from turnout.core.caller import Caller, RequestUser, Role
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
+from turnout.core.envelope import TICKET_SOURCES
 from turnout.core.errors import Unavailable
 from turnout.core.jobs import Runner
 from turnout.core.redis import OptionalRedis
@@ -109,7 +110,7 @@ class Overview:
         seen = (
             select(func.count().label("requests"), func.max(Request.number).label("last"))
             .where(Request.workspace_id == caller.workspace_id)
-            .where(Request.user_id.startswith("user:") | Request.user_id.startswith("key:"))
+            .where(Request.source.not_in(TICKET_SOURCES))
             .group_by(Request.user_id)
             .subquery()
         )
@@ -126,7 +127,7 @@ class Overview:
                 latest.order_by(Request.number.desc()).limit(MAX_PEOPLE)
             ):
                 user = request.envelope.user
-                if user.auth_type == "jwt":
+                if user.auth_type in ("jwt", "channel"):
                     members[user.id] = Member(
                         user_id=user.id, kind="person", name=user.name, email=user.email
                     )

@@ -50,6 +50,13 @@ async def test_the_command_isolates_and_caps(tmp_path, name, own):
     assert "TOKEN=planted\n" in (tmp_path / "env").read_text()
 
 
+@pytest.mark.parametrize("user", [0, 1000])
+async def test_podman_is_asked_to_keep_ids_only_when_it_is_rootless(tmp_path, monkeypatch, user):
+    monkeypatch.setattr("os.getuid", lambda: user)
+    await Container(engine(tmp_path, "podman", "true")).run("true", checkout=tmp_path)
+    assert ("--userns=keep-id" in (tmp_path / "run").read_text()) == bool(user)
+
+
 @pytest.mark.parametrize(("on_run", "seconds", "cap"), [("sleep 20", 1, "time"), ("exit 137", 60, "memory")])
 async def test_a_capped_container_is_removed(tmp_path, on_run, seconds, cap):
     container = Container(engine(tmp_path, "docker", on_run))

@@ -84,7 +84,8 @@ class Container:
             options.append("--network=none")
         # Both engines would hand on the host's proxy settings, password included.
         if self.name == "podman":
-            return [*options, "--userns=keep-id", "--http-proxy=false"]
+            own_ids = ["--userns=keep-id"] if os.getuid() else []  # Podman 4 refuses it to root
+            return [*options, *own_ids, "--http-proxy=false"]
         proxies = [] if network else ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy"]
         return options + [f"--env={name}=" for proxy in proxies for name in (proxy, proxy.upper())]
 

@@ -33,6 +33,7 @@ x-turnout: &turnout
     TURNOUT_ENCRYPTION_KEYS: ${TURNOUT_ENCRYPTION_KEYS:?set TURNOUT_ENCRYPTION_KEYS in .env}
     TURNOUT_CACHE_DIR: /var/cache/turnout
   cap_drop: [ALL]
+  mem_limit: 2g
 
 x-turnout-server: &turnout-server
   <<: *turnout
@@ -67,6 +68,7 @@ services:
   worker:
     <<: *turnout-server
     command: [worker, --host, 0.0.0.0, --port, "8000"]
+    mem_limit: ${WORKER_MEMORY:-8g} # its sandboxes count too, and each may take 4 GiB
     deploy:
       replicas: 2
     # Docker's defaults stop bubblewrap from making its namespaces. Without these, fixes are marked "not tested".
@@ -77,6 +79,7 @@ services:
 
   postgres:
     image: postgres:17.6-alpine
+    mem_limit: 2g
     restart: unless-stopped
     command: [postgres, -c, max_connections=300] # each of Temporal's four services has its own pools
     environment:
@@ -97,6 +100,7 @@ services:
 
   redis:
     image: redis:8.2.2-alpine
+    mem_limit: 512m
     restart: unless-stopped
     command: [redis-server, /etc/redis.conf]
     environment:
@@ -104,8 +108,7 @@ services:
     configs:
       - source: redis
         target: /etc/redis.conf
-    volumes:
-      - redis:/data
+    tmpfs: [/data] # or the image would make a volume there
     ports:
       - 127.0.0.1:6379:6379
     healthcheck:
@@ -114,6 +117,7 @@ services:
 
   temporal-schema:
     image: temporalio/admin-tools:1.31.0
+    mem_limit: 512m
     depends_on:
       postgres:
         condition: service_healthy
@@ -132,6 +136,7 @@ services:
 
   temporal:
     image: temporalio/server:1.31.0
+    mem_limit: 2g
     restart: unless-stopped
     depends_on:
       temporal-schema:
@@ -156,6 +161,7 @@ services:
 
   temporal-namespace:
     image: temporalio/admin-tools:1.31.0
+    mem_limit: 512m
     depends_on:
       temporal:
         condition: service_healthy
@@ -173,6 +179,7 @@ services:
 
   temporal-ui:
     image: temporalio/ui:2.49.1
+    mem_limit: 256m
     restart: unless-stopped
     depends_on:
       temporal-namespace:
@@ -194,6 +201,11 @@ configs:
   redis:
     content: |
       requirepass "${REDIS_PASSWORD}"
+      # It holds replies as they were streamed, before redaction, and nothing that must last.
+      save ""
+      appendonly no
+      maxmemory 256mb
+      maxmemory-policy allkeys-lru
   temporal:
     content: |
       system.enableEagerWorkflowStart:
@@ -207,4 +219,3 @@ configs:
 volumes:
   cache:
   postgres:
-  redis:

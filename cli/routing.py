@@ -5,8 +5,8 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, ask
 from cli.terminal import AsJson, Screen, print_json
-from turnout.routing.labelled import read_file
 from turnout.routing.reports import Week
+from turnout.routing.rows import read_file
 
 app = typer.Typer(no_args_is_help=True, help="Teach the router, and see how it does.")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from turnout.core.errors import Invalid, TooLarge
-from turnout.routing import labelled
-from turnout.routing.labelled import parse_labelled
+from turnout.routing import rows
+from turnout.routing.labelled import parse_labelled, read_conversations
 
 EXPECTED = [('Où est "ma" carte, svp?', "lost_card"), ("hi", None)]
 CSV = 'text,route\n"Où est ""ma"" carte, svp?",lost_card\nhi,\n'
@@ -45,8 +45,8 @@ def test_a_file_in_a_code_page_is_read_and_the_guess_is_named(caplog):
 
 
 def test_labels_spelled_in_several_ways_are_one_route():
-    rows = parse("text,route\na,Lost card\nb,lost_card\nc,7\n")
-    assert [route for _, route in rows] == ["Lost card", "Lost card", "7"]
+    messages = parse("text,route\na,Lost card\nb,lost_card\nc,7\n")
+    assert [route for _, route in messages] == ["Lost card", "Lost card", "7"]
 
 
 def test_a_route_that_exists_beats_a_word_for_out_of_scope():
@@ -81,6 +81,47 @@ def test_bad_files_name_the_line_and_the_cause(content, says):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS"])
 def test_limits(limit, monkeypatch):
-    monkeypatch.setattr(labelled, limit, 1)
+    monkeypatch.setattr(rows, limit, 1)
     with pytest.raises(TooLarge):
         parse(CSV)
+
+
+TURNS = [[("hi", "lost_card", "Which card?"), ("the red one", "lost_card", "")], [("a joke", None, "No.")]]
+NESTED = (
+    '{"turns": [{"text": "hi", "route": "lost_card", "reply": "Which card?"},'
+    ' {"text": "the red one", "route": "lost_card"}]}\n'
+    '{"turns": [{"text": "a joke", "route": null, "reply": "No."}]}\n'
+)
+
+
+def conversations_in(folder, content):
+    (file := folder / "file").write_text(content)
+    found = read_conversations(file, routes=["lost_card"])
+    return [[(turn.text, turn.route, turn.reply) for turn in turns] for turns in found]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NESTED,
+        "[" + NESTED.replace("\n", ",", 1).replace("turns", "Turns") + "]",
+        "Thread;Message;Agent;Answer\n7;hi;Lost card;Which card?\n8;a joke;;No.\n7;the red one;lost_card;\n",
+    ],
+)
+def test_conversations_as_people_export_them(tmp_path, content):
+    assert conversations_in(tmp_path, content) == TURNS
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (JSON_LINES, 'line 1: there is no "conversation".*"turns"'),
+        ('{"turns": "hi"}', '"turns" must be a list'),
+        ('{"turns": []}', "has no rows"),
+        (NESTED.replace('"text": "the', '"txt": "the'), 'line 1, item 2 of its turns: there is no "text"'),
+        ("conversation,text,route\n,hi,lost_card\n", "line 2: the conversation is not named"),
+    ],
+)
+def test_bad_conversations_name_the_line_and_the_cause(tmp_path, content, says):
+    with pytest.raises(Invalid, match=says):
+        conversations_in(tmp_path, content)

@@ -1,4 +1,4 @@
-"""What an evaluation runs on: a folder that is already split, or one labelled file."""
+"""What an evaluation runs on: a folder that is already split, one labelled file, or conversations."""
 
 import random
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnout.core.errors import Invalid
-from turnout.routing.labelled import Labelled, read_labelled, read_routes
+from turnout.routing.labelled import Labelled, read_conversations, read_labelled, read_routes
 
 _SUFFIXES = (".jsonl", ".json", ".ndjson", ".csv", ".tsv")
 
@@ -25,11 +25,36 @@ class DataSet:
         return [message for message, place in _places(self.train) if each is None or place <= each]
 
 
+@dataclass(frozen=True)
+class Conversations:
+    descriptions: dict[str, str]
+    conversations: list[list[Labelled]]
+    files: list[Path]
+
+    @property
+    def turns(self) -> list[Labelled]:
+        return [turn for turns in self.conversations for turn in turns]
+
+
+def load_conversations(path: Path, *, routes: Path | None = None) -> Conversations:
+    if not (file := _find(path, "conversations") if path.is_dir() else path):
+        raise Invalid(f"{path} has no conversations.jsonl or conversations.csv. Name the file instead.")
+    routes = routes or (_find(path, "routes") if path.is_dir() else None)
+    descriptions = read_routes(routes) if routes else None
+    conversations = read_conversations(file, routes=descriptions)
+    descriptions = descriptions or _named_in([turn for turns in conversations for turn in turns])
+    if not descriptions:
+        raise Invalid(f"No message in {path} has a route.")
+    return Conversations(descriptions, conversations, [file, routes] if routes else [file])
+
+
 def load(path: Path, *, routes: Path | None = None, seed: int = 0) -> DataSet:
     """Without a list of routes, they are those that the messages name, and have no descriptions."""
     if path.is_dir():
         routes = routes or _find(path, "routes")
         train_file, test_file = _find(path, "train"), _find(path, "eval")
+        if not test_file and _find(path, "conversations"):
+            raise Invalid(f"{path} holds conversations. Add --conversations to measure on them.")
         if not test_file:
             raise Invalid(f"{path} has no eval.jsonl or eval.csv. To measure on one file, name that file.")
     else:

@@ -30,7 +30,7 @@ from cli.standins.model import ModelStandIn
 from turnout.core.envelope import ChannelSource, RequestEnvelope
 from turnout.core.settings import Settings
 from turnout.routing.cache import RoutingCache
-from turnout.routing.free_tiers import by_rule
+from turnout.routing.message_tiers import by_rule
 from turnout.services import Services
 from worker.temporal import Temporal
 from worker.workers import SANDBOX

@@ -19,29 +19,24 @@ import numpy as np
 
 from turnout.llm.encoder import load_encoder
 from turnout.routing import datasets, evaluation
+from turnout.routing.simulation import Remembering, SimulatedWorkspace
 
 ROOT = Path(__file__).parents[1]
 PEER = "semantic-router==1.1.1"
 OUR_LIBRARIES = ["onnxruntime", "tokenizers", "huggingface-hub", "numpy", "scipy", "threadpoolctl"]
+OUR_LIBRARIES += [
+    "sqlalchemy[asyncio]",
+    "structlog",
+    "pydantic-settings",
+    "platformdirs",
+    "charset-normalizer",
+]
 TEACHER_ACCURACY = 0.92
 TARGETS = {
     "clinc": {10: 0.78, None: 0.975, "declined": 0.88, "calls_avoided": 0.70},
     "banking77": {10: 0.845, None: 0.92, "calls_avoided": 0.64},
 }
 ONLINE_TARGETS = {"precision": 0.97, "accuracy_all_tiers": 0.85}
-
-
-class Remembering:
-    """Encodes each text once. Timings use the encoder itself."""
-
-    def __init__(self, encoder):
-        self.encoder, self._known = encoder, {}
-        self.name, self.identity, self.dimensions = encoder.name, encoder.identity, encoder.dimensions
-
-    def encode(self, texts):
-        new = [text for text in texts if text not in self._known]
-        self._known.update(zip(new, self.encoder.encode(new), strict=True))
-        return np.array([self._known[text] for text in texts])
 
 
 class Report:
@@ -91,17 +86,14 @@ def newcomers(report, encoder, name, dataset, before=1000, after=500, routes=5):
     lost = []
     for route in list(dataset.descriptions)[:routes]:
         messages = random.Random(route).sample(dataset.everything, before + after)
-        vectors = encoder.encode([message.text for message in messages])
-        workspace = evaluation.SimulatedWorkspace(
-            encoder, teacher_accuracy=TEACHER_ACCURACY, has_out_of_scope=True, seed=0
+        workspace = SimulatedWorkspace.taught_at_random(
+            encoder, dataset.everything, TEACHER_ACCURACY, seed=0, caches=False
         )
         workspace.add_routes({other: text for other, text in dataset.descriptions.items() if other != route})
-        for number, (message, vector) in enumerate(zip(messages, vectors, strict=True)):
-            if number == before:
-                workspace.add_routes({route: dataset.descriptions[route]})
-            if number >= before or message.route != route:
-                outcome = workspace.route(message, vector)
-                lost += [outcome.local and not outcome.right] * (message.route == route)
+        evaluation.play(workspace, [[message] for message in messages[:before] if message.route != route])
+        workspace.add_routes({route: dataset.descriptions[route]})
+        outcomes = evaluation.play(workspace, [[message] for message in messages[before:]])
+        lost += [one.local and not one.right for one in outcomes if one.expected == route]
     report.row(f"{name}: a new route's first messages taken by others", np.mean(lost), note=f"of {len(lost)}")
 
 

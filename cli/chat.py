@@ -105,11 +105,7 @@ class _Talk:
         elif self._last_request:
             agent = await agents.named(caller, name)
             correction = NewCorrection(request_id=self._last_request, correct_agent_id=agent.id)
-            decides = (await self._services.lessons.correct(caller, correction)).decides
-            effect = (
-                "It now goes there for good." if decides else "Correct it once more to make that certain."
-            )
-            self._note(f"Noted: that message was for {agent.name}. {effect}")
+            self._note((await self._services.lessons.correct(caller, correction)).effect)
         else:
             raise Invalid("There is no message to correct yet.")
 

@@ -14,8 +14,9 @@ import typer
 from turnout.core.errors import Invalid
 
 if TYPE_CHECKING:
-    from turnout.routing.datasets import DataSet
-    from turnout.routing.evaluation import Outcome, Progress
+    from turnout.routing.datasets import Conversations, DataSet
+    from turnout.routing.evaluation import Progress
+    from turnout.routing.simulation import Outcome
 
 app = typer.Typer(help="Measure Turnout on labelled messages.", no_args_is_help=True)
 
@@ -46,9 +47,10 @@ _FIGURES = {
     "answered": "Answered without a model",
     "calls_avoided": "Model calls avoided",
     "calls_avoided_at_end": "Model calls avoided, last fifth",
-    "precision": "Precision of the learned tier's answers",
+    "precision": "Precision of answers without a model",
     "out_of_scope_declined": "Out-of-scope messages declined",
-    "accuracy_all_tiers": "Accuracy across both tiers",
+    "accuracy_all_tiers": "Accuracy across all tiers",
+    "changes_of_subject": "Changes of subject routed right",
 }
 
 
@@ -75,6 +77,13 @@ def routing(
         int | None,
         typer.Option(min=1, metavar="N", help="Route N messages, learning from a simulated model tier."),
     ] = None,
+    conversations: Annotated[
+        bool,
+        typer.Option(
+            "--conversations",
+            help="Play conversations, from a file or a folder's conversations.jsonl, with the same tier.",
+        ),
+    ] = False,
     teacher_accuracy: Annotated[
         float | None,
         typer.Option(metavar="P", help="How often that tier is right.", show_default=str(_TEACHER_ACCURACY)),
@@ -92,33 +101,40 @@ def routing(
     from turnout.llm.encoder import load_encoder
     from turnout.routing import datasets, evaluation
 
-    _check_options(examples, online, teacher_accuracy)
+    _check_options(examples, online, conversations, teacher_accuracy)
     each = examples_each(examples)
-    dataset = datasets.load(data, routes=routes, seed=seed)
+    accuracy = _TEACHER_ACCURACY if teacher_accuracy is None else teacher_accuracy
+    dataset = (
+        datasets.load_conversations(data, routes=routes)
+        if conversations
+        else datasets.load(data, routes=routes, seed=seed)
+    )
     if out:
         check_writable(out, dataset)
     loaded = load_encoder(encoder, url=encoder_url, api_key=os.environ.get("TURNOUT_ENCODER_API_KEY"))
+    basis = f"descriptions and a simulated model tier that is right {accuracy * 100:g}% of the time"
     with progress_bar() as progress:
-        if online:
-            accuracy = _TEACHER_ACCURACY if teacher_accuracy is None else teacher_accuracy
+        if isinstance(dataset, datasets.Conversations):
+            outcomes = evaluation.conversations(
+                loaded, dataset, teacher_accuracy=accuracy, seed=seed, progress=progress
+            )
+            figures = evaluation.conversation_figures(outcomes, dataset)
+        elif online:
             outcomes = evaluation.online(
                 loaded, dataset, count=online, teacher_accuracy=accuracy, seed=seed, progress=progress
             )
             figures = evaluation.online_figures(outcomes)
-            basis = f"descriptions and a simulated model tier that is right {accuracy * 100:g}% of the time"
-            lines: list[dict[str, object]] = [
-                {"text": one.text, "route": one.route, "tier": one.tier} for one in outcomes
-            ]
         else:
             outcomes = evaluation.held_out(loaded, dataset, each=each, progress=progress)
             figures = evaluation.held_out_figures(outcomes)
             basis = f"descriptions and {len(dataset.examples(each)):,} examples"
-            lines = [_held_out_line(one) for one in outcomes]
+    simulated = bool(online or conversations)
     if out:
+        lines = map(_simulated_line if simulated else _held_out_line, outcomes)
         write_out(out, "w", "".join(json.dumps(line) + "\n" for line in lines))
 
     # The simulated tier's mistakes are noise, and declining a message out of scope is no mistake.
-    judged = [one for one in outcomes if one.local or not (online or one.expected is None)]
+    judged = [one for one in outcomes if one.local or not (simulated or one.expected is None)]
     confused = evaluation.confusions(judged)[:_CONFUSIONS_SHOWN]
     if as_json:
         pairs = [
@@ -149,11 +165,16 @@ def progress_bar() -> Iterator[Progress]:
         yield report
 
 
-def _check_options(examples: str | None, online: int | None, teacher_accuracy: float | None) -> None:
-    if online and examples_each(examples or "0") != 0:
-        raise Invalid("--online starts from descriptions alone, so leave out --examples.")
-    if teacher_accuracy is not None and not online:
-        raise Invalid("--teacher-accuracy needs --online N.")
+def _check_options(
+    examples: str | None, online: int | None, conversations: bool, teacher_accuracy: float | None
+) -> None:
+    if online and conversations:
+        raise Invalid("--conversations plays every turn in order, so leave out --online.")
+    simulation = "--online" if online else "--conversations" if conversations else None
+    if simulation and examples_each(examples or "0") != 0:
+        raise Invalid(f"{simulation} starts from descriptions alone, so leave out --examples.")
+    if teacher_accuracy is not None and not simulation:
+        raise Invalid("--teacher-accuracy needs --online N or --conversations.")
     if teacher_accuracy is not None and not 0 <= teacher_accuracy <= 1:
         raise Invalid(f"--teacher-accuracy is from 0 to 1, such as 0.92, not {teacher_accuracy:g}.")
 
@@ -166,7 +187,7 @@ def examples_each(examples: str | None) -> int | None:
     return int(examples)
 
 
-def check_writable(out: Path, dataset: DataSet) -> None:
+def check_writable(out: Path, dataset: DataSet | Conversations) -> None:
     if out.exists() and any(out.samefile(file) for file in dataset.files):
         raise Invalid(f"--out would overwrite {out}, which is being read. Name another file.")
     write_out(out, "a", "")
@@ -179,6 +200,10 @@ def write_out(out: Path, mode: str, text: str) -> None:
             stream.write(text)
     except OSError as error:
         raise Invalid(f"Cannot write {out}: {error.strerror}.") from error
+
+
+def _simulated_line(one: Outcome) -> dict[str, object]:
+    return {"text": one.text, "route": one.route, "tier": one.tier}
 
 
 def _held_out_line(one: Outcome) -> dict[str, object]:

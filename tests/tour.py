@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
+from sqlalchemy import select
+
 from cli.demo import project, script
 from cli.demo.github_pull_page import GitHubPullPage
 from cli.demo.pull_page import DEVELOPER, Inline
@@ -16,6 +18,7 @@ from tests.office import Office, choice, is_routing
 from tests.slack import Slack
 from tests.triage.checks import configure
 from turnout.core.caller import Caller, RequestUser
+from turnout.routing.tables import Lesson
 from turnout.triage.records import Step
 from workflows.search import WORKSPACE
 
@@ -162,7 +165,6 @@ class Tour:
         first = await team.chat(f"An invoice, paid with {PASTED}")
         await team.chat(f"A flight to {PRIVATE}", conversation_id=first.conversation_id)
         self.ids |= {"requests": first.request_id, "conversations": first.conversation_id}
-        await office.correct({"request_id": first.request_id}, office.travel)
         await team.chat(f"A trip with {PASTED}", workflow_id=self.ids["workflows"])
         await team.chat("Plan everything")
         said = [{"role": role, "content": f"A flight, {PASTED}"} for role in ("user", "assistant", "user")]
@@ -176,7 +178,12 @@ class Tour:
             return state["version"] and not (state["edits"] or state["answers"])
 
         await team.api.patch("/api/routing/learning", json={"learning": True})
+        await team.chat("Un vuelo, por favor", conversation_id=first.conversation_id)
+        await office.correct({"request_id": first.request_id}, office.travel)
         await eventually(has_learned)
+        async with team.services.db.read() as session:
+            answers = select(Lesson.id).filter_by(workspace_id=team.caller.workspace_id, source="model")
+            self.ids["review"] = (await session.scalars(answers)).first()
 
     async def _keep_knowledge(self):
         await self._make("documents/text", name="leave.md", content=f"# Leave\nThirty days in {PRIVATE}.")

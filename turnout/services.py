@@ -67,6 +67,7 @@ from turnout.routing.learned_tier import LearnedTier
 from turnout.routing.lessons import Lessons
 from turnout.routing.model_tier import ModelTier
 from turnout.routing.reports import RoutingReports
+from turnout.routing.review import Review
 from turnout.routing.router import Router
 from turnout.routing.rules import Rules
 from turnout.routing.trainer import Trainer
@@ -190,7 +191,8 @@ class Services:
         free_tiers = FreeTiers(cache, LearnedTier(db, self.embeddings), settings.routing_audit_share)
         self.router = Router(db, streams, cache, free_tiers, ModelTier(settings, self.models))
         self.rules = Rules(db)
-        self.lessons = Lessons(db)
+        self.lessons = Lessons(db, cache)
+        self.routing_review = Review(db)
         self.trainer = Trainer(db, self.embeddings, runner, Timing.of(settings))
         self.routing_reports = RoutingReports(db)
         self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)

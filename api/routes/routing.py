@@ -4,21 +4,23 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Query, Request
 
 from api.dependencies import App, Paged, PathId, Who
-from turnout.core.db.paging import Page
+from turnout.core.db.paging import MAX_PAGE, Page
 from turnout.routing.cache import CacheStats
-from turnout.routing.decision import RoutingDecision
 from turnout.routing.lessons import CorrectionView, Imported, LearningChanges, LearningView, NewCorrection
 from turnout.routing.reports import DecisionFilter, DecisionView, Week
-from turnout.routing.router import Preview
+from turnout.routing.review import QUEUE_LENGTH, ExampleView, QueuedExample, ReviewAnswer
+from turnout.routing.router import Preview, PreviewedDecision
 from turnout.routing.rules import NewRule, RuleView
 
 router = APIRouter(prefix="/api/routing", tags=["Routing"])
+
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
 _FILE = {"requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}}
 
 
 @router.post("/preview")
-async def preview(app: App, caller: Who, message: Preview) -> RoutingDecision:
+async def preview(app: App, caller: Who, message: Preview) -> PreviewedDecision:
     """What the free tiers would decide. Nothing is dispatched or learned."""
     return await app.router.preview(caller, message)
 
@@ -57,13 +59,30 @@ async def delete_rule(app: App, caller: Who, id: PathId) -> None:
 
 @router.post("/corrections", status_code=201)
 async def correct(app: App, caller: Who, new: NewCorrection) -> CorrectionView:
-    """The learned tier learns from one correction. Two, on alike messages, decide that message for good."""
+    """One correction decides that message for whoever made it. Two, on alike messages, for everyone."""
     return await app.lessons.correct(caller, new)
 
 
 @router.delete("/corrections/{request_id}", status_code=204)
 async def withdraw_correction(app: App, caller: Who, request_id: UUID) -> None:
     await app.lessons.withdraw(caller, request_id)
+
+
+@router.get("/review")
+async def review_queue(app: App, caller: Who, limit: Limit = QUEUE_LENGTH) -> Page[QueuedExample]:
+    """The model's answers that are most likely wrong, or between two agents."""
+    return await app.routing_review.queue(caller, limit)
+
+
+@router.get("/review/answered")
+async def reviewed_examples(app: App, caller: Who, limit: Limit = QUEUE_LENGTH) -> Page[ExampleView]:
+    return await app.routing_review.answered(caller, limit)
+
+
+@router.put("/review/{id}")
+async def review_example(app: App, caller: Who, id: PathId, answer: ReviewAnswer) -> ExampleView:
+    """Confirm the example's agent, or name another."""
+    return await app.routing_review.answer(caller, id, answer)
 
 
 @router.post("/examples", openapi_extra=_FILE)

@@ -13,6 +13,7 @@ from turnout.routing.router import Preview
 from turnout.routing.rules import NewRule
 
 _RANGES = {"days": (14, 1), "weeks": (12, 7)}  # how many bars, and the days in each
+_ANSWERS_SHOWN = 5
 
 router = APIRouter(prefix="/routing", route_class=PageRoute, dependencies=[Depends(require_admin)])
 
@@ -24,6 +25,7 @@ async def overview(visit: Visit, by: Literal["days", "weeks"] = "days") -> Respo
     return await visit.show(
         "routing/overview",
         by=by,
+        sources=list(ChannelSource),
         periods=periods,
         total=await reports.since(visit.caller, periods[0].starts),
         learning=await visit.app.lessons.learning(visit.caller),
@@ -47,6 +49,16 @@ async def decisions(visit: Visit, paging: Paged) -> Response:
         agents=await visit.agents(),
         tiers=get_args(Tier),
         sources=list(ChannelSource),
+    )
+
+
+@router.get("/review")
+async def review(visit: Visit) -> Response:
+    return await visit.show(
+        "routing/review",
+        queue=await visit.app.routing_review.queue(visit.caller),
+        answered=await visit.app.routing_review.answered(visit.caller, _ANSWERS_SHOWN),
+        agents=await visit.agents(),
     )
 
 

@@ -59,14 +59,9 @@ async def show_routing(screen: Screen, services: Services, api: httpx2.AsyncClie
         await send(_REWORDED)
     else:
         screen.say("  The learned tier is left out: it is not ready. `turnout doctor` tries its encoder.")
-    for _ in range(2):
-        await post(
-            api,
-            "/api/routing/corrections",
-            request_id=(await send(_PAYROLL))["request_id"],
-            correct_agent_id=people,
-        )
-        screen.say(("    The sender corrects that to People.", "dim"))
+    wrong = await send(_PAYROLL)
+    await post(api, "/api/routing/corrections", request_id=wrong["request_id"], correct_agent_id=people)
+    screen.say(("    The sender corrects that to People.", "dim"))
     await send(_PAYROLL)
 
 

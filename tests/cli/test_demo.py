@@ -24,4 +24,4 @@ async def test_the_demo_shows_the_learned_tier_though_training_ends_before_its_f
     for request in await one_team.items("/api/requests"):
         await one_team.request(request["id"])  # the model must outlive the agents' replies
     tiers = re.findall(r"→ .{8} (\w+)", capsys.readouterr().out)
-    assert tiers == ["llm", "cache", "llm", "learned", "llm", "cache", "correction"]
+    assert tiers == ["llm", "cache", "llm", "learned", "llm", "correction"]

@@ -47,6 +47,7 @@ def calls(tour):
         "/routing/try": {"content": "Hi"},
         "/api/routing/rules": {"intent_keywords": ["mine"], "target_agent_id": agent},
         "/api/routing/corrections": {"request_id": ids["requests"], "correct_agent_id": agent},
+        "/api/routing/review/{id}": {"agent_id": agent},
         "/api/routing/learning": {"learning": False},
         "/api/runs": {"issue_key": "PILOT-1", "jira_connection_id": connection},
         "/api/sprints": {"sprint": "Sprint 12", "jira_connection_id": connection},

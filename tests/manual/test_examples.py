@@ -19,7 +19,7 @@ from tests.manual.pages import PAGES, each_page
 from turnout.actions import registry
 from turnout.agents.tools.servers import NewToolServer
 from turnout.core.settings import Settings
-from turnout.routing.labelled import parse_labelled
+from turnout.routing.labelled import parse_labelled, read_conversations
 from turnout.sprint.guidelines import merged_threshold
 from turnout.workspaces.repository_options import RepositoryOptions
 
@@ -209,17 +209,28 @@ def test_both_forms_of_a_labelled_file_say_the_same():
     page = PAGES["learned-routing"]
     lines, table = (
         [(each.text, each.route) for each in parse_labelled(page.block(start).encode(), "example")]
-        for start in ('{"text"', "text,route")
+        for start in ('{"text": "Who won', "Who won the match?,")
     )
 
     assert lines == table
     assert [route for _, route in lines] == ["card_arrival", None]
 
 
+def test_both_forms_of_a_conversation_say_the_same(tmp_path):
+    found = []
+    for start in ('{"turns"', "conversation,text"):
+        (tmp_path / "file").write_text(PAGES["learned-routing"].block(start))
+        (turns,) = read_conversations(tmp_path / "file")
+        found.append([(each.text, each.route, each.reply) for each in turns])
+
+    assert found[0] == found[1]
+    assert len(found[0]) == 2
+
+
 async def test_routing_is_measured_on_a_labelled_file(tmp_path):
     page = PAGES["learned-routing"]
     more = [f"Has card {n} been sent?,card_arrival\nRefund order {n},refund\n" for n in range(5)]
-    (tmp_path / "messages.csv").write_text(page.block("text,route") + "".join(more))
+    (tmp_path / "messages.csv").write_text(page.block("Who won the match?,") + "".join(more))
     out = await shell(page.block("turnout eval").splitlines()[0], tmp_path)
 
     assert "100.0%" in out

@@ -92,6 +92,26 @@ def test_online_learns_from_the_teacher_and_not_from_the_labels(folder):
     assert report["accuracy_all_tiers"] < 0.4
 
 
+def test_conversations_are_played_in_order_and_staying_is_learned(folder):
+    replies = ["vale, perfecto", "sí, perfecto, gracias", "vale, gracias"]
+    turns = [
+        [one, {"text": replies[number % 3], "route": one["route"]}, MESSAGES[(number + 5) % 10]]
+        for number, one in enumerate(MESSAGES)
+    ]
+    write(folder / "conversations.jsonl", [{"turns": each} for each in turns])
+    result = run(folder, "--conversations", "--teacher-accuracy", 1, "--out", folder / "out", "--json")
+    lines, report = read(folder / "out"), json.loads(result.stdout)
+
+    assert [(line["text"], line["route"]) for line in lines] == [
+        (turn["text"], turn["route"]) for each in turns for turn in each
+    ]
+    assert lines[1]["tier"] == "llm"
+    assert [line["tier"] for line in lines[1::3]].count("conversation") > 30
+    assert (report["changes_of_subject"], report["calls_avoided"] > 0.6) == (1, True)
+    misled = json.loads(run(folder, "--conversations", "--teacher-accuracy", 0, "--json").stdout)
+    assert misled["accuracy_all_tiers"] < 0.5
+
+
 def test_one_file_is_split_with_no_message_on_both_sides(tmp_path):
     rows = [f"{one['route']};{text}" for one in MESSAGES for text in (one["text"], one["text"].upper())]
     file = tmp_path / "mine.csv"
@@ -110,6 +130,8 @@ def test_one_file_is_split_with_no_message_on_both_sides(tmp_path):
         (["--online", "5", "--teacher-accuracy", "92"], "from 0 to 1"),
         (["--online", "5", "--examples", "all"], "leave out --examples"),
         (["--teacher-accuracy", "0.9"], "needs --online"),
+        (["--conversations", "--online", "5"], "leave out --online"),
+        (["--conversations"], "has no conversations.jsonl"),
         (["--out", "train.jsonl"], "would overwrite"),
         (["--out", "."], "Cannot write"),
         (["--routes", "absent.json"], "Cannot read"),

@@ -3,6 +3,7 @@
 import io
 import random
 import string
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,17 @@ import pytest
 from turnout.core.errors import Conflict, Invalid, Malformed
 from turnout.llm.encoder import unit_rows
 from turnout.routing import learned
-from turnout.routing.learned import Action, Classifier, Example, Source, probation, ridge, training
+from turnout.routing.learned import (
+    Action,
+    Classifier,
+    Example,
+    Exchange,
+    Source,
+    Turn,
+    probation,
+    ridge,
+    training,
+)
 from turnout.routing.learned.similarity import spellings_of
 
 A, B, C, ELSEWHERE = np.eye(64)[:4]
@@ -33,11 +44,16 @@ class Workspace:
             self.vectors.append(vector)
         return text, vector
 
+    def add_turns(self, previous, route, topic, count):
+        self.add(route, topic, count)
+        self.examples[-count:] = [replace(each, previous=previous) for each in self.examples[-count:]]
+
     def train(self):
         return learned.train(self.examples, np.array(self.vectors), encoder="made-up")
 
-    def decide(self, topic, routes=NAMES):
-        return learned.decide(self.train(), *self.message(topic), routes=routes, audit_share=0)
+    def decide(self, topic, routes=NAMES, after=None):
+        stored = Classifier.from_bytes(self.train().to_bytes())
+        return learned.decide(stored, *self.message(topic), routes=routes, after=after, audit_share=0)
 
 
 @pytest.fixture
@@ -131,6 +147,31 @@ def test_a_route_keeps_its_own_answers_from_before_its_description(workspace):
     assert workspace.decide(C, NAMES | {"c": "Agent C"}).action == Action.ANSWER
 
 
+def test_turns_that_stayed_teach_staying_and_no_route_even_when_the_model_slips(workspace):
+    assert workspace.decide(ELSEWHERE, after=Exchange("a", "")).turn == Turn.UNSURE
+    workspace.add_turns("a", "a", ELSEWHERE, 20)
+    workspace.add_turns("a", "b", ELSEWHERE, 1)
+    workspace.add_turns("b", "b", ELSEWHERE, 20)
+
+    for last in NAMES:
+        stays = workspace.decide(ELSEWHERE, after=Exchange(last, ""))
+        assert (stays.action, stays.turn, stays.route) == (Action.ANSWER, Turn.STAYS, last)
+    moves = workspace.decide(B, after=Exchange("a", ""))
+    assert (moves.action, moves.turn, moves.route) == (Action.ANSWER, Turn.OPENS, "b")
+    assert workspace.decide(ELSEWHERE).action == Action.ABSTAIN
+    assert workspace.decide(ELSEWHERE, after=Exchange("a", "", doubted=True)).action == Action.ABSTAIN
+
+
+def test_a_close_call_goes_to_the_model_once_later_turns_would_inherit_it():
+    workspace, names = Workspace(), NAMES | {"c": "Agent C"}
+    for route, topic in (("a", A), ("b", B), ("c", A + 0.45 * C)):
+        workspace.add(route, topic, 20)
+    assert workspace.decide(A, names).action == Action.ANSWER
+
+    workspace.add_turns("b", "b", ELSEWHERE, 20)
+    assert [workspace.decide(topic, names).action for topic in (A, B)] == [Action.PROBATION, Action.ANSWER]
+
+
 def test_a_share_of_confident_messages_is_audited(workspace):
     classifier, message, chance = workspace.train(), workspace.message(A), random.Random(0)
     verdicts = [learned.decide(classifier, *message, routes=NAMES, chance=chance) for _ in range(1000)]
@@ -198,14 +239,14 @@ def test_the_large_solver_agrees_with_the_exact_one(monkeypatch):
     problem = np.array(vectors), spellings_of(texts), np.full(300, 0.1, np.float32)
     targets = np.eye(4, dtype=np.float32)[np.arange(300) % 3]  # the last route has no example
     targets[0] = [0, 1, 0, 0]
-    exact, large = ridge.Direct(*problem), ridge.Iterative(*problem)
+    exact, large = ridge.ridge(*problem), ridge.Iterative(*problem)
     assert np.abs(0.1 * (large.solve(targets) - exact.solve(targets))).max() < 0.03
     assert large.held_out(targets)[0].argmax() == exact.held_out(targets)[0].argmax() == 0
 
 
 def test_the_exact_solver_copes_with_identical_examples_of_the_highest_weight():
     vectors = np.tile(Workspace().message(A)[1], (1500, 1))
-    problem = ridge.Direct(vectors, spellings_of(["same"] * 1500), np.full(1500, 0.02, np.float32))
+    problem = ridge.ridge(vectors, spellings_of(["same"] * 1500), np.full(1500, 0.02, np.float32))
     assert problem.solve(np.ones((1500, 1), np.float32)).sum() == pytest.approx(1, abs=0.01)
 
 

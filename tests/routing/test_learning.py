@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.deployment import eventually
-from tests.office import Office, choice
+from tests.office import choice
+from tests.routing.learning import decided, learning_office, trained, way
 from turnout.routing.training_process import QUICKER_THAN_A_START
 
 CITIES = ["Rome", "Oslo", "Lima", "Cairo", "Tokyo", "Quito"]
@@ -11,31 +11,7 @@ CITIES = ["Rome", "Oslo", "Lima", "Cairo", "Tokyo", "Quito"]
 
 @pytest.fixture
 async def office(team):
-    await team.api.patch("/api/routing/learning", json={"learning": True})
-    return await trained(await Office.of(team))
-
-
-async def learned_agent(office, content):
-    """The older classifier still answers while the newest one loads."""
-
-    async def is_learned():
-        tier, agent_id = way(await office.preview(content))
-        return tier == "learned" and agent_id
-
-    return await eventually(is_learned)
-
-
-async def trained(office):
-    async def caught_up():
-        state = await office.team.get("/api/routing/learning")
-        return state["version"] and not (state["edits"] or state["answers"])
-
-    await eventually(caught_up)
-    return office
-
-
-def way(decision):
-    return decision["tier"], decision["agent_id"]
+    return await learning_office(team)
 
 
 async def test_the_models_answers_teach_it_and_its_own_do_not(office):
@@ -57,7 +33,7 @@ async def test_one_correction_outweighs_the_model_and_a_deleted_agent_is_gone_at
     await office.correct(await office.send("My passport expired last week"), office.billing)
     await trained(office)
 
-    assert await learned_agent(office, "My passport has expired") == office.billing
+    assert await decided(office, "My passport has expired", "learned") == office.billing
     await office.team.api.delete(f"/api/agents/{office.billing}")
     assert way(await office.preview("My passport has expired")) == ("none", None)
 
@@ -71,7 +47,7 @@ async def test_an_imported_file_is_learned_in_a_process_of_its_own(office):
     assert [reply.json()["new"] for reply in replies] == [len(rows) + 1, 0]
     assert (unknown.status_code, "Legal" in unknown.json()["detail"]) == (422, True)
     await trained(office)
-    assert await learned_agent(office, "I need a visa for Lima") == office.travel
+    assert await decided(office, "I need a visa for Lima", "learned") == office.travel
 
 
 async def test_the_audit_asks_the_model_and_falls_back_to_the_learned_answer(office, monkeypatch):

@@ -7,12 +7,9 @@ from redis.asyncio import Redis
 
 from tests.deployment import deployed
 from tests.office import Office, choice
+from tests.routing.learning import way
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.intents import intent_of
-
-
-def way(decision):
-    return decision["tier"], decision["agent_id"]
 
 
 async def test_the_models_answer_is_cached_for_alike_messages(team):
@@ -68,20 +65,6 @@ async def test_a_rule_that_could_never_apply_is_refused(office, rule, cause):
     )
 
     assert (response.status_code, cause in response.json()["detail"]) == (422, True)
-
-
-async def test_two_alike_corrections_decide_a_message_until_one_is_withdrawn(team):
-    office = await Office.of(team)
-    first, second = await office.send("Invoice for the hotel"), await office.send("invoice for the HOTEL")
-
-    assert [(await office.correct(first, office.travel))["decides"] for _ in range(2)] == [False, False]
-    assert (await office.correct(second, office.travel))["decides"]
-    assert way((await team.chat("Invoice for the hotel")).decision) == ("correction", office.travel)
-    corrected = await team.items("/api/routing/decisions", was_corrected=True, agent_id=office.billing)
-    assert [each["corrected_agent_id"] for each in corrected] == [office.travel] * 2
-
-    await team.api.delete(f"/api/routing/corrections/{second['request_id']}")
-    assert way(await office.preview("Invoice for the hotel")) == ("cache", office.billing)
 
 
 async def test_a_deleted_agent_leaves_the_cache_the_rules_and_the_corrections(team):
@@ -198,3 +181,14 @@ async def test_a_ticket_that_fits_only_the_default_agent_waits_for_a_person(offi
     receipt = await office.team.deliver(office.team.jira.add_issue("Printer on fire", project="OTHER"))
 
     assert (await office.team.request(receipt.json()["request_id"]))["status"] == "unrouted"
+
+
+async def test_ignored_tickets_leave_the_share_alone_and_a_fruitless_call_is_the_models(team):
+    office = await Office.of(team)
+    for message in ("An invoice", "An invoice", "An invoice", "Something for nobody"):
+        await office.send(message)
+    story = (await team.deliver(team.jira.add_issue("A new page", issue_type="Story"))).json()
+    assert (await team.request(story["request_id"]))["status"] == "ignored"
+    (week,) = await team.items("/api/routing/stats", weeks=1)
+
+    assert (week["share_without_model"], week["tiers"]["llm"]["decisions"]) == (0.5, 2)

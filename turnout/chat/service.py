@@ -25,13 +25,14 @@ from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.intake.requests import KEY_REUSED, NewRequest, Requests, RequestView
 from turnout.llm.messages import Message
-from turnout.routing.follow_ups import is_follow_up
+from turnout.routing.follow_ups import after_reply
 from turnout.routing.tables import Decision
 from turnout.workspaces.rates import RateLimiter
 
 TITLE_CHARS = 80
-RECENT_REPLIES = 50
 SHARED = "shared"  # as a conversation's owner, which no user's id equals
+RECENT_REQUESTS = 2000  # of one key, which a front end may share among all its users
+SAME_REPLIES = 50
 
 
 class ChatMessage(NewRequest):
@@ -111,11 +112,7 @@ class Chat:
             async with self._db.write() as session:
                 await message.find(session, caller.workspace_id)
                 if dialogue and dialogue[-1].role == "assistant":
-                    mine = Request.of(caller.workspace_id).filter_by(user_id=caller.user.id)
-                    recent = await session.scalars(mine.order_by(Request.number.desc()).limit(RECENT_REPLIES))
-                    said = request.history[-1]["content"].strip()
-                    last = next((each for each in recent if (each.result or "").strip() == said), None)
-                    await _link(session, request, last)
+                    await _link(session, request, await _last_turn(session, request, request.history))
                 session.add(request)
         except IntegrityError:
             if not (first := await self._requests.earlier(request)):
@@ -242,13 +239,24 @@ async def _own(session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = 
     return conversation
 
 
+async def _last_turn(
+    session: AsyncSession, request: Request, history: Sequence[dict[str, str]]
+) -> Request | None:
+    """The sender's request that gave the last reply. Of several, one that asked the same question."""
+    asked, said = (each["content"].strip() for each in history[-2:])
+    mine = select(Request.number).filter_by(workspace_id=request.workspace_id, user_id=request.user_id)
+    recent = Request.number.in_(mine.order_by(Request.number.desc()).limit(RECENT_REQUESTS))
+    same = select(Request).where(recent, Request.result.contains(said[:1000], autoescape=True))
+    found = await session.scalars(same.order_by(Request.number.desc()).limit(SAME_REPLIES))
+    replies = [each for each in found if (each.result or "").strip() == said]
+    return max(replies, key=lambda each: each.envelope.content.strip() == asked, default=None)
+
+
 async def _link(session: AsyncSession, request: Request, last: Request | None) -> None:
-    """Tell the router who answered last, or who should have, and whether this carries on from there."""
+    """Tell the router who answered last, or who should have, and how that answer ended."""
     if last and (
         decision := await session.scalar(select(Decision).filter_by(request_id=last.id, round=last.round))
     ):
-        context = {
-            "previous_agent_id": decision.corrected_agent_id or decision.agent_id,
-            "is_follow_up": is_follow_up(request.envelope.content, last.result or ""),
-        }
-        request.envelope = request.envelope.model_copy(update=context)
+        agent_id = decision.corrected_agent_id or decision.agent_id
+        doubted = decision.doubted and not decision.was_corrected
+        request.envelope = after_reply(request.envelope, agent_id, last.result or "", doubted=doubted)

@@ -20,6 +20,8 @@ class ChannelSource(StrEnum):
 
 
 TICKET_SOURCES = (ChannelSource.JIRA_TRIGGER, ChannelSource.ISSUE_TRIGGER)
+# Where a person waits for the answer, and may write again.
+CHAT_SOURCES = frozenset({ChannelSource.CHATBOT, ChannelSource.SLACK, ChannelSource.WHATSAPP})
 
 
 class RequestEnvelope(BaseModel):
@@ -38,6 +40,8 @@ class RequestEnvelope(BaseModel):
     previous_agent_id: int | None = Field(
         None, description="The agent that answered last in the conversation."
     )
+    previous_doubted: bool = Field(False, description="The choice of that agent was in doubt.")
+    last_reply: str = Field("", description="The end of its answer.")
     is_follow_up: bool = False
     without_tools: bool = Field(False, description="The agent may only answer.")
     timestamp: datetime = Field(default_factory=now)

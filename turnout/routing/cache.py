@@ -2,10 +2,12 @@
 
 from collections import Counter
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
 from redis.asyncio import Redis
 
+from turnout.core.envelope import ChannelSource
 from turnout.core.redis import OptionalRedis
 from turnout.routing.alike import digest
 from turnout.routing.catalogue import Catalogue
@@ -42,7 +44,9 @@ class RoutingCache:
         self, catalogue: Catalogue, content: str, source: str, *, counted: bool
     ) -> RoutingDecision | None:
         async def look_up(redis: Redis) -> _Entry | None:
-            entry = _current(catalogue, await redis.get(_key(catalogue, digest(content, source))))
+            entry = _current(
+                catalogue, await redis.get(_key(catalogue.workspace_id, digest(content, source)))
+            )
             if counted:
                 await redis.incr(_counter(catalogue, "hits" if entry else "misses"))
             return entry
@@ -53,9 +57,13 @@ class RoutingCache:
         return RoutingDecision(**dict(entry) | {"tier": "cache", "cached": True, "reasoning": reasoning})
 
     async def put(self, catalogue: Catalogue, content: str, source: str, decision: RoutingDecision) -> None:
-        key = _key(catalogue, digest(content, source))
+        key = _key(catalogue.workspace_id, digest(content, source))
         entry = _Entry(**dict(decision), generation=catalogue.generation).model_dump_json()
         await self._redis.attempt(lambda redis: redis.set(key, entry, ex=self._ttl_seconds))
+
+    async def forget(self, workspace_id: UUID, content: str) -> None:
+        keys = [_key(workspace_id, digest(content, source)) for source in ChannelSource]
+        await self._redis.attempt(lambda redis: redis.delete(*keys))
 
     async def stats(self, catalogue: Catalogue) -> CacheStats:
         async def read(redis: Redis) -> CacheStats:
@@ -64,7 +72,9 @@ class RoutingCache:
             routes: Counter[int | None] = Counter()
             cursor = None
             while cursor != 0:
-                cursor, keys = await redis.scan(cursor or 0, match=_key(catalogue, "*"), count=2000)
+                cursor, keys = await redis.scan(
+                    cursor or 0, match=_key(catalogue.workspace_id, "*"), count=2000
+                )
                 entries = (_current(catalogue, value) for value in (await redis.mget(keys) if keys else ()))
                 routes.update(entry.agent_id for entry in entries if entry)
             top = [
@@ -89,8 +99,8 @@ def _current(catalogue: Catalogue, value: Any) -> _Entry | None:
     return entry if entry.generation == catalogue.generation else None
 
 
-def _key(catalogue: Catalogue, message: str) -> str:
-    return f"routing:decision:{catalogue.workspace_id}:{message}"
+def _key(workspace_id: UUID, message: str) -> str:
+    return f"routing:decision:{workspace_id}:{message}"
 
 
 def _counter(catalogue: Catalogue, name: str) -> str:

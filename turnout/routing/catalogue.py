@@ -5,6 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import defer
 
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
+from turnout.core.envelope import RequestEnvelope
 from turnout.routing.rules import Matcher, RuleView
 from turnout.routing.tables import Rule
 from turnout.workspaces.routing_state import RoutingState
@@ -29,6 +30,10 @@ class Catalogue:
     workflow_names: dict[int, str]
     triage_id: int
     rules: list[Matcher]
+
+    def previous(self, envelope: RequestEnvelope) -> int | None:
+        """The agent that answered last in the conversation, unless it has been deleted."""
+        return envelope.previous_agent_id if envelope.previous_agent_id in self.candidates else None
 
 
 class Catalogues:

@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
@@ -16,7 +17,8 @@ class RoutingDecision(View):
     confidence: float
     reasoning: str
     cached: bool = False
-    fallback: bool = Field(False, description="No agent fitted, so the default one got the message.")
+    fallback: bool = Field(False, description="No agent was chosen, so the last or the default one got it.")
+    doubted: bool = Field(False, description="It may well be wrong, so the next turn does not inherit it.")
     intent_category: str = "GENERAL"
     tier: Tier
 
@@ -42,3 +44,10 @@ class RoutingDecision(View):
     @classmethod
     def nowhere(cls, reasoning: str) -> "RoutingDecision":
         return cls(route_type=None, confidence=0, reasoning=reasoning, tier="none")
+
+
+@dataclass(frozen=True)
+class TierResult:
+    decision: RoutingDecision
+    final: bool = True  # if not, the model is asked, and the decision stands only if that fails
+    ignored: bool = False

@@ -1,6 +1,9 @@
-"""Tells, from English wording, a message that means nothing without the one before it."""
+"""What a turn knows of the one before it, and the English follow-ups that need no learning."""
 
 import re
+
+from turnout.core.envelope import RequestEnvelope
+from turnout.routing.excerpts import ending
 
 _MAX_WORDS = 8
 _SMALL_TALK = frozenset(
@@ -17,8 +20,21 @@ _CARRIES_ON = re.compile(r"(and|but|or|also|what about|how about|same|yes|yeah|n
 _MAX_OTHER_WORDS = 1
 
 
+def after_reply(
+    envelope: RequestEnvelope, agent_id: int | None, reply: str, *, doubted: bool = False
+) -> RequestEnvelope:
+    """The envelope of a message that follows this agent's reply."""
+    context = {
+        "previous_agent_id": agent_id,
+        "previous_doubted": doubted,
+        "last_reply": ending(reply),
+        "is_follow_up": is_follow_up(envelope.content, reply),
+    }
+    return envelope.model_copy(update=context)
+
+
 def is_follow_up(message: str, last_reply: str) -> bool:
-    """Errs towards no: the model tier sees the last exchange too, and knows the rest."""
+    """Errs towards no: the rest is learned from the model tier, which sees the last exchange too."""
     words = re.findall(r"[\w']+", message[:200].lower().replace("\u2019", "'"))
     other = [word for word in words if word not in _SMALL_TALK and word not in _POINTS_BACK]
     # In a script with no spaces, one "word" is a sentence.

@@ -1,4 +1,5 @@
 import asyncio
+import random
 from contextlib import suppress
 from uuid import UUID
 
@@ -6,11 +7,13 @@ import structlog
 from sqlalchemy import select
 
 from turnout.core.db.database import Database
+from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import TurnoutError
 from turnout.llm.embeddings import Embeddings
+from turnout.llm.encoder import Encoder
 from turnout.routing import learned
 from turnout.routing.catalogue import Catalogue
-from turnout.routing.learned import Classifier
+from turnout.routing.learned import Classifier, Exchange
 from turnout.routing.tables import StoredClassifier
 from turnout.workspaces.routing_state import RoutingState
 
@@ -18,6 +21,23 @@ WAIT_SECONDS = 5  # for a first load, or for an embeddings endpoint; then the mo
 MAX_EXAMPLES_IN_MEMORY = 50_000
 
 log = structlog.get_logger(__name__)
+
+
+def advise(
+    classifier: Classifier | None,
+    encoder: Encoder,
+    catalogue: Catalogue,
+    envelope: RequestEnvelope,
+    audit_share: float,
+    chance: random.Random | None = None,
+) -> learned.Advice:
+    routes = {str(id): candidate.name for id, candidate in catalogue.candidates.items()}
+    text, previous = envelope.content, catalogue.previous(envelope)
+    after = Exchange(str(previous), envelope.last_reply, envelope.previous_doubted) if previous else None
+    vector = encoder.encode([text])[0]
+    return learned.decide(
+        classifier, text, vector, routes=routes, after=after, audit_share=audit_share, chance=chance
+    )
 
 
 class LearnedTier:
@@ -30,28 +50,23 @@ class LearnedTier:
         self._loading: dict[UUID, tuple[int, asyncio.Task[None]]] = {}
 
     async def consult(
-        self, state: RoutingState, catalogue: Catalogue, text: str, *, audit_share: float
+        self, state: RoutingState, catalogue: Catalogue, envelope: RequestEnvelope, *, audit_share: float
     ) -> learned.Advice | None:
         """None if the tier is off, untrained or without its encoder."""
         if state.learning and state.version:
             with suppress(TimeoutError, TurnoutError):
                 async with asyncio.timeout(WAIT_SECONDS):
-                    return await self._consult(state, catalogue, text, audit_share)
+                    return await self._consult(state, catalogue, envelope, audit_share)
         return None
 
     async def _consult(
-        self, state: RoutingState, catalogue: Catalogue, text: str, audit_share: float
+        self, state: RoutingState, catalogue: Catalogue, envelope: RequestEnvelope, audit_share: float
     ) -> learned.Advice | None:
         encoder = await self._embeddings.require()
         classifier = await self._classifier(state)
         if classifier is None or classifier.encoder != encoder.identity:
             return None
-        routes = {str(id): candidate.name for id, candidate in catalogue.candidates.items()}
-        return await asyncio.to_thread(
-            lambda: learned.decide(
-                classifier, text, encoder.encode([text])[0], routes=routes, audit_share=audit_share
-            )
-        )
+        return await asyncio.to_thread(advise, classifier, encoder, catalogue, envelope, audit_share)
 
     async def _classifier(self, state: RoutingState) -> Classifier | None:
         workspace_id = state.workspace_id
@@ -74,7 +89,7 @@ class LearnedTier:
         except TurnoutError as error:
             log.warning("A classifier could not be loaded", workspace=str(workspace_id), because=str(error))
             self._loading.pop(workspace_id, None)
-        while sum(each.size for each in self._loaded.values()) > MAX_EXAMPLES_IN_MEMORY:
+        while sum(each.vectors_held for each in self._loaded.values()) > MAX_EXAMPLES_IN_MEMORY:
             oldest = next(iter(self._loaded))
             del self._loaded[oldest]
             self._loading.pop(oldest, None)

@@ -1,22 +1,26 @@
 """How people teach the router: corrections, imported examples, and the learned tier's switch."""
 
 import asyncio
-from collections import Counter
 from datetime import datetime
+from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel, Field
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.tables import Agent
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
+from turnout.core.envelope import RequestEnvelope
 from turnout.core.errors import Conflict, NotFound
 from turnout.core.fields import Id, Input, View
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
 from turnout.routing.alike import digest
+from turnout.routing.cache import RoutingCache
+from turnout.routing.corrections import agreed_on, made_for
+from turnout.routing.excerpts import is_brief
 from turnout.routing.follow_ups import is_follow_up
 from turnout.routing.labelled import parse_labelled
 from turnout.routing.learned import Source
@@ -24,13 +28,14 @@ from turnout.routing.tables import MAX_LESSON_CHARS, Decision, Lesson
 from turnout.workspaces.changes import record
 from turnout.workspaces.routing_state import RoutingState, count
 
-CORRECTIONS_THAT_DECIDE = 2
+Scope = Literal["everyone", "you", "conversation", "nobody"]
 
-_CORRECTIONS = (
-    select(Lesson.agent_id)
-    .filter_by(workspace_id=bindparam("workspace"), message_hash=bindparam("hash"), source=Source.CORRECTION)
-    .order_by(Lesson.id.desc())
-)
+_EFFECTS: dict[Scope, str] = {
+    "everyone": "This message now goes to {agent} for everyone.",
+    "you": "This message now goes to {agent} for you. A second correction makes it hold for everyone.",
+    "conversation": "This conversation now carries on with {agent}. A follow-up has no route of its own.",
+    "nobody": "It went to {agent}, so there is nothing to correct.",
+}
 
 
 class NewCorrection(Input):
@@ -39,7 +44,9 @@ class NewCorrection(Input):
 
 
 class CorrectionView(NewCorrection):
-    decides: bool = Field(description="Alike messages now go to this agent for good.")
+    decides: bool = Field(description="Alike messages now go to this agent for everyone.")
+    holds_for: Scope
+    effect: str = Field(description="The same in a sentence, for whoever made the correction.")
 
 
 class Imported(BaseModel):
@@ -60,52 +67,48 @@ class LearningView(View):
     answers: int = Field(description="Answers of the model that it has yet to learn.")
 
 
-async def corrected_agent(session: AsyncSession, workspace_id: UUID, content: str) -> int | None:
-    """Of the agents that enough corrections name for this message, the one that was named last."""
-    named = await session.scalars(_CORRECTIONS, {"workspace": workspace_id, "hash": digest(content)})
-    return next((id for id, times in Counter(named).items() if times >= CORRECTIONS_THAT_DECIDE), None)
-
-
 def lesson(workspace_id: UUID, source: Source, text: str, agent_id: int | None) -> dict[str, object]:
     message = {"text": text[:MAX_LESSON_CHARS], "message_hash": digest(text)}
     return {"workspace_id": workspace_id, "source": source, "agent_id": agent_id, **message}
 
 
+def lesson_from(envelope: RequestEnvelope, source: Source, agent_id: int | None) -> Lesson:
+    return Lesson(
+        **lesson(envelope.workspace_id, source, envelope.content, agent_id),
+        previous_agent_id=envelope.previous_agent_id,
+        last_reply=envelope.last_reply or None,
+    )
+
+
 class Lessons:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, cache: RoutingCache) -> None:
         self._db = db
+        self._cache = cache
 
     async def correct(self, caller: Caller, new: NewCorrection) -> CorrectionView:
-        """A request has one correction: a later one replaces it."""
-        workspace_id = caller.workspace_id
+        """A request has one correction, of its latest decision: a later one replaces it."""
         async with self._db.write() as session:
             request = await Request.sent_by(session, caller, new.request_id, lock=True)
-            await Agent.find(session, workspace_id, new.correct_agent_id)
+            agent = await Agent.find(session, caller.workspace_id, new.correct_agent_id)
             decision = await session.scalar(
                 select(Decision).filter_by(request_id=request.id, round=request.round)
             )
             if decision is None:
                 raise Conflict("That request has not been routed, so there is nothing to correct.")
-            decision.was_corrected, decision.corrected_agent_id = True, new.correct_agent_id
-            content = request.envelope.content
-            # "Yes" belongs to no agent, whichever should have had it this time.
-            if decision.tier != "conversation" and not is_follow_up(content, last_reply=""):
-                await session.execute(delete(Lesson).filter_by(corrected_request_id=request.id))
-                taught = lesson(workspace_id, Source.CORRECTION, content, new.correct_agent_id)
-                session.add(Lesson(**taught, corrected_request_id=request.id))
-                await count(session, workspace_id, edits=1)
-            decides = await corrected_agent(session, workspace_id, content) == new.correct_agent_id
-        return CorrectionView(**dict(new), decides=decides)
+            await _withdraw(session, request)
+            if decision.agent_id != agent.id:
+                marked = update(Decision).filter_by(id=decision.id)
+                await session.execute(marked.values(was_corrected=True, corrected_agent_id=agent.id))
+            scope = await _teach(session, caller, request.envelope, decision.agent_id, agent.id)
+        if scope in ("you", "everyone"):
+            await self._cache.forget(caller.workspace_id, request.envelope.content)
+        effect = _EFFECTS[scope].format(agent=agent.name)
+        return CorrectionView(**dict(new), decides=scope == "everyone", holds_for=scope, effect=effect)
 
     async def withdraw(self, caller: Caller, request_id: UUID) -> None:
         async with self._db.write() as session:
-            await Request.sent_by(session, caller, request_id, lock=True)
-            corrected = update(Decision).filter_by(request_id=request_id, was_corrected=True)
-            restored = corrected.values(was_corrected=False, corrected_agent_id=None).returning(Decision.id)
-            if not await session.scalar(restored):
+            if not await _withdraw(session, await Request.sent_by(session, caller, request_id, lock=True)):
                 raise NotFound("That request has no correction.")
-            await session.execute(delete(Lesson).filter_by(corrected_request_id=request_id))
-            await count(session, caller.workspace_id, edits=1)
 
     async def import_examples(self, caller: Caller, content: bytes, file_name: str) -> Imported:
         """The routes are agents' names. A message that is there already takes its new route."""
@@ -151,3 +154,37 @@ class Lessons:
             before, state.learning = {"learning": state.learning}, changes.learning
             record(session, caller, "changed", "option", None, "routing", before=before, after=dict(changes))
         return LearningView.model_validate(state)
+
+
+async def _teach(
+    session: AsyncSession, caller: Caller, envelope: RequestEnvelope, chosen: int | None, right: int
+) -> Scope:
+    taught = lesson_from(envelope, Source.CORRECTION, right)
+    if envelope.previous_agent_id == chosen and chosen and is_brief(envelope.content):
+        # It may be a "yes" that inherited a mistake. As a turn that stayed, it takes over no conversation.
+        taught.previous_agent_id = right
+    if chosen == right:
+        # No mistake was made, but this may second the correction that prevented it.
+        if all(
+            each.agent_id != right for each in await made_for(session, envelope, taught.previous_agent_id)
+        ):
+            return "nobody"
+    elif is_follow_up(envelope.content, last_reply=""):
+        return "conversation"  # "yes" belongs to no agent, whichever should have had it this time
+    taught.corrected_request_id, taught.user_id = envelope.id, caller.user.id
+    session.add(taught)
+    await session.flush()
+    await count(session, caller.workspace_id, edits=1)
+    agreed = agreed_on(await made_for(session, envelope, taught.previous_agent_id))
+    return "everyone" if agreed == right else "you"
+
+
+async def _withdraw(session: AsyncSession, request: Request) -> bool:
+    """Whether there was a correction."""
+    corrected = update(Decision).filter_by(request_id=request.id, was_corrected=True)
+    restored = corrected.values(was_corrected=False, corrected_agent_id=None).returning(Decision.id)
+    was_marked = await session.scalar(restored)
+    taught = delete(Lesson).filter_by(corrected_request_id=request.id).returning(Lesson.id)
+    if was_taught := await session.scalar(taught):
+        await count(session, request.workspace_id, edits=1)
+    return bool(was_marked or was_taught)

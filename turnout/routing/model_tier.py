@@ -34,6 +34,7 @@ Reply with a JSON object. "agent_id": the agent's number, or null if none fits. 
 "orchestrate": true only if the message asks for separate jobs from several agents. \
 "confidence": from 0 to 1. "reasoning": one short sentence."""
 _AFTER_AN_EXCHANGE = ' "follow_up": true if the message means nothing without the earlier exchange.'
+_AFTER_AN_AGENT = " Agent number {id} gave that answer, and keeps a message that carries on its subject."
 
 
 class Choice(BaseModel):
@@ -47,7 +48,7 @@ class Choice(BaseModel):
 @dataclass(frozen=True)
 class Answer:
     decision: RoutingDecision
-    lasting: bool = False  # sure, and true of the message alone: fit to cache and to learn from
+    sure: bool = False  # fit to learn from
 
 
 def agent_list(catalogue: Catalogue, room: int) -> str:
@@ -65,12 +66,13 @@ class ModelTier:
     async def ask(
         self, catalogue: Catalogue, envelope: RequestEnvelope, history: Sequence[Message]
     ) -> Answer:
-        settings, previous = self._settings, envelope.previous_agent_id in catalogue.agent_names
+        settings, previous = self._settings, catalogue.previous(envelope)
         task = _TASK.format(agents=agent_list(catalogue, settings.max_prompt_chars // 2))
         message = f"Message:\n{markdown.block(envelope.content[:MESSAGE_CHARS])}"
-        if previous:
+        if any(each.role == "assistant" for each in history):
+            task += _AFTER_AN_EXCHANGE + (_AFTER_AN_AGENT.format(id=previous) if previous else "")
             exchange = "\n".join(f"{each.role}: {each.content[:CONTEXT_CHARS]}" for each in history[-2:])
-            task, message = task + _AFTER_AN_EXCHANGE, f"Earlier:\n{markdown.block(exchange)}\n\n{message}"
+            message = f"Earlier:\n{markdown.block(exchange)}\n\n{message}"
         prompt = [Message(role="system", content=task), Message(role="user", content=message)]
         account = Account(envelope.workspace_id, "routing", request_id=envelope.id)
         try:
@@ -92,14 +94,10 @@ class ModelTier:
             redact(" ".join(choice.reasoning.split()))[:REASONING_CHARS] or "The model gave no reason."
         )
         if choice.follow_up and previous:
-            return Answer(
-                RoutingDecision.to(
-                    "llm",
-                    f"A follow-up. {reasoning}",
-                    agent_id=envelope.previous_agent_id,
-                    confidence=choice.confidence,
-                )
+            stays = RoutingDecision.to(
+                "llm", f"A follow-up. {reasoning}", agent_id=previous, confidence=choice.confidence
             )
+            return Answer(stays, sure=choice.confidence >= settings.routing_threshold)
         if choice.confidence < settings.routing_threshold:
             unsure = f"The model was unsure (confidence {choice.confidence:.2f}): {reasoning}"
             return Answer(RoutingDecision.nowhere(unsure))
@@ -111,7 +109,7 @@ class ModelTier:
             decision = RoutingDecision.to("llm", reasoning, agent_id=agent_id, confidence=choice.confidence)
         else:
             decision = RoutingDecision.nowhere(f"The model found no agent for it: {reasoning}")
-        return Answer(decision, lasting=True)
+        return Answer(decision, sure=not choice.follow_up)  # of an answer whose agent is unknown
 
 
 def _agent_named(catalogue: Catalogue, named: int | str | None) -> int | None:

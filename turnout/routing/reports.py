@@ -1,12 +1,11 @@
 """The decision log, and what it adds up to."""
 
-from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 from uuid import UUID
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
+from sqlalchemy import case, exists, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller
@@ -16,6 +15,7 @@ from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.envelope import ChannelSource
 from turnout.core.fields import Id
 from turnout.core.payloads import Tier
+from turnout.core.requests import Request
 from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
 from turnout.routing.decision import RoutingDecision
@@ -46,6 +46,7 @@ class DecisionView(RoutingDecision):
     audit_agreed: bool | None
     was_corrected: bool
     corrected_agent_id: int | None
+    replayed: bool = Field(False, description="A later decision has replaced it, and takes any correction.")
     created_at: datetime
 
 
@@ -62,7 +63,7 @@ class Week(BaseModel):
     decisions: int
     tiers: dict[Tier, TierFigures]
     share_without_model: float | None = Field(
-        description="Of the decisions that the sender left to the router."
+        description="Of the decisions that the sender left to the router, without ignored tickets."
     )
     mean_latency_ms: float | None
     model_cost_usd: float
@@ -83,9 +84,16 @@ class RoutingReports:
         query = Decision.of(caller.workspace_id).filter_by(**equal)
         query = query.where(Decision.confidence.between(wanted.min_confidence or 0, highest))
         async with self._db.read() as session:
-            return await read_page(
+            page = await read_page(
                 session, query, Decision.id, paging, DecisionView.model_validate, newest_first=True
             )
+            older = select(Decision.id).join(Request).where(Decision.round < Request.round)
+            replayed = set(
+                await session.scalars(older.where(Decision.id.in_(each.id for each in page.items)))
+            )
+        for each in page.items:
+            each.replayed = each.id in replayed
+        return page
 
     async def weeks(self, caller: Caller, weeks: int) -> Page[Week]:
         """The oldest first, ending with this week."""
@@ -119,19 +127,33 @@ async def _price(session: AsyncSession, workspace_id: UUID) -> float | None:
 async def _figures(
     session: AsyncSession, workspace_id: UUID, start: datetime, end: datetime, price: float | None
 ) -> Week:
+    # Of the requests that went nowhere, some cost a model call, and some were never to be routed.
+    nowhere = Decision.tier == "none"
+    paid = exists().where(ModelCall.request_id == Decision.request_id, ModelCall.purpose == "routing")
+    ignored = exists().where(Request.id == Decision.request_id, Request.status == "ignored")
+    each = (
+        select(
+            case((nowhere & paid, "llm"), else_=Decision.tier).label("tier"),
+            or_(Decision.tier == "override", nowhere & ignored).label("exempt"),
+            *(Decision.fallback, Decision.latency_ms, Decision.was_corrected, Decision.audit_agreed),
+        )
+        .where(Decision.workspace_id == workspace_id, Decision.created_at >= start, Decision.created_at < end)
+        .subquery()
+        .c
+    )
     by_tier = select(
-        Decision.tier,
+        each.tier,
         func.count().label("decisions"),
-        func.count().filter(~Decision.fallback).label("fitted"),
-        func.sum(Decision.latency_ms).label("latency"),
-        func.count().filter(Decision.was_corrected).label("corrected"),
-        func.count(Decision.audit_agreed).label("audited"),
-        func.count().filter(Decision.audit_agreed.is_(True)).label("agreed"),
-    ).where(Decision.workspace_id == workspace_id, Decision.created_at >= start, Decision.created_at < end)
-    rows = (await session.execute(by_tier.group_by(Decision.tier))).all()
-    decisions = Counter({row.tier: row.decisions for row in rows})
-    total, audited = decisions.total(), sum(row.audited for row in rows)
-    routed = total - decisions["override"]
+        func.count().filter(~each.exempt).label("routed"),
+        func.count().filter(~each.fallback).label("fitted"),
+        func.sum(each.latency_ms).label("latency"),
+        func.count().filter(each.was_corrected, ~each.exempt).label("corrected"),
+        func.count(each.audit_agreed).label("audited"),
+        func.count().filter(each.audit_agreed.is_(True)).label("agreed"),
+    )
+    rows = (await session.execute(by_tier.group_by(each.tier))).all()
+    total, routed = sum(row.decisions for row in rows), sum(row.routed for row in rows)
+    audited = sum(row.audited for row in rows)
     avoided = sum(row.fitted for row in rows if row.tier in _INSTEAD_OF_A_MODEL)
     in_week = (
         (ModelCall.workspace_id == workspace_id)
@@ -153,7 +175,7 @@ async def _figures(
         mean_latency_ms=_ratio(sum(row.latency for row in rows), total),
         model_cost_usd=(await usage_of(session, in_week & (ModelCall.purpose == "routing"))).cost_usd,
         cost_avoided_usd=None if price is None else avoided * price,
-        correction_rate=_ratio(sum(row.corrected for row in rows if row.tier != "override"), routed),
+        correction_rate=_ratio(sum(row.corrected for row in rows), routed),
         audited=audited,
         audit_agreement=_ratio(sum(row.agreed for row in rows), audited),
     )

@@ -3,6 +3,7 @@
 from uuid import UUID
 
 import structlog
+from pydantic import Field
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -11,9 +12,9 @@ from turnout.core import metrics
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.envelope import TICKET_SOURCES, ChannelSource, RequestEnvelope
+from turnout.core.envelope import CHAT_SOURCES, TICKET_SOURCES, ChannelSource, RequestEnvelope
 from turnout.core.errors import NotConfigured
-from turnout.core.fields import Input, Prose
+from turnout.core.fields import Id, Input, Prose
 from turnout.core.jobs import RequestJob
 from turnout.core.payloads import Route, Tier
 from turnout.core.redaction import redact
@@ -22,13 +23,14 @@ from turnout.core.streams import ASKING_MODEL, Streams
 from turnout.routing.alike import digest
 from turnout.routing.cache import CacheStats, RoutingCache
 from turnout.routing.catalogue import Catalogue, Catalogues
-from turnout.routing.decision import RoutingDecision
-from turnout.routing.free_tiers import FreeTiers, TierResult
+from turnout.routing.decision import RoutingDecision, TierResult
+from turnout.routing.follow_ups import after_reply
+from turnout.routing.free_tiers import FreeTiers
 from turnout.routing.intents import intent_of
 from turnout.routing.learned import Source
-from turnout.routing.lessons import lesson
+from turnout.routing.lessons import lesson_from
 from turnout.routing.model_tier import ModelTier
-from turnout.routing.tables import Decision, Lesson
+from turnout.routing.tables import Decision
 from turnout.workspaces.routing_state import RoutingState, count
 
 EXCERPT_CHARS = 200
@@ -45,6 +47,12 @@ log = structlog.get_logger(__name__)
 class Preview(Input):
     content: Prose
     source: ChannelSource = ChannelSource.API
+    previous_agent_id: Id | None = Field(None, description="To try a later turn: who answered last.")
+    last_reply: Prose | None = None
+
+
+class PreviewedDecision(RoutingDecision):
+    asks_model: bool = Field(description="No free tier decides, so the model would.")
 
 
 class Router:
@@ -87,14 +95,14 @@ class Router:
             answer = await self._model_tier.ask(catalogue, envelope, history)
         except NotConfigured as error:  # a way to run, not a failure
             return await self.give_up(job, str(error))
-        decision = _with_fallback(answer.decision, catalogue, envelope, "llm")
-        if answer.lasting and decision.route_type:
-            # The cache is everybody's, and the model's reason may quote this person's conversation.
-            shared = decision.model_copy(update={"reasoning": "It was in a conversation."} if history else {})
-            await self._cache.put(catalogue, envelope.content, envelope.source, shared)
-        agreed = answer.decision.agent_id == audited_agent_id if audited_agent_id else None
+        decision = answer.decision
+        agreed = decision.agent_id == audited_agent_id if audited_agent_id else None
+        if answer.sure:
+            tiers = self._free_tiers.by_message(state)
+            decision = await tiers.remember(catalogue, envelope, decision, in_private=bool(history))
+        decision = _with_fallback(decision, catalogue, envelope, "llm", sure=answer.sure)
         return await self._record(
-            request, catalogue, TierResult(decision), teaches=answer.lasting and state.learning, agreed=agreed
+            request, catalogue, TierResult(decision), teaches=answer.sure and state.learning, agreed=agreed
         )
 
     async def give_up(self, job: RequestJob, reason: str) -> Route:
@@ -119,7 +127,7 @@ class Router:
             request, catalogue, TierResult(RoutingDecision.nowhere(f"Routing failed: {reason}"))
         )
 
-    async def preview(self, caller: Caller, preview: Preview) -> RoutingDecision:
+    async def preview(self, caller: Caller, preview: Preview) -> PreviewedDecision:
         """What the free tiers would decide. Nothing is dispatched, counted or learned."""
         envelope = RequestEnvelope(
             source=preview.source,
@@ -127,13 +135,20 @@ class Router:
             user=caller.user,
             workspace_id=caller.workspace_id,
         )
+        if preview.previous_agent_id:
+            envelope = after_reply(envelope, preview.previous_agent_id, redact(preview.last_reply or ""))
         async with self._db.read() as session:
             state = await session.get_one(RoutingState, caller.workspace_id)
             catalogue = await self._catalogues.of(session, state)
             result = await self._free_tiers.decide(session, state, catalogue, envelope, trial=True)
-        if not result.final:
-            result.decision.reasoning += " The model would be asked."
-        return _described(result.decision, catalogue, envelope)
+        decision = result.decision
+        if result.final:
+            decision = _with_fallback(decision, catalogue, envelope, "rule")
+        else:
+            decision.reasoning += " The model would be asked."
+        return PreviewedDecision(
+            **dict(_described(decision, catalogue, envelope)), asks_model=not result.final
+        )
 
     async def catalogue(self, workspace_id: UUID) -> Catalogue:
         async with self._db.read() as session:
@@ -189,7 +204,7 @@ class Router:
             await session.execute(insert(Decision), audit | decision.model_dump())
             if teaches:
                 agent_id = None if decision.fallback else decision.agent_id
-                session.add(Lesson(**lesson(request.workspace_id, Source.MODEL, envelope.content, agent_id)))
+                session.add(lesson_from(envelope, Source.MODEL, agent_id))
                 await count(session, request.workspace_id, answers=1)
         metrics.DECISION_SECONDS.labels(decision.tier).observe(seconds)
         await self._streams.publish(request.id, f"decision:{request.round}", decision.model_dump_json())
@@ -199,10 +214,16 @@ class Router:
 
 
 def _with_fallback(
-    decision: RoutingDecision, catalogue: Catalogue, envelope: RequestEnvelope, tier: Tier
+    decision: RoutingDecision,
+    catalogue: Catalogue,
+    envelope: RequestEnvelope,
+    tier: Tier,
+    *,
+    sure: bool = False,
 ) -> RoutingDecision:
-    """Somebody waits for the answer to a chat message, so the default agent takes what nobody else does.
+    """Somebody waits for the answer to a chat message, so the last or the default agent takes what is left.
 
+    If the model is `sure` that no agent fits, it is the default one.
     A ticket is better off in the unrouted queue, where a person will see it.
     """
     is_a_guess = (
@@ -210,11 +231,14 @@ def _with_fallback(
     )
     if is_a_guess and envelope.source in TICKET_SOURCES:
         return RoutingDecision.nowhere("No trigger or rule applies, and no agent but the default one fits.")
-    if decision.route_type or envelope.source not in (ChannelSource.CHATBOT, ChannelSource.SLACK):
+    if decision.route_type or envelope.source not in CHAT_SOURCES:
         return decision
-    reasoning = f"{decision.reasoning} The default agent takes it."
-    default = RoutingDecision.to(tier, reasoning, agent_id=catalogue.default_agent_id, confidence=0)
-    return default.model_copy(update={"fallback": True})
+    previous = None if sure else catalogue.previous(envelope)
+    taker = "The agent that answered last keeps it." if previous else "The default agent takes it."
+    fallback = RoutingDecision.to(
+        tier, f"{decision.reasoning} {taker}", agent_id=previous or catalogue.default_agent_id, confidence=0
+    )
+    return fallback.model_copy(update={"fallback": True, "doubted": not sure})
 
 
 def _described(decision: RoutingDecision, catalogue: Catalogue, envelope: RequestEnvelope) -> RoutingDecision:

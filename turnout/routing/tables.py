@@ -1,10 +1,11 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint
+from pydantic import BaseModel
+from sqlalchemy import JSON, ForeignKey, Index, Text, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column
 
-from turnout.core.db.base import IDS_NEVER_REUSED, Owned, Table
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
 from turnout.core.payloads import Tier
 from turnout.routing.decision import RouteType
 
@@ -41,6 +42,7 @@ class Decision(Owned):
     reasoning: Mapped[str]
     cached: Mapped[bool]
     fallback: Mapped[bool]
+    doubted: Mapped[bool] = mapped_column(server_default=false())
     intent_category: Mapped[str]
     latency_ms: Mapped[float]
     audit_agreed: Mapped[bool | None]  # set if the model was asked although the learned tier was sure
@@ -82,11 +84,11 @@ class Rule(Owned):
 
 
 class Lesson(Owned):
-    """A message and its agent: the model tier's answer, an imported example or a correction."""
+    """A message and its agent: the model tier's answer, a review of one, an import or a correction."""
 
     __tablename__ = "routing_lessons"
     __table_args__ = (Index(None, "workspace_id", "message_hash"), Index(None, "agent_id"), IDS_NEVER_REUSED)
-    noun = "correction"
+    noun = "example"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     source: Mapped[str]
@@ -94,6 +96,15 @@ class Lesson(Owned):
     message_hash: Mapped[str]
     agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id", ondelete="CASCADE"))
     corrected_request_id: Mapped[UUID | None] = mapped_column(unique=True)  # it outlives the request
+    user_id: Mapped[str | None]  # who made the correction
+    previous_agent_id: Mapped[int | None]  # inside a conversation; it outlives the agent
+    last_reply: Mapped[str | None]
+
+
+class StoredSuspect(BaseModel):
+    lesson_id: int
+    rival_agent_id: int | None
+    lead: float
 
 
 class StoredClassifier(Table):
@@ -101,6 +112,7 @@ class StoredClassifier(Table):
 
     workspace_id: Mapped[UUID] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
     content: Mapped[bytes]
+    suspects: Mapped[list[StoredSuspect] | None] = mapped_column(Document(list[StoredSuspect]))
 
 
 class StoredVector(Table):

@@ -4,12 +4,12 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 import numpy as np
 import structlog
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import Row, delete, insert, select, update
 
 from turnout.agents.tables import DEFAULT_EXAMPLES, Agent
 from turnout.core.db.base import now
@@ -21,7 +21,7 @@ from turnout.llm.embeddings import Embeddings
 from turnout.llm.encoder import Encoder, Vectors
 from turnout.routing import learned
 from turnout.routing.learned import Example, Source
-from turnout.routing.tables import MAX_LESSON_CHARS, Lesson, StoredClassifier, StoredVector
+from turnout.routing.tables import MAX_LESSON_CHARS, Lesson, StoredClassifier, StoredSuspect, StoredVector
 from turnout.routing.training_process import train_apart
 from turnout.workspaces.routing_state import RoutingState, count
 
@@ -60,24 +60,33 @@ class Trainer:
         encoder = await self._embeddings.require()
         async with self._db.read() as session:
             before = await session.get_one(RoutingState, workspace_id)
-        examples = await self._examples(workspace_id)
-        content = None
+        examples, lesson_ids = await self._examples(workspace_id)
+        stored = None
         if any(example.route for example in examples):
             vectors = await self._vectors(workspace_id, encoder, [example.text for example in examples])
-            content = await train_apart(examples, vectors, encoder.identity)
+            content, found = await train_apart(examples, vectors, encoder.identity)
+            suspects = [
+                StoredSuspect(
+                    lesson_id=lesson_ids[each.row],
+                    rival_agent_id=int(each.rival) if each.rival else None,
+                    lead=each.lead,
+                )
+                for each in found
+            ]
+            stored = StoredClassifier(workspace_id=workspace_id, content=content, suspects=suspects)
         async with self._db.write() as session:
             await count(
                 session,
                 workspace_id,
                 edits=-before.edits,
                 answers=-before.answers,
-                version=int(bool(content)),
+                version=int(bool(stored)),
             )
             facts = {"encoder": encoder.identity, "trained_on": len(examples), "trained_at": now()}
             await session.execute(update(RoutingState).filter_by(workspace_id=workspace_id).values(facts))
-            if content:
+            if stored:
                 await session.execute(delete(StoredClassifier).filter_by(workspace_id=workspace_id))
-                session.add(StoredClassifier(workspace_id=workspace_id, content=content))
+                session.add(stored)
         return f"Trained on {len(examples):,} examples"
 
     async def _due(self) -> list[RoutingState]:
@@ -98,27 +107,29 @@ class Trainer:
             )
         ]
 
-    async def _examples(self, workspace_id: UUID) -> list[Example]:
-        """Those that training uses. The model's answers that it has no room for are forgotten."""
+    async def _examples(self, workspace_id: UUID) -> tuple[list[Example], dict[int, int]]:
+        """Those that training uses, and the lesson's id for each position that has an answer of the model's.
+
+        The answers that it has no room for are forgotten.
+        """
         examples, answer_ids = [], {}
         async with self._db.scan() as session:
             for agent in await session.scalars(Agent.of(workspace_id)):
                 examples += await asyncio.to_thread(_given_with, agent)
-            columns = select(Lesson.id, Lesson.text, Lesson.agent_id, Lesson.source, Lesson.created_at)
-            async for rows in (await session.stream(columns.filter_by(workspace_id=workspace_id))).partitions(
-                BATCH
-            ):
-                for id, text, agent_id, source, at in rows:
-                    if source == Source.MODEL:
-                        answer_ids[len(examples)] = id
-                    examples.append(
-                        Example(text, str(agent_id) if agent_id else None, Source(source), at.timestamp())
-                    )
-        kept = await asyncio.to_thread(learned.select, examples)
+            lessons = await session.stream(select(Lesson.__table__).filter_by(workspace_id=workspace_id))
+            async for rows in lessons.partitions(BATCH):
+                for row in rows:
+                    if row.source == Source.MODEL:
+                        answer_ids[len(examples)] = row.id
+                    examples.append(_taught_by(row))
+        kept = await asyncio.to_thread(learned.in_use, examples)
         for dropped in _batches([answer_ids[row] for row in answer_ids.keys() - set(kept)]):
-            async with self._db.write() as session:
-                await session.execute(delete(Lesson).where(Lesson.id.in_(dropped)))
-        return [examples[row] for row in kept]
+            async with self._db.write() as session:  # one may have been reviewed since
+                await session.execute(
+                    delete(Lesson).filter_by(source=Source.MODEL).where(Lesson.id.in_(dropped))
+                )
+        ids = {place: answer_ids[row] for place, row in enumerate(kept) if row in answer_ids}
+        return [examples[row] for row in kept], ids
 
     async def _vectors(self, workspace_id: UUID, encoder: Encoder, texts: list[str]) -> Vectors:
         keys = [hashlib.sha256(f"{encoder.identity} {text}".encode()).hexdigest()[:32] for text in texts]
@@ -153,6 +164,12 @@ def _given_with(agent: Agent) -> list[Example]:
     inborn = [each for each in written if each.text in DEFAULT_EXAMPLES]
     added = [each for each in written if each.text not in DEFAULT_EXAMPLES]
     return [Example(each.text, route, Source.TOPIC, at) for each in described + inborn] + added
+
+
+def _taught_by(lesson: Row[Any]) -> Example:
+    route, previous = (str(id) if id else None for id in (lesson.agent_id, lesson.previous_agent_id))
+    at = lesson.created_at.timestamp()
+    return Example(lesson.text, route, Source(lesson.source), at, previous, lesson.last_reply or "")
 
 
 def _batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -19,7 +19,10 @@ on("keydown", AT_ONCE, (list, { key, altKey }) => {
 on("change", AT_ONCE, (list) => byArrow || list.form.requestSubmit());
 
 on("focusin", "[data-options]", (list) => {
-  if (list.length === 1) list.append(document.getElementById(list.dataset.options).content.cloneNode(true));
+  if (list.length > 1) return;
+  const { children } = document.getElementById(list.dataset.options).content.cloneNode(true);
+  list.append(...children);
+  list.querySelector(`option[value="${list.dataset.except}"]`)?.remove();
 });
 
 on("click", "[data-add-row]", (button) => {

@@ -3,7 +3,7 @@
 import io
 import math
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array
 
 from turnout.core.errors import Conflict, Malformed
-from turnout.llm.encoder import Vectors
-from turnout.routing.learned.probation import Closeness, closeness, is_near
+from turnout.llm.encoder import Vectors, unit_rows
+from turnout.routing.learned.probation import ENOUGH_EXAMPLES, Closeness, closeness, is_near
 from turnout.routing.learned.similarity import (
     Matrix,
     bucket_value,
@@ -23,6 +23,7 @@ from turnout.routing.learned.similarity import (
     ngrams,
     spellings,
 )
+from turnout.routing.learned.turns import TurnClassifier
 
 FORMAT = 1
 
@@ -30,6 +31,8 @@ FORMAT = 1
 _OUT_OF_SCOPE_WEIGHT = 2.0
 # Scores add up to 1 among the examples, and to 0 far from them. What is missing speaks for out of scope.
 _UNFAMILIAR_WEIGHT = 0.3
+# A neighbour is behind the best route by less than this share of the others' mean distance behind it.
+_NEIGHBOURLY = 0.22
 # A logistic fit of being right on the lead, over CLINC150 and BANKING77.
 _CONFIDENCE_SLOPE, _CONFIDENCE_OFFSET = 9.3, -0.3
 
@@ -44,14 +47,20 @@ class Header(BaseModel):
 class Prediction:
     route: str
     """The best guess among the routes, however poor."""
-    confidence: float
-    """An estimate of the chance that it is right."""
     lead: float
     """Of its score over the rival's."""
     rival: str | None
     """The runner-up. None: out of scope, or a route that is gone."""
     newcomer: str | None
     """A route on probation that may be the right one."""
+    neighbour: str | None
+    """A route whose examples are, as a whole, about as near, while too few tell the two apart."""
+    scores: Mapping[str | None, float]
+
+
+def confidence(lead: float) -> float:
+    """An estimate of the chance that a choice with this lead is right."""
+    return (1 + math.tanh((_CONFIDENCE_SLOPE * lead + _CONFIDENCE_OFFSET) / 2)) / 2
 
 
 class Classifier:
@@ -66,8 +75,10 @@ class Classifier:
         weights: Matrix,
         labels: NDArray[np.integer],
         described: NDArray[np.bool_],
+        turns: TurnClassifier | None,
     ) -> None:
         keep_to_one_core()
+        self.turns = turns  # None until it has seen a conversation
         self._header = header
         self._vectors = vectors
         self._axes = axes
@@ -79,6 +90,9 @@ class Classifier:
         self._weights = weights
         self._labels = labels
         self._described = described
+        members = csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))
+        self._centres = unit_rows(members @ vectors)[: len(header.routes)]
+        self._counts = np.bincount(labels)
         self._newcomers = {
             route: np.flatnonzero(labels == header.routes.index(route)) for route in header.probation
         }
@@ -98,8 +112,12 @@ class Classifier:
 
     @property
     def size(self) -> int:
-        """The number of examples that it was trained on."""
+        """The number of examples that taught it routes."""
         return len(self._labels)
+
+    @property
+    def vectors_held(self) -> int:
+        return self.size + (self.turns.size if self.turns else 0)
 
     def predict(
         self, text: str, vector: Vectors, *, among: Collection[str] | None = None
@@ -111,19 +129,35 @@ class Classifier:
         live = np.array([among is None or route in among for route in self.routes])
         if not live.any():
             return None
-        cosines = self._vectors @ (self._axes @ vector if self._axes.size else vector)
+        vector = self._axes @ vector if self._axes.size else vector
+        cosines = self._vectors @ vector
         scores = by_meaning(cosines.copy()) @ self._weights + self._by_spelling(text)
         scores[-1] = _OUT_OF_SCOPE_WEIGHT * max(scores[-1], 0) + _UNFAMILIAR_WEIGHT * max(1 - scores.sum(), 0)
+        by_route = dict(zip([*self.routes, None], scores.tolist(), strict=True))
         best = int(np.where(live, scores[:-1], -np.inf).argmax())
         top, scores[best] = scores[best], -np.inf
         rival = int(scores.argmax())
         lead = float(top - scores[rival])
         return Prediction(
             route=self.routes[best],
-            confidence=(1 + math.tanh((_CONFIDENCE_SLOPE * lead + _CONFIDENCE_OFFSET) / 2)) / 2,
             lead=lead,
             rival=self.routes[rival] if rival < len(live) and live[rival] else None,
             newcomer=self._newcomer_near(cosines, best, among),
+            neighbour=self._neighbour(vector, best, live),
+            scores=by_route,
+        )
+
+    def _neighbour(self, vector: Vectors, best: int, live: NDArray[np.bool_]) -> str | None:
+        cosines, others = self._centres @ vector, np.flatnonzero(live)
+        if not (others := others[others != best]).size:
+            return None
+        behind = cosines[best] - cosines[others]
+        nearest = others[behind.argmin()]
+        is_close = behind.min() < _NEIGHBOURLY * behind.mean()
+        return (
+            self.routes[nearest]
+            if is_close and self._counts[[best, nearest]].min() < ENOUGH_EXAMPLES
+            else None
         )
 
     def _by_spelling(self, text: str) -> Matrix:
@@ -162,6 +196,7 @@ class Classifier:
             weights=self._weights,
             labels=self._labels.astype(np.int32),
             described=self._described,
+            **(self.turns.arrays() if self.turns else {}),
         )
         return stream.getvalue()
 
@@ -181,6 +216,7 @@ class Classifier:
                     stored["weights"],
                     stored["labels"],
                     stored["described"],
+                    TurnClassifier.from_arrays(stored),
                 )
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
             raise Malformed("The stored classifier is damaged. Train it again.") from error

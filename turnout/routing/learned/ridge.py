@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from turnout.routing.learned.similarity import Matrix, by_meaning
+from turnout.routing.learned.similarity import Matrix, Texts, by_meaning
 
 MAX_DIRECT = 2_500
 _LANDMARKS = 768
@@ -17,12 +17,15 @@ _MAX_STEPS = 25
 
 def ridge(vectors: Matrix, spellings: csr_array, noise: Matrix) -> "Direct | Iterative":
     """`noise` says for each example how far the fit may stray from its label."""
-    return (Direct if len(vectors) <= MAX_DIRECT else Iterative)(vectors, spellings, noise)
+    if len(vectors) <= MAX_DIRECT:
+        return Direct(Texts(vectors, spellings).likeness(), noise)
+    return Iterative(vectors, spellings, noise)
 
 
 class Direct:
-    def __init__(self, vectors: Matrix, spellings: csr_array, noise: Matrix) -> None:
-        self._whitener = _whitener(_likeness(vectors, spellings, slice(None)), noise)
+    def __init__(self, likeness: Matrix, noise: Matrix) -> None:
+        """Overwrites `likeness`."""
+        self._whitener = _whitener(likeness, noise)
 
     def solve(self, targets: Matrix) -> Matrix:
         return self._whitener.T @ (self._whitener @ targets)
@@ -39,7 +42,7 @@ class Iterative:
         self._vectors, self._spellings, self._noise = vectors, spellings, noise
         count = len(vectors)
         landmarks = np.random.default_rng(0).permutation(count)[:_LANDMARKS]
-        sketch = _likeness(vectors, spellings, landmarks)
+        sketch = Texts(vectors, spellings).likeness(Texts(vectors[landmarks], spellings[landmarks]))
         _multiply_rows(sketch, _whitener(sketch[landmarks], np.float32(0.01)).T)
         # What the sketch misses of each example counts as more noise. Woodbury's identity inverts the sum.
         self._precision: Matrix = np.reciprocal(noise + np.maximum(1 - _squares(sketch.T), 0))
@@ -91,14 +94,6 @@ class Iterative:
                 if others != rows:
                     result[others] += block.T @ weights[rows]
         return result
-
-
-def _likeness(vectors: Matrix, spellings: csr_array, others: slice | np.ndarray) -> Matrix:
-    likeness = by_meaning(vectors @ vectors[others].T)
-    by_bucket = spellings[others].T.tocsr()
-    for rows in _blocks(len(vectors), _BLOCK // 2):
-        likeness[rows] += (spellings[rows] @ by_bucket).toarray()
-    return likeness
 
 
 def _whitener(matrix: Matrix, noise: Matrix | np.float32) -> Matrix:

@@ -6,8 +6,10 @@ Stored classifiers depend on every number here, so a change needs a new format v
 import re
 import zlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ BUCKETS = 1 << 16
 _SPELLING_SHARE = 0.28
 _SHARPNESS = 2.5
 _MAX_CHARACTERS = 256
+_BLOCK = 512
 _NGRAM_LENGTHS = (3, 4, 5)
 _WORD = re.compile(r"\w+|\?")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -68,6 +71,39 @@ def spellings(buckets: NDArray[np.uint16], counts: NDArray[np.integer]) -> csr_a
 def bucket_value(counts: NDArray[np.integer] | int) -> Matrix:
     """What each bucket weighs in a text that fills `counts` of them."""
     return np.asarray(np.sqrt(_SPELLING_SHARE / np.maximum(counts, 1)), np.float32)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """All that the kernel needs of some texts."""
+
+    vectors: Matrix
+    spellings: csr_array
+
+    @classmethod
+    def of(cls, texts: Iterable[str], vectors: Matrix) -> Self:
+        # Rounded as they will be stored, so that every process gives the same answers.
+        return cls(vectors.astype(np.float16).astype(np.float32), spellings_of(texts))
+
+    def likeness(self, others: "Texts | None" = None) -> Matrix:
+        """A row for each of these, and a column for each of the others, or of these."""
+        others = others or self
+        likeness = by_meaning(self.vectors @ others.vectors.T)
+        add_by_spelling(likeness, self.spellings, others.spellings)
+        return likeness
+
+
+def add_by_spelling(likeness: Matrix, rows: csr_array, columns: csr_array) -> None:
+    by_bucket = columns.T.tocsr()
+    for start in range(0, len(likeness), _BLOCK):
+        block = slice(start, min(start + _BLOCK, len(likeness)))
+        likeness[block] += (rows[block] @ by_bucket).toarray()
+
+
+def by_spelling(rows: csr_array, text: str) -> Matrix:
+    buckets, spelling = ngrams(text), np.zeros(BUCKETS, np.float32)
+    spelling[buckets] = bucket_value(len(buckets))
+    return np.asarray(rows @ spelling)
 
 
 @cache

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from turnout.core.errors import Invalid, TooLarge
 from turnout.llm.encoder import Vectors
 from turnout.routing.learned.classifier import Classifier, Header
-from turnout.routing.learned.examples import Example, Source, select
+from turnout.routing.learned.examples import NOISE, Example, select, select_turns
 from turnout.routing.learned.probation import History
 from turnout.routing.learned.ridge import ridge
 from turnout.routing.learned.similarity import Matrix, keep_to_one_core, spellings_of
+from turnout.routing.learned.turns import TurnClassifier, train_turns
 
 MAX_ROUTES = 1_000
 
@@ -19,14 +20,6 @@ MAX_ROUTES = 1_000
 _MAX_NUMBERS = 4_500_000
 _SHORT_DIMENSIONS = 192
 
-# How far the fit may stray from an example's label: the inverse of its weight.
-_NOISE = {
-    Source.TOPIC: 0.7,
-    Source.DESCRIPTION: 0.25,
-    Source.MODEL: 0.2,
-    Source.WRITTEN: 0.1,
-    Source.CORRECTION: 0.02,
-}
 _DOUBTED_NOISE = 5.0
 _OUTDATED_NOISE = 100.0
 _LEAST_SUPPORT = 0.05
@@ -37,14 +30,15 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     """`vectors` has a row for each example's text, made by the encoder whose identity is `encoder`."""
     if len(vectors) != len(examples):
         raise ValueError(f"{len(examples)} examples came with {len(vectors)} vectors.")
-    kept = select(examples)
+    keep_to_one_core()
+    turns, slips = _turns(examples, vectors)
+    kept = [row for row in select(examples) if row not in slips]
     examples = [examples[row] for row in kept]
     routes = sorted({example.route for example in examples if example.route is not None})
     if not routes:
         raise Invalid("There is nothing to learn from: no description or example names a route.")
     if len(routes) > MAX_ROUTES:
         raise TooLarge(f"The learned tier takes up to {MAX_ROUTES:,} routes, and there are {len(routes):,}.")
-    keep_to_one_core()
 
     axes, vectors = _shortened(vectors.astype(np.float16)[kept].astype(np.float32))
     # Rounded as they will be stored, so that every process gives the same answers.
@@ -53,7 +47,7 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     labels = np.array([columns[example.route] for example in examples])
     targets = np.eye(len(columns), dtype=np.float32)[labels]
     spellings = spellings_of(example.text for example in examples)
-    noise = np.array([_NOISE[example.source] for example in examples], np.float32)
+    noise = np.array([NOISE[example.source] for example in examples], np.float32)
     history = History(examples, vectors, labels, len(routes))
     newcomers = history.on_probation()
     noise[history.outdated()] = _OUTDATED_NOISE
@@ -69,7 +63,15 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     del problem
 
     header = Header(encoder=encoder, routes=routes, probation=[routes[new] for new in newcomers])
-    return Classifier(header, axes, vectors, spellings, weights, labels, history.described)
+    return Classifier(header, axes, vectors, spellings, weights, labels, history.described, turns)
+
+
+def _turns(examples: Sequence[Example], vectors: Vectors) -> tuple[TurnClassifier | None, set[int]]:
+    """With the positions of the model's slips, such as a "yes" that it moved, which must teach no route."""
+    if not (rows := select_turns(examples)):
+        return None, set()
+    turns, slips = train_turns([examples[row] for row in rows], vectors[rows])
+    return turns, set(np.array(rows)[slips].tolist())
 
 
 def _shortened(vectors: Matrix) -> tuple[Matrix, Matrix]:

@@ -37,12 +37,18 @@ async def test_a_reply_shows_its_route_and_another_agent_corrects_it(tab, office
 
     await tab.field("target").select_option(label="Travel")
     await tab.sees("should have gone to Travel")
+    await tab.sees("now goes to Travel for you")
     assert (await office.team.items("/api/routing/decisions"))[0]["corrected_agent_id"] == office.travel
     await tab.is_sound()
     await tab.press("Undo")
     await tab.sees("withdrawn")
     assert not (await office.team.items("/api/routing/decisions"))[0]["was_corrected"]
+    await expect(tab.field("target")).to_have_value("")
 
+    await tab.field("target").select_option(label="Travel")
+    await tab.sees("should have gone to Travel")
+    await tab.page.reload()
+    await expect(tab.field("target")).to_have_value(f"agent:{office.travel}")
     await tab.say("Another invoice")
     await tab.sees("Travel heard: Another invoice")
     await tab.page.reload()
@@ -51,6 +57,22 @@ async def test_a_reply_shows_its_route_and_another_agent_corrects_it(tab, office
     await tab.press("Delete “Where is my invoice?”", confirm=True)
     await tab.sees("What do you need?")
     assert await office.team.items("/api/conversations") == []
+
+
+async def test_arrow_keys_correct_nothing_until_enter_and_then_it_holds_on_auto(tab, office):
+    posts = []
+    tab.page.on("request", lambda request: "corrections" in request.url and posts.append(request.method))
+    await tab.page.goto("/")
+    await tab.say("Where is my invoice?")
+    await tab.sees("Billing heard: Where is my invoice?")
+    for key in ["ArrowDown"] * 3 + ["ArrowUp"] * 3 + ["Tab"] + ["ArrowDown"] * 3 + ["Enter"]:
+        await tab.field("target").press(key)
+    await tab.sees("should have gone to Travel")
+    assert posts == ["POST"]
+
+    await tab.field("target").select_option(label="Auto")
+    await tab.say("Where is my invoice?")
+    await tab.sees("Travel heard: Where is my invoice?")
 
 
 async def test_a_reload_in_mid_reply_loses_nothing(tab, go_on):

@@ -9,6 +9,7 @@ const composer = document.getElementById("composer");
 const { content: box, target: picker } = composer.elements;
 const draftKey = () => `draft:${composer.dataset.user}:${composer.dataset.conversation}`;
 const unansweredKey = () => `unanswered:${draftKey()}`;
+const choiceKey = () => `choice:${composer.dataset.user}:${composer.dataset.conversation}`;
 const lastReply = () => [...document.querySelectorAll(".reply")].at(-1);
 const isAnswering = () => document.querySelector("[data-follow]");
 const complain = (error) => notify(error.message, "bad");
@@ -32,7 +33,9 @@ function send(content, to) {
     response.body.cancel(); // the page follows the reply as HTML instead
     if (box.value.startsWith(content)) box.value = box.value.slice(content.length);
     sessionStorage.removeItem(draftKey());
+    sessionStorage.removeItem(choiceKey());
     composer.dataset.conversation = response.headers.get("X-Conversation-Id");
+    choose(picker.value);
     history.replaceState(null, "", `/chat/${composer.dataset.conversation}`);
     await refresh();
     document.getElementById("scroller").scrollTop = 0;
@@ -48,17 +51,39 @@ function stop() {
 async function correct() {
   const { request, routedTo, correctedTo } = lastReply()?.dataset ?? {};
   const { agent_id } = target(picker.value);
-  if (routedTo === undefined || !agent_id) return;
+  if (routedTo === undefined || !agent_id || agent_id === Number(correctedTo)) return;
   if (agent_id !== Number(routedTo)) {
-    await call("POST", "/api/routing/corrections", { request_id: request, correct_agent_id: agent_id });
+    const reply = await call("POST", "/api/routing/corrections", { request_id: request, correct_agent_id: agent_id });
+    notify((await reply.json()).effect);
   } else if (correctedTo) {
     await call("DELETE", `/api/routing/corrections/${request}`);
   }
   await refresh();
 }
 
-let correcting = Promise.resolve(); // in turn, since arrow keys change the choice quickly
-picker.onchange = () => (correcting = correcting.then(correct).catch(complain));
+let settled = picker.value;
+let correcting = Promise.resolve();
+
+function choose(value) {
+  settled = picker.value = value;
+  sessionStorage.setItem(choiceKey(), value);
+}
+
+function settle() {
+  byArrow = false;
+  if (picker.value === settled) return;
+  choose(picker.value);
+  correcting = correcting.then(correct).catch(complain);
+}
+
+// A closed list changes with each arrow key, so a choice made that way waits for Enter, or for the focus to leave.
+let byArrow = false;
+picker.onpointerdown = () => (byArrow = false);
+picker.onkeydown = ({ key, altKey }) => (key === "Enter" ? settle() : (byArrow = key !== " " && !altKey));
+picker.onchange = () => (byArrow ? sessionStorage.setItem(choiceKey(), picker.value) : settle());
+picker.onblur = settle;
+const kept = sessionStorage.getItem(choiceKey());
+if ([...picker.options].some(({ value }) => value === kept)) choose(kept);
 
 composer.onsubmit = (event) => {
   event.preventDefault();
@@ -77,8 +102,11 @@ box.onkeydown = (event) => {
 
 on("click", "[data-stop]", stop);
 on("click", "[data-pick]", ({ dataset }) => {
-  picker.value = dataset.pick;
+  choose(dataset.pick);
   box.focus();
+});
+on("submit", ".correction form", (undo) => {
+  if (picker.value === `agent:${undo.closest(".reply").dataset.correctedTo}`) choose("");
 });
 on("click", "[data-ask-again]", (button) => {
   send(button.closest(".turn").querySelector(".asked").textContent, button.dataset.askAgain);

@@ -1,6 +1,7 @@
 """One repository's commit statuses and Actions jobs on the GitHub stand-in. Each job is a check run too."""
 
 import secrets
+import zlib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import count
@@ -20,6 +21,7 @@ class Result:
     outcome: str | None  # a status's state, or a job's conclusion, which is None while it runs
     description: str
     log: str | bytes | None = None
+    workflow: str = "CI"
     at: str = field(default_factory=timestamp)
 
     @property
@@ -52,10 +54,13 @@ class Checks:
         conclusion: str | None,
         description: str = "",
         log: str | bytes | None = None,
+        workflow: str = "CI",
     ) -> None:
         """In a workflow run of its own."""
         with self._lock:
-            self._jobs.append(job := Result(next(self._ids), commit, name, conclusion, description, log))
+            self._jobs.append(
+                job := Result(next(self._ids), commit, name, conclusion, description, log, workflow)
+            )
             announce, run = self._webhooks.announce, self._run(job)
             announce(
                 "check_run", _CI, action="completed" if conclusion else "created", check_run=self._check(job)
@@ -139,7 +144,7 @@ class Checks:
         return common | {
             "details_url": common["html_url"],
             "external_id": None,
-            "check_suite": {"id": job.run_id},
+            "check_suite": {"id": zlib.crc32(f"{job.commit} {job.workflow}".encode())},
             "app": None,
             "output": output | links(common["url"], "annotations"),
         }
@@ -165,7 +170,7 @@ class Checks:
             **self._common(job),
             **identity(job.run_id, url, f"{self._repository['html_url']}/actions/runs/{job.run_id}"),
             **links(url, "jobs logs check_suite cancel rerun artifacts workflow"),
-            **dict.fromkeys(("name", "display_title"), "CI"),
+            **dict.fromkeys(("name", "display_title"), job.workflow),
             **dict.fromkeys(("run_number", "workflow_id"), 1),
             **dict.fromkeys(("repository", "head_repository"), self._repository),
             "event": "pull_request",

@@ -54,6 +54,9 @@ class Attempt:
     async def remote(self) -> Remote:
         return await Remote.on(await self.host())
 
+    async def held_secrets(self) -> list[str]:
+        return [*self.settings.held_secrets, *await self.connections.held_secrets(self.run.workspace_id)]
+
     async def save(self, **values: Any) -> None:
         ours = update(Run).filter_by(id=self.run.id, fence=self.run.fence)
         async with self.db.write() as session:

@@ -85,10 +85,18 @@ def _departures(plan: Plan, submission: Submission) -> list[str]:
     lists = {
         "Changed, but not in the plan": added,
         "In the plan, but not changed": dropped,
-        "Written, but left out as scratch work": submission.left_out,
     }
     return [
         *(f"{title}: {', '.join(paths[:MAX_LISTED_FILES])}" for title, paths in lists.items() if paths),
+        *withheld(submission),
+    ]
+
+
+def withheld(submission: Submission) -> list[str]:
+    """What the model wrote, and the diff does not hold."""
+    scratch = ", ".join(submission.left_out[:MAX_LISTED_FILES])
+    return [
+        *([f"Written, but left out as scratch work: {scratch}"] if scratch else []),
         *(
             f"The model's change to {path} was reverted: it is {why}"
             for path, why in submission.refused.items()

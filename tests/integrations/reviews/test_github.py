@@ -147,6 +147,7 @@ async def test_checks_and_logs_are_the_same_with_any_credentials(pull, github, s
     for conclusion in states:
         site.checks.add_job(pull.head, str(conclusion), "success")  # before it was run again
         site.checks.add_job(pull.head, str(conclusion), conclusion, "Run the tests", "\ufeffE één\n")
+    site.checks.add_job(pull.head, "failure", "success", workflow="Another")
     site.checks.add_status(pull.head, "build", "error")
 
     assert await pull.states() == {str(name): state for name, state in states.items()} | {"build": "failed"}

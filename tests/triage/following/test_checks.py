@@ -41,6 +41,20 @@ async def test_one_that_cannot_be_explained_is_left_alone_until_it_has_passed(dr
     assert (await draft.revision(2))["outcome"] == "pushed"
 
 
+async def test_a_failed_revision_for_a_check_is_tried_again_when_asked(draft):
+    draft.model_gives(calls(("decline", {"kind": "unproven", "reason": "No idea works."})))
+    await draft.page.set_check("tests", "failed", log="AssertionError: 9999")
+    await draft.look()
+    assert (await draft.revision(1))["outcome"] == "failed"
+    draft.model_gives(calls(REVISE, submit()))
+    again = await draft.revise("/turnout revise")
+    assert (again["cause"], again["outcome"], "AssertionError: 9999" in heard(draft.team)) == (
+        "checks",
+        "pushed",
+        True,
+    )
+
+
 async def test_only_a_proven_and_green_head_is_marked_ready(proven_draft):
     draft = proven_draft
     await configure(draft.team, mark_ready=True)

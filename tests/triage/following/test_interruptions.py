@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from cli.demo import project
+from cli.demo.pull_page import Inline
 from cli.demo.script import FIX, REVISE
 from cli.standins.server import Reply
 from tests.deployment import eventually, own_comments
@@ -70,7 +71,7 @@ async def test_closing_merging_or_stopping_drops_the_revision(draft, act):
 async def test_a_review_in_mid_revision_is_acknowledged_and_gets_the_next(draft):
     draft.model_gives(calls(note("one"), submit()), calls(note("two"), submit()))
     release = await in_mid_revision(draft, draft.team.model, "/v1/chat/completions")
-    await draft.page.review("requests_changes", "And another thing.")
+    await draft.page.review("requests_changes", "", [Inline("billing/shares.py", 5, "And another thing.")])
     await draft.look()
     assert "after revision 1" in (await draft.said())[-1]
     release.set()
@@ -86,6 +87,13 @@ async def test_after_a_stop_nothing_happens_until_it_is_lifted(draft):
     await draft.page.comment("/turnout follow")
     await draft.look()
     assert (await draft.revision(1))["cause"] == "checks"
+
+    await draft.page.comment("/turnout stop")
+    await draft.look()
+    await draft.page.close()
+    await draft.look()
+    await draft.team.services.runner.wait_for(run["following"]["workflow_id"], 90)
+    assert len(own_comments(draft.issue)) == 2
 
 
 @pytest.mark.parametrize("fault", ["model", "push"])

@@ -30,6 +30,10 @@ class _Step(BaseModel):
     conclusion: str | None = None
 
 
+class _Suite(BaseModel):
+    id: int
+
+
 class _Run(BaseModel):
     """A check run, a workflow's run, or one of its jobs. It has no conclusion until it ends."""
 
@@ -38,6 +42,7 @@ class _Run(BaseModel):
     conclusion: str | None = None
     html_url: str | None = None
     details_url: str | None = None
+    check_suite: _Suite | None = None
     output: _Output | None = None
     steps: list[_Step] | None = None
 
@@ -61,21 +66,22 @@ def status_check(status: CommitStatus) -> Check:
 
 
 async def check_runs(client: GitHubClient, full_name: str, commit: str) -> list[Check]:
-    """Oldest first. One of Actions has its job's id. For another App's, that id leads to no log."""
+    """Each suite's latest. One of Actions has its job's id. For another App's, that leads to no log."""
     runs = await _runs(client, full_name, f"/commits/{commit}/check-runs", "check_runs")
     return [
         run.check(log_id=page[1] if (page := _JOB_PAGE.search(run.details_url or "")) else str(run.id))
-        for run in runs
+        for run in {(each.check_suite and each.check_suite.id, each.name): each for each in runs}.values()
     ]
 
 
 async def jobs(client: GitHubClient, full_name: str, commit: str) -> list[Check]:
-    """Oldest first. A run stands for its jobs while it has none."""
-    checks = []
+    """Each workflow's latest. A run stands for its jobs while it has none."""
+    latest = {}
     for run in await _runs(client, full_name, "/actions/runs", "workflow_runs", head_sha=commit):
         its_jobs = await _runs(client, full_name, f"/actions/runs/{run.id}/jobs", "jobs")
-        checks += [job.check(log_id=str(job.id)) for job in its_jobs] or [run.check(log_id=None)]
-    return checks
+        for check in [job.check(log_id=str(job.id)) for job in its_jobs] or [run.check(log_id=None)]:
+            latest[run.name, check.name] = check
+    return list(latest.values())
 
 
 async def _runs(client: GitHubClient, full_name: str, path: str, under: str, **query: str) -> list[_Run]:

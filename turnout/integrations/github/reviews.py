@@ -82,13 +82,16 @@ class GitHubReviews(ForgeReviews):
 
     async def checks(self, commit: str) -> list[Check]:
         async def statuses() -> list[Check]:
-            return [checks.status_check(each) for each in await self._statuses(commit)]
+            latest = {each.context: each for each in await self._statuses(commit)}
+            return [checks.status_check(each) for each in latest.values()]
 
         client, name = self._client, self._name
         runs = await self._if_allowed("check runs", lambda: checks.check_runs(client, name, commit))
         if runs is None:  # a fine-grained token cannot be given that permission
             runs = await self._if_allowed("Actions", lambda: checks.jobs(client, name, commit))
         found = [*(await self._if_allowed("commit statuses", statuses) or []), *(runs or [])]
+        # Two workflows can each have a job of one name, and the worse must show.
+        found.sort(key=lambda each: ("passed", "pending", "failed").index(each.state))
         return list({each.name: each for each in found}.values())
 
     async def log(self, check: Check) -> str:

@@ -10,7 +10,7 @@ from turnout.llm.ledger import usage_of
 from turnout.llm.tables import ModelCall
 from turnout.triage.following.followed import Followed
 from turnout.triage.following.tables import Revision
-from turnout.triage.pull_text import pull_body, pull_title
+from turnout.triage.pull_text import pull_body, pull_title, withheld
 from turnout.triage.stages import Fixed
 from turnout.triage.tables import Run
 
@@ -32,6 +32,8 @@ async def post(followed: Followed, revision: Revision) -> None:
     if key in posted:
         return
     blocks = _summing_up(revision)
+    if is_answered and revision.submission:  # whatever the model's replies claim
+        blocks += [Paragraph(each, "Not done") for each in withheld(revision.submission)]
     for place, remark in enumerate(revision.remarks if is_answered else [], 1):
         reply = _reply_to(place, revision)
         if remark.kind != "inline":
@@ -102,9 +104,9 @@ def _summing_up(revision: Revision) -> list[Block]:
 
 
 def _reply_to(place: int, revision: Revision) -> str:
-    replies = revision.progress.replies if revision.progress else {}
+    replies = revision.progress.replies if revision.progress and revision.submission else {}
     reply = replies.get(place) or (revision.submission.summary if revision.submission else revision.reason)
-    commit = f" (Commit {revision.commit[:SHORT_COMMIT]})" if revision.commit else ""
+    commit = f" (Commit {revision.commit[:SHORT_COMMIT]})" if revision.commit else " (No commit)"
     return f"{reply}{commit}"
 
 
@@ -117,24 +119,31 @@ async def _describe(followed: Followed, reviews: Reviews, revision: Revision) ->
     """Only Turnout's own words are replaced. Where a person has rewritten them, the new ones follow."""
     if revision.outcome != "pushed":
         return
-    run, memory = followed.run, followed.pull.memory
-    fixed = Fixed.model_validate(run).model_copy(
-        update={"submission": revision.submission, "proof": revision.proof}
-    )
+    run, memory, first = followed.run, followed.pull.memory, Fixed.model_validate(followed.run)
+    fixed = first.model_copy(update={"submission": revision.submission, "proof": revision.proof})
     async with followed.attempt.db.read() as session:
         usage = await usage_of(session, ModelCall.run_id == run.id)
+        old_body = memory.body or pull_body(
+            run, first, await usage_of(session, followed.attempt.account.calls)
+        )
     title, body = pull_title(fixed), pull_body(run, fixed, usage, revision=revision.number)
     status = await reviews.status(followed.pull.number)
     there = status.body.replace("\r\n", "\n")
-    if body not in there:
-        is_intact = memory.body and memory.body in there
+    if _unticked(body) not in _unticked(there):
+        before, found, _ = _unticked(there).partition(_unticked(old_body))
+        start, end = len(before), len(before + found)
         await reviews.describe(
             followed.pull.number,
-            title=title if status.title == memory.title else status.title,
-            body=there.replace(memory.body, body) if is_intact else f"{there}\n\n---\n\n{body}",
+            title=title if status.title == (memory.title or pull_title(first)) else status.title,
+            body=there[:start] + body + there[end:] if found else f"{there}\n\n---\n\n{body}",
         )
     async with followed.editing():
         followed.pull.memory.title, followed.pull.memory.body = title, body
+
+
+def _unticked(body: str) -> str:
+    """To tick a box of the template is no rewrite."""
+    return body.replace("[x]", "[ ]").replace("[X]", "[ ]")
 
 
 async def _ask_again(followed: Followed, reviews: Reviews, revision: Revision) -> None:

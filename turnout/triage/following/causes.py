@@ -27,18 +27,15 @@ async def for_review(followed: Followed, reviews: Reviews, remarks: Sequence[Rem
     if not memory.asked_by:
         return None
     known = {each.key for each in memory.open_remarks}
-    current = await still_open(memory, reviews, followed.pull.number, remarks)
+    current = await still_open(followed, reviews, remarks)
     async with followed.editing():
         memory = followed.pull.memory
         memory.open_remarks = [*current, *(each for each in memory.open_remarks if each.key not in known)]
-        if not memory.open_remarks:
-            memory.asked_by = None
-            memory.notify(f"nothing{len(followed.revisions)}", NOTHING_OPEN)
-            return None
-    taken = memory.open_remarks[:MAX_REMARKS]
+    if not (taken := memory.open_remarks[:MAX_REMARKS]):
+        return None
     names = ", ".join(dict.fromkeys(each.author.login for each in taken if each.author))
     why = f"{len(taken)} remark{'s' * (len(taken) > 1)} by {names}"
-    return Revision(cause="review", why=why, by_person=memory.asked_by == "person", remarks=taken)
+    return Revision(cause="review", why=why, remarks=taken)
 
 
 async def for_conflict(followed: Followed, status: PullStatus) -> Revision | None:
@@ -51,7 +48,7 @@ async def for_conflict(followed: Followed, status: PullStatus) -> Revision | Non
     if not base or memory.merge_tried == (head, base) or await remote.head_of(followed.branch) != head:
         return None
     if await conflicts_between(remote, head, base):
-        return Revision(cause="conflict", why=f"a conflict with {status.base_branch}", by_person=False)
+        return Revision(cause="conflict", why=f"a conflict with {status.base_branch}")
     async with followed.editing():
         followed.pull.memory.merge_tried = (head, base)
     return None
@@ -67,11 +64,21 @@ async def for_checks(
     if await (await followed.attempt.remote()).head_of(followed.branch) != status.head_commit:
         return None  # the host has not caught up with a push, so these are an older commit's
     why = f"the failed check{'s' * (len(failed) > 1)} {', '.join(each.name for each in failed)}"
-    return Revision(cause="checks", why=why, by_person=False, checks=failed)
+    return Revision(cause="checks", why=why, checks=failed, parent_commit=status.head_commit)
+
+
+async def say_if_idle(followed: Followed) -> None:
+    """To somebody who asked for a revision when there is nothing to revise."""
+    if followed.pull.memory.asked_by:
+        async with followed.editing():
+            if not (memory := followed.pull.memory).open_remarks:
+                memory.asked_by = None
+                memory.notify(f"nothing{len(followed.revisions)}", NOTHING_OPEN)
 
 
 async def begin(followed: Followed, revision: Revision, head: str) -> None:
     """Store the revision, unless it must wait or a cap is reached."""
+    revision.by_person = followed.pull.memory.asked_by == "person"
     cap = await _cap_reached(followed, revision)
     async with followed.editing() as session:
         pull, memory, number = followed.pull, followed.pull.memory, len(followed.revisions) + 1
@@ -79,7 +86,7 @@ async def begin(followed: Followed, revision: Revision, head: str) -> None:
             return
         if cap:
             pull.following, memory.asked_by = "handed_over", None
-            memory.notify(f"cap{number}", hand_over(cap))
+            memory.notify(f"cap{number}{'asked' * revision.by_person}", hand_over(cap))
             return
         assert followed.repository, "a pull request without one is switched off"
         pull.waiting_for = await why_halted(session, followed.repository)
@@ -89,8 +96,8 @@ async def begin(followed: Followed, revision: Revision, head: str) -> None:
         revision.workspace_id, revision.run_id, revision.number = pull.workspace_id, pull.id, number
         revision.why, pull.changed_at = redact(revision.why)[:MAX_WHY_CHARS], now()
         memory.checks_tried_at |= {each.name: head for each in revision.checks or ()}
-        if revision.cause == "review":
-            if len(memory.open_remarks) == len(revision.remarks):
+        if memory.asked_by:
+            if len(memory.open_remarks) == len(revision.remarks or ()):
                 memory.asked_by = None
             memory.notify(f"ack{number}", f"Working on revision {number}, for {revision.why}.")
         session.add(revision)

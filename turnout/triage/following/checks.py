@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from turnout.core.redaction import redact
+from turnout.core.redaction import redact, redact_code
 from turnout.core.roles.reviews import Check, Reviews
 from turnout.core.storable import storable
 from turnout.sandbox.process import TERMINAL_CODES, shorten
@@ -50,7 +50,8 @@ async def checks_to_mend(
                 f"base{hashlib.sha256(repr(inherited).encode()).hexdigest()[:8]}",
                 f"These checks also fail on {base_branch}, so they are left alone: {', '.join(inherited)}.",
             )
-    return [_as_stored(each) for each in failed if each.name not in on_base][:MAX_CHECKS]
+    held = await followed.attempt.held_secrets()
+    return [_as_stored(each, held) for each in failed if each.name not in on_base][:MAX_CHECKS]
 
 
 def what_failed(log: str, chars: int = LOG_CHARS) -> str:
@@ -87,6 +88,6 @@ async def _failing_on_base(followed: Followed, reviews: Reviews, base_branch: st
     }
 
 
-def _as_stored(check: Check) -> Check:
-    description = shorten(redact(storable(check.description)), MAX_DESCRIPTION_BYTES)
+def _as_stored(check: Check, held: Collection[str]) -> Check:
+    description = shorten(redact(redact_code(storable(check.description), held)), MAX_DESCRIPTION_BYTES)
     return check.model_copy(update={"description": description})

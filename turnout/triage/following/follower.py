@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 import structlog
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
@@ -20,6 +20,7 @@ from turnout.triage.control import Control
 from turnout.triage.following import causes
 from turnout.triage.following.followed import Followed, cut_short
 from turnout.triage.following.remarks import hear
+from turnout.triage.following.tables import Revision
 from turnout.triage.tables import Run
 
 FRESH_FOR = timedelta(hours=1)
@@ -77,6 +78,8 @@ class Follower:
         followed = await Followed.load(self._db, self._attempt_of, job)
         attempt, run, status = followed.attempt, followed.run, followed.options.merged_status
         await self._control.release(run.workspace_id)  # a ticket may wait for its place
+        if followed.is_switched_off or followed.pull.following in ("stopped", "unasked"):
+            return f"{str(run.pull_state).capitalize()}, and not followed"
         if run.pull_state == "closed" and run.pull_request:
             link = Link("Pull request", f"{run.repository_name}#{followed.pull.number}", run.pull_request.url)
             again = Paragraph('For a fresh fix, comment "/turnout retry" with any hint.', "Next")
@@ -138,7 +141,8 @@ async def _record(followed: Followed, status: PullStatus) -> None:
         pull = followed.pull
         if head != pull.head_commit:
             pull.head_commit, pull.changed_at = head, now()
-        pull.has_persons_commit |= head not in followed.own_commits
+        ours = await session.scalars(select(Revision.commit).filter_by(run_id=pull.id))  # one may be new
+        pull.has_persons_commit |= head not in {followed.run.head_commit, *ours}
         pull.merged_at = status.merged_at or pull.merged_at or now() if status.state == "merged" else None
         pull.waiting_for = None
         await session.execute(update(Run).filter_by(id=pull.id).values(pull_state=status.state))
@@ -158,7 +162,9 @@ async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> lis
     checks = [] if revision else await reviews.checks(status.head_commit)
     if revision := revision or await causes.for_checks(followed, reviews, status, checks):
         await causes.begin(followed, revision, status.head_commit)
-    elif _is_ready(followed, status, checks):
+        return checks
+    await causes.say_if_idle(followed)
+    if _is_ready(followed, status, checks):
         try:
             await reviews.mark_ready(followed.pull.number)
             said = "It is proven and its checks pass, so it is marked as ready for review."

@@ -34,7 +34,7 @@ class Memory(BaseModel):
     checks_tried_at: dict[str, str] = Field({}, description="The commit at which each last began a revision.")
     merge_tried: tuple[str, str] | None = Field(None, description="The last head and base to be compared.")
     unmergeable_at: str | None = Field(None, description="The head whose conflict was not resolved.")
-    title: str = Field("", description="As Turnout last wrote it, to tell a person's edit from it.")
+    title: str = Field("", description="As a revision last wrote it, to tell a person's edit from it.")
     body: str = ""
     updated_at: datetime | None = Field(None, description="The host's, when it was last read in full.")
     quiet_until: datetime | None = Field(None, description="Till then, only a change to that is news.")

@@ -1,15 +1,16 @@
 """Whose remarks count, and what they ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from turnout.core.db.base import now
+from turnout.core.errors import Refused
 from turnout.core.redaction import redact_code
 from turnout.core.roles.reviews import Author, Remark, Reviews
 from turnout.core.storable import storable
 from turnout.sandbox.process import shorten
 from turnout.triage.command_text import SIGNATURE, command_in
 from turnout.triage.following.followed import Followed, cut_short
-from turnout.triage.following.records import Memory
 from turnout.triage.following.tables import FollowedPull
 
 MAX_REMARK_BYTES = 8000
@@ -19,6 +20,15 @@ STOPPED = 'Turnout has stopped following this pull request. To go on, comment "/
 COMMANDS = 'On a pull request, the commands are "/turnout revise", "/turnout stop" and "/turnout follow".'
 
 
+@dataclass(frozen=True)
+class _Wish:
+    """For a revision."""
+
+    is_command: bool
+    by_bot: bool
+    is_repeat: bool
+
+
 async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], own_login: str) -> None:
     """Take in the remarks that are new. Each is judged once, so an edit starts nothing."""
     seen = set(followed.pull.memory.seen)
@@ -26,20 +36,26 @@ async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], 
         return
     authors = {each.author.id: each.author for each in new if each.author and not SIGNATURE.search(each.body)}
     objections = {id: await _why_not(followed, reviews, each, own_login) for id, each in authors.items()}
+    held = await followed.attempt.held_secrets()
     async with followed.editing() as session:
-        pull = followed.pull
+        pull, wishes = followed.pull, []
         pull.changed_at = now()
-        for remark in new:
-            if remark.key in pull.memory.seen:
-                continue
+        for remark in (each for each in new if each.key not in pull.memory.seen):
             pull.memory.seen.append(remark.key)
-            if not remark.author or SIGNATURE.search(remark.body):
+            if not (author := remark.author) or SIGNATURE.search(remark.body):
                 continue
-            if why := objections[remark.author.id]:
+            if why := objections[author.id]:
                 if remark.verdict == "requests_changes" or command_in(remark.body):
-                    pull.memory.ignore(f"{remark.author.login} {why}.")
-            elif _take(followed, remark, remark.author) == "stop":
-                await cut_short(session, pull.id, "dropped", f"{remark.author.login} stopped it.")
+                    pull.memory.ignore(f"{author.login} {why}.")
+            elif _word_in(remark.body) == "stop":
+                stop(pull, remark.key)
+                wishes.clear()
+                await cut_short(session, pull.id, "dropped", f"{author.login} stopped it.")
+            elif wish := _take(followed, remark, author, held):
+                wishes.append(wish)
+        # Only now, since a review comes before its own comments on the code.
+        for wish in wishes:
+            _grant(followed, wish)
 
 
 def stop(pull: FollowedPull, key: str) -> None:
@@ -49,21 +65,21 @@ def stop(pull: FollowedPull, key: str) -> None:
 
 
 def ask(pull: FollowedPull) -> None:
-    """A person's word switches the following on, and has a conflict that was given up tried again."""
+    """A person's word switches the following on, and has what was given up tried again."""
     memory = pull.memory
     pull.following, memory.asked_by = "on", "person"
+    memory.checks_tried_at = {}
     memory.merge_tried = memory.unmergeable_at = None
 
 
-async def still_open(
-    memory: Memory, reviews: Reviews, number: int, remarks: Sequence[Remark]
-) -> list[Remark]:
+async def still_open(followed: Followed, reviews: Reviews, remarks: Sequence[Remark]) -> list[Remark]:
     """As they read now, without those that were deleted or resolved."""
-    listed = {each.key: each for each in remarks}
+    memory, listed = followed.pull.memory, {each.key: each for each in remarks}
     has_threads = any(each.thread for each in memory.open_remarks)
-    resolved = await reviews.resolved_threads(number) if has_threads else set()
+    resolved = await reviews.resolved_threads(followed.pull.number) if has_threads else set()
+    held = await followed.attempt.held_secrets()
     current = [
-        _as_stored(listed[each.key]) if each.key in listed else each
+        _as_stored(listed[each.key], each.author, held) if each.key in listed else each
         for each in memory.open_remarks
         if each.thread not in resolved and (each.key in listed or each.key not in memory.seen)  # or a hint
     ]
@@ -77,7 +93,10 @@ async def _why_not(followed: Followed, reviews: Reviews, author: Author, own_log
         )
     if author.is_bot:
         return None if _is_listed(followed, author) else "is a bot that is not listed (review_bots)"
-    return None if await reviews.can_write(author) else "cannot write to the repository"
+    try:
+        return None if await reviews.can_write(author) else "cannot write to the repository"
+    except Refused as refusal:  # it must not keep the others from being heard
+        return f"is not known to have write access. {str(refusal).rstrip('.')}"
 
 
 def _is_listed(followed: Followed, author: Author) -> bool:
@@ -87,33 +106,32 @@ def _is_listed(followed: Followed, author: Author) -> bool:
     return bool({author.id, author.login.casefold().removesuffix("[bot]")} & listed)
 
 
-def _take(followed: Followed, remark: Remark, author: Author) -> str | None:
-    """Gives the command that the remark holds."""
-    pull, memory = followed.pull, followed.pull.memory
-    word = _word_in(remark.body)
+def _take(followed: Followed, remark: Remark, author: Author, held: Collection[str]) -> _Wish | None:
+    pull, word = followed.pull, _word_in(remark.body)
     is_bot = author.is_bot or _is_listed(followed, author)  # Gitea does not tell bots from people
-    if word == "stop":
-        stop(pull, remark.key)
-    elif word == "follow":
+    if word == "follow":
         if not is_bot:
             pull.following = "on"
-            memory.notify(f"follow{remark.key}", "Turnout is following this pull request.")
-    elif word not in (None, "revise"):
-        memory.notify("commands", COMMANDS)
-    else:
-        stored = _as_stored(
-            remark.model_copy(update={"author": author.model_copy(update={"is_bot": is_bot})})
-        )
-        is_repeat = _is_repeat(followed, stored)
-        if stored.body and not is_repeat and remark.verdict != "approves":
-            memory.open_remarks.append(stored)
-        if is_repeat and not _unclaimed(followed):
-            return word
-        if word and not is_bot:
-            ask(pull)
-        elif (word or remark.verdict == "requests_changes") and pull.following == "on":
-            memory.asked_by = memory.asked_by or "bot" if is_bot else "person"
-    return word
+            pull.memory.notify(f"follow{remark.key}", "Turnout is following this pull request.")
+        return None
+    if word not in (None, "revise"):
+        pull.memory.notify("commands", COMMANDS)
+        return None
+    stored = _as_stored(remark, author.model_copy(update={"is_bot": is_bot}), held)
+    is_repeat = _is_repeat(followed, stored)
+    if stored.body and not is_repeat and (word or remark.verdict != "approves"):
+        pull.memory.open_remarks.append(stored)
+    return _Wish(bool(word), is_bot, is_repeat) if word or remark.verdict == "requests_changes" else None
+
+
+def _grant(followed: Followed, wish: _Wish) -> None:
+    pull, claimed = followed.pull, _being_answered(followed)
+    if wish.is_repeat and all(each.key in claimed for each in pull.memory.open_remarks):
+        return
+    if wish.is_command and not wish.by_bot:
+        ask(pull)
+    elif pull.following == "on":
+        pull.memory.asked_by = (pull.memory.asked_by or "bot") if wish.by_bot else "person"
 
 
 def _word_in(body: str) -> str | None:
@@ -127,11 +145,11 @@ def _is_question(body: str) -> bool:
     return word not in ("revise", "retry", "stop", "follow") and "?" in rest
 
 
-def _as_stored(remark: Remark) -> Remark:
+def _as_stored(remark: Remark, author: Author | None, held: Collection[str]) -> Remark:
     command = None if _is_question(remark.body) else command_in(remark.body)
-    body = shorten(redact_code(storable(command[1] if command else remark.body)), MAX_REMARK_BYTES).strip()
-    hunk = redact_code(storable(remark.hunk))[-MAX_HUNK_CHARS:]
-    return remark.model_copy(update={"body": body, "hunk": hunk})
+    body = shorten(redact_code(storable(command[1] if command else remark.body), held), MAX_REMARK_BYTES)
+    hunk = redact_code(storable(remark.hunk), held)[-MAX_HUNK_CHARS:]
+    return remark.model_copy(update={"author": author, "body": body.strip(), "hunk": hunk})
 
 
 def _is_repeat(followed: Followed, remark: Remark) -> bool:
@@ -139,13 +157,13 @@ def _is_repeat(followed: Followed, remark: Remark) -> bool:
     last = [each for each in followed.revisions if each.cause == "review"][-1:]
     earlier = [*followed.pull.memory.open_remarks, *(each for revision in last for each in revision.remarks)]
     if not remark.body:  # a bare request, while one is being worked on
-        return bool(followed.under_way and followed.under_way.cause == "review")
+        return bool(_being_answered(followed))
     return any(
         (each.body, each.path, each.line) == (remark.body, remark.path, remark.line) for each in earlier
     )
 
 
-def _unclaimed(followed: Followed) -> bool:
-    """Whether a remark is open, and no revision is working on it."""
-    claimed = {each.key for each in followed.under_way.remarks} if followed.under_way else set()
-    return any(each.key not in claimed for each in followed.pull.memory.open_remarks)
+def _being_answered(followed: Followed) -> set[str]:
+    revision = followed.under_way
+    is_going_well = revision and revision.outcome in (None, "pushed", "answered")
+    return {each.key for each in revision.remarks} if revision and is_going_well else set()

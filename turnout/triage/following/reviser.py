@@ -1,6 +1,6 @@
 """What the revision workflow's activities do: write and prove, push, answer, end."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -164,7 +164,7 @@ async def _prepare(taken: _Taken) -> str | None:
     head, base = await remote.head_of(followed.branch), await remote.head_of(base_branch)
     if not (head and base):
         raise Refused(f"The branch {base_branch if head else followed.branch} is gone.")
-    if any(followed.pull.memory.checks_tried_at.get(each.name) != head for each in revision.checks):
+    if revision.checks and head != revision.parent_commit:
         return OVERTAKEN
     await taken.save(parent_commit=head)
     change = await change_of(remote, head, base, merging=revision.cause == "conflict")
@@ -176,7 +176,7 @@ async def _prepare(taken: _Taken) -> str | None:
         added=change.added,
         conflicts=change.conflicts,
         remarks=revision.remarks,
-        checks=await _with_logs(reviews, revision),
+        checks=await _with_logs(reviews, revision, await followed.attempt.held_secrets()),
         earlier=answers.so_far(followed),
         must_be_proven=followed.options.unproven == "plan_only" or bool(proof and proof.status == "proven"),
     )
@@ -184,14 +184,14 @@ async def _prepare(taken: _Taken) -> str | None:
     return None
 
 
-async def _with_logs(reviews: Reviews, revision: Revision) -> list[FailedCheck]:
+async def _with_logs(reviews: Reviews, revision: Revision, held: Collection[str]) -> list[FailedCheck]:
     checks = []
     for check in revision.checks:
         try:
             log = what_failed(await reviews.log(check), 2 * LOG_CHARS // max(len(revision.checks), 2))
         except TurnoutError as error:  # its name and description may do
             log = f"The log could not be read. {redact(str(error))}"
-        checks.append(FailedCheck(name=check.name, description=check.description, log=log))
+        checks.append(FailedCheck(name=check.name, description=check.description, log=redact_code(log, held)))
     return checks
 
 
@@ -236,7 +236,7 @@ def _settle(followed: Followed, revision: Revision, over_cap: str | None) -> Non
         memory.checks_left_alone += [each.name for each in revision.checks]
     if revision.outcome == "overtaken" and revision.cause == "review" and pull.following == "on":
         memory.asked_by = "person" if revision.by_person else memory.asked_by or "bot"
-    if revision.outcome == "failed" and revision.cause == "conflict":
+    if revision.outcome == "failed" and revision.cause == "conflict" and not memory.asked_by:
         memory.unmergeable_at = revision.parent_commit or pull.head_commit
     if over_cap and pull.following == "on":
         pull.following, memory.asked_by = "handed_over", None

@@ -7,6 +7,7 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import Conflict
 from turnout.core.jobs import PullJob
+from turnout.core.redaction import redact_code
 from turnout.core.roles.reviews import Author, Remark
 from turnout.triage.attempt import AttemptOf
 from turnout.triage.following import remarks
@@ -32,7 +33,8 @@ class Steering:
                     f"Pull request {followed.pull.number} is still open, and its repository has follow_pulls "
                     "switched off. Switch it on for a revision, or close the pull request for a fresh fix."
                 )
-            by = Author(id=caller.user.id, login=caller.user.name or caller.user.email or caller.user.id)
+            by = Author(id=caller.user.id, login=caller.user.name or "an admin")
+            hint = redact_code(hint, await followed.attempt.held_secrets())
             remark = Remark(
                 kind="comment", id=f"hint{command_id or secrets.token_hex(4)}", author=by, body=hint
             )

@@ -62,8 +62,7 @@ async def fixer_at(
         settings.max_fix_seconds,
     )
     token = await attempt.repositories.registry_token(run.workspace_id, run.repository_id)
-    held = [*settings.held_secrets, *await attempt.connections.held_secrets(run.workspace_id)]
-    held += [token.token] if token else []
+    held = [*await attempt.held_secrets(), *([token.token] if token else [])]
     bug = await _bug(attempt, analyzed)
     async with AsyncExitStack() as stack:
         depth = HISTORY_COMMITS if run.options.run_tests else 1

@@ -1,17 +1,12 @@
-import re
-
 from turnout.core.db.base import now
 from turnout.core.errors import Refused
 from turnout.core.roles.code_host import DraftsUnavailable, NewPull, PullRequest
 from turnout.llm.ledger import usage_of
 from turnout.triage.attempt import Attempt
-from turnout.triage.following.records import Memory
 from turnout.triage.following.tables import FollowedPull
 from turnout.triage.pull_text import pull_body, pull_title
 from turnout.triage.records import Pull
 from turnout.triage.stages import Fixed
-
-_CLOSING_LINE = re.compile(r"\AFixes \S+\n\n")
 
 
 async def open_draft(attempt: Attempt, fixed: Fixed) -> str:
@@ -21,17 +16,13 @@ async def open_draft(attempt: Attempt, fixed: Fixed) -> str:
         return "Nothing to open, since nothing was pushed"
     if not (pull := await _find_or_open(attempt, fixed, fixed.branch)):
         return "Nothing to open: the repository has no pull requests"
-    run, body = attempt.run, pull.body.replace("\r\n", "\n")
+    run = attempt.run
     followed = FollowedPull(
         id=run.id,
         workspace_id=run.workspace_id,
         repository=run.repository_name.lower(),
         number=pull.number,
         head_commit=run.head_commit,
-        # Without the line that closes the ticket, which the host put first, and which is to stay.
-        memory=Memory(
-            title=pull_title(fixed), body=_CLOSING_LINE.sub("", body) if run.marker in body else ""
-        ),
     )
     async with attempt.db.write() as session:
         await session.merge(followed)

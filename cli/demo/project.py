@@ -10,6 +10,7 @@ DESCRIPTION = (
     "The shares should add up to the total."
 )
 COMMENTS = ["Finance sees the same with 10.00 between six people: four cents are missing."]
+VERDICT = "One thing, and then it can go in."
 REMARK = "Please say in the docstring who pays the odd cents."
 LOG = b"WARN invoice 1042: split_evenly(10000, 3) gave [3333, 3333, 3333], short by 1\n"
 

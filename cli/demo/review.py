@@ -25,7 +25,7 @@ async def review_and_merge(screen: Screen, services: Services, run: RunView, pag
         raise Unavailable(f"Turnout did not hear from the code host within {WEBHOOK_SECONDS} s.")
 
     screen.heading(f"{DEVELOPER} reviews the draft, and requests a change")
-    await page.review("requests_changes", inline=[Inline("billing/shares.py", 5, project.REMARK)])
+    await page.review("requests_changes", project.VERDICT, [Inline("billing/shares.py", 5, project.REMARK)])
     await until(lambda now: now.following and now.following.revisions)
     screen.say("  The review came by webhook, and Turnout began a revision.")
     revised = await follow_revision(screen, services, caller, run.id)

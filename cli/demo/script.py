@@ -62,7 +62,10 @@ RESUBMIT: Call = (
         "title": "Hand out the remainder when a bill is split",
         "summary": "split_evenly divides with //, which drops the remainder. The first payers now pay "
         "one cent more each, as its docstring says, so the shares add up to the total.",
-        "replies": [{"remark": 1, "text": "The docstring now says that the first payers take them."}],
+        "replies": [
+            {"remark": 1, "text": "That is done."},
+            {"remark": 2, "text": "The docstring now says that the first payers take them."},
+        ],
     },
 )
 

@@ -11,16 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from turnout.core.errors import Conflict, Unavailable
+from turnout.core.tether import tethered
 
 START_SECONDS = 60
 STOP_SECONDS = 5
 HANDOVER_SECONDS = 2  # for the server of a killed parent to go
 _POLL_SECONDS = 0.02
 _QUOTED_LINES = 10
-
-# The shell becomes the server, leaving a watcher on our pipe. The pipe closes when we end, even by SIGKILL,
-# and the watcher then kills the process group.
-_TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
 
 def server_environment(variables: Mapping[str, str]) -> dict[str, str]:
@@ -58,7 +55,7 @@ class ServerProcess:
             await self._lock(log)
             log.truncate(0)
             self._child = child = subprocess.Popen(
-                ["/bin/sh", "-c", _TETHER, self._name, *command],
+                tethered(*command),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -4,9 +4,9 @@ import pytest
 
 from tests.sandboxes import commit, git, needs, slow, write
 from turnout.core.errors import Invalid
+from turnout.core.scratch import remove_tree
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, detect_projects, related_tests
-from turnout.testbed.files import remove_tree
 
 
 @pytest.fixture

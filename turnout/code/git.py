@@ -5,7 +5,6 @@ import base64
 import os
 import re
 import signal
-import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -14,6 +13,8 @@ from urllib.parse import urlsplit
 
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, TurnoutError, Unavailable
 from turnout.core.roles.code_host import CodeHost
+from turnout.core.scratch import scratch_folder
+from turnout.core.tether import tethered
 
 MAX_OUTPUT_MB = 128
 
@@ -139,15 +140,11 @@ class Remote:
         if not _COMMIT_ID.fullmatch(like):
             raise Invalid(f"{like!r} is not a full commit id.")
         hash_function = "sha1" if len(like) == 40 else "sha256"
-        folder = tempfile.TemporaryDirectory(prefix="turnout-", ignore_cleanup_errors=True)
-        try:
-            path = Path(folder.name).resolve()
+        async with scratch_folder() as path:
             await self._git("init", "--quiet", "--template=", f"--object-format={hash_function}", inside=path)
             (path / ".git/info").mkdir()
             (path / ".git/info/attributes").write_text(_VERBATIM)
             yield path
-        finally:
-            await asyncio.shield(asyncio.to_thread(folder.cleanup))
 
     async def _git(
         self,
@@ -269,10 +266,10 @@ def _environment(config: dict[str, str]) -> dict[str, str]:
 async def _run_git(
     arguments: tuple[str, ...], folder: Path | None, environment: dict[str, str], stdin: bytes
 ) -> tuple[int, bytes, bytes]:
+    is_push = arguments[0] == "push"  # one that outlived a killed worker could land after its undo
     try:
         process = await asyncio.create_subprocess_exec(
-            "git",
-            *arguments,
+            *(tethered("git", *arguments) if is_push else ("git", *arguments)),
             cwd=folder,
             env=environment,
             stdin=asyncio.subprocess.PIPE,
@@ -283,11 +280,13 @@ async def _run_git(
     except FileNotFoundError as error:
         raise NotConfigured("The git program was not found. Install it and put it on PATH.") from error
     assert process.stdin and process.stdout and process.stderr
-    process.stdin.write(stdin)
-    process.stdin.close()
+    if not is_push:
+        process.stdin.write(stdin)
+        process.stdin.close()
     readers = [asyncio.create_task(_capped(each)) for each in (process.stdout, process.stderr)]
     try:
         output, errors = await asyncio.gather(*readers)
+        process.stdin.close()
         return await process.wait(), output, errors
     except BaseException:
         with suppress(ProcessLookupError):

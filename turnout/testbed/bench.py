@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from turnout.core.errors import Invalid, NotConfigured, TurnoutError
+from turnout.core.scratch import scratch_folder
 from turnout.sandbox import Limits, Mount, Result, Sandbox
 from turnout.sandbox.disk import walk
 from turnout.sandbox.protocol import DEFAULT_LIMITS, NO_VARIABLES, git_mounts
@@ -14,7 +15,7 @@ from turnout.testbed.base import Base
 from turnout.testbed.cache import Cache
 from turnout.testbed.dependencies import commands_for
 from turnout.testbed.environment import BUILD, DEPS, preamble, variables
-from turnout.testbed.files import is_plain_path, scratch_folder
+from turnout.testbed.files import is_plain_path
 from turnout.testbed.install import Installer
 from turnout.testbed.installed import Installed
 from turnout.testbed.project import Project

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnout.testbed.files import remove_tree
+from turnout.core.scratch import remove_tree
 
 POLL_SECONDS = 0.2
 SIZE_FILE = "size"  # written last, so it marks a finished entry; its time is that of the last use

@@ -15,8 +15,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from turnout.core.errors import Invalid
+from turnout.core.scratch import scratch_folder
 from turnout.testbed.base import Base
-from turnout.testbed.files import scratch_folder
 from turnout.testbed.folder import Folder, table
 from turnout.testbed.needs.requirements import REQUIREMENTS_FILE, declared_in, name_of
 from turnout.testbed.project import Project

@@ -1,11 +1,7 @@
 """Reads a repository that nobody has vetted: no links followed, no huge files loaded."""
 
-import asyncio
 import os
-import shutil
-import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from turnout.core.text_files import to_text
@@ -34,25 +30,3 @@ def is_plain_path(root: Path, relative: str | PurePosixPath) -> bool:
     root = root.resolve()
     path = root / relative
     return path.is_relative_to(root) and os.path.realpath(path) == str(path)
-
-
-def remove_tree(folder: Path) -> None:
-    """Also where a command left folders read-only.
-
-    Before Python 3.11.8, TemporaryDirectory copes with those by changing the mode of what a link leads to.
-    """
-    folder.chmod(0o700)
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent, name) for name in children):
-            if not child.is_symlink():
-                child.chmod(0o700)
-    shutil.rmtree(folder)
-
-
-@asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
-    folder = Path(tempfile.mkdtemp(prefix="turnout-")).resolve()
-    try:
-        yield folder
-    finally:
-        await asyncio.to_thread(remove_tree, folder)

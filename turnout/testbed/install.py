@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from turnout.core.errors import Invalid, NotConfigured, OverBudget, Refused, TurnoutError, Unavailable
+from turnout.core.scratch import remove_tree, scratch_folder
 from turnout.sandbox import Limits, Mount, Result, Sandbox
 from turnout.sandbox.process import shorten
 from turnout.testbed.base import Base
 from turnout.testbed.cache import Cache, mark_provisional
 from turnout.testbed.environment import DEPS, DOWNLOADS, FETCHING, LOCATIONS, OFFLINE, search_path
-from turnout.testbed.files import remove_tree, scratch_folder
 from turnout.testbed.installed import Installed, keep_additions
 from turnout.testbed.project import Project
 from turnout.testbed.registries import RegistryToken, refuse_saved_token, registry_access

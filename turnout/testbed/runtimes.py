@@ -11,10 +11,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from turnout.core.errors import NotConfigured
+from turnout.core.scratch import scratch_folder
 from turnout.sandbox import Limits, Mount, Sandbox
 from turnout.sandbox.programs import mount_package
 from turnout.testbed.cache import Cache
-from turnout.testbed.files import read_text, scratch_folder
+from turnout.testbed.files import read_text
 from turnout.testbed.project import Project
 from turnout.testbed.services import SERVICES
 from turnout.testbed.versions import allows, is_range

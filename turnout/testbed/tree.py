@@ -13,10 +13,11 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from turnout.core.errors import Invalid
+from turnout.core.scratch import scratch_folder
 from turnout.sandbox import Mount, Result
 from turnout.sandbox.process import shorten
 from turnout.testbed import reports, tap
-from turnout.testbed.files import is_plain_path, read_text, scratch_folder
+from turnout.testbed.files import is_plain_path, read_text
 from turnout.testbed.project import Project
 from turnout.testbed.results import Status, TestRun, by_name
 from turnout.testbed.runners import REPORT, REPORTERS, command_for, runner_of

@@ -13,8 +13,8 @@ from turnout.code.git import Checkout
 from turnout.code.guard import leaves_checkout, why_off_limits
 from turnout.code.staging import Change, Staging
 from turnout.core.redaction import MASK, find_secret, redact_code
+from turnout.core.scratch import remove_tree
 from turnout.testbed import is_test_file
-from turnout.testbed.files import remove_tree
 from turnout.triage.fixer.scratch import ignored_in
 
 MAX_CHANGED_FILES = 500

@@ -39,6 +39,9 @@ class MemoryTracker:
             IssueComment(id=f"c{len(self.said[key])}", author=ME, body=as_markdown(comment))
         )
 
+    async def delete_comment(self, key, comment_id):
+        self.said[key] = [each for each in self.said[key] if each.id != comment_id]
+
     async def link(self, key, *, url, title):
         self.links[key, url] = title
 

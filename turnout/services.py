@@ -79,6 +79,8 @@ from turnout.triage.following.follower import Follower
 from turnout.triage.following.reviser import Reviser
 from turnout.triage.following.steering import Steering
 from turnout.triage.following.waking import Waking
+from turnout.triage.late_writes import LateWrites
+from turnout.triage.lost_runs import LostRuns
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.polling import Poller
 from turnout.triage.roles import Roles
@@ -171,8 +173,10 @@ class Services:
         self.reviser = Reviser(db, attempt_of, runner)
         self.waking = Waking(settings, db, runner)
         self.steering = Steering(db, attempt_of, self.waking)
+        self.late_writes = LateWrites(settings, db, attempt_of, runner)
+        self.lost_runs = LostRuns(settings, db, runner)
         ticket_names = TicketNames(db, connections)
-        self.runs = Runs(settings, db, ticket_names, self.pipeline, self.steering, runner)
+        self.runs = Runs(settings, db, ticket_names, self.pipeline, self.steering, self.lost_runs, runner)
         self.sprints = Sprints(settings, db, connections, runner)
 
         inbox = Inbox(settings, db)

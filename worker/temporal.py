@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
+from uuid import uuid4
 
 import structlog
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
@@ -19,6 +20,7 @@ from temporalio.client import (
     Interceptor,
     OutboundInterceptor,
     StartWorkflowInput,
+    WorkflowExecutionStatus,
     WorkflowFailureError,
     WorkflowHandle,
 )
@@ -39,10 +41,12 @@ from turnout.core.jobs import (
     ChannelJob,
     PollJob,
     PullJob,
+    RecheckJob,
     RequestJob,
     SprintJob,
     TrainingJob,
     TriageJob,
+    WorkflowState,
 )
 from turnout.core.settings import Settings
 from workflows import search
@@ -50,6 +54,7 @@ from workflows.bug_triage import BugTriage
 from workflows.channel_task import ChannelTask
 from workflows.follow_pull import FollowPullRequest
 from workflows.poll import PollWorkspace
+from workflows.recheck import Recheck
 from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
@@ -79,6 +84,15 @@ def _runtime() -> Runtime:
     """The SDK's Rust core would otherwise print its own logs, which are neither JSON nor redacted."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
+
+
+@contextmanager
+def _unless_not_found() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
 
 
 class _FairToWorkspaces(Interceptor):
@@ -153,8 +167,22 @@ class Temporal:
                 job,
                 id=job.workflow_id,
                 task_queue=job.queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 search_attributes=search.findable_by(job.workspace_id, job.issue_key),
                 static_summary=job.title,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def start_recheck(self, job: RecheckJob) -> None:
+        client, triage = await self.client(), job.job
+        with self._outage_as_unavailable():
+            await client.start_workflow(
+                Recheck.run,
+                job,
+                id=f"{triage.workflow_id}-recheck-{uuid4().hex[:8]}",
+                task_queue=SCHEDULE_QUEUE,
+                search_attributes=search.findable_by(triage.workspace_id, triage.issue_key),
+                static_summary=f"A write for {triage.issue_key} got no answer",
                 rpc_timeout=RPC_TIMEOUT,
             )
 
@@ -227,27 +255,27 @@ class Temporal:
                 rpc_timeout=RPC_TIMEOUT,
             )
 
+    async def state_of(self, workflow_id: str) -> WorkflowState:
+        handle = (await self.client()).get_workflow_handle(workflow_id)
+        with self._outage_as_unavailable(), _unless_not_found():
+            described = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+            if described.status == WorkflowExecutionStatus.TERMINATED:
+                return "stopped"
+            return "completed" if described.close_time else "running"
+        return "unknown"
+
     async def cancel(self, workflow_id: str) -> bool:
         handle = (await self.client()).get_workflow_handle(workflow_id)
-        with self._outage_as_unavailable():
-            try:
-                if (await handle.describe(rpc_timeout=RPC_TIMEOUT)).close_time:
-                    return False
+        with self._outage_as_unavailable(), _unless_not_found():
+            if await self.state_of(workflow_id) == "running":
                 await handle.cancel(rpc_timeout=RPC_TIMEOUT)
-            except RPCError as error:
-                if error.status == RPCStatusCode.NOT_FOUND:
-                    return False
-                raise
-        return True
+                return True
+        return False
 
     async def signal(self, workflow_id: str, name: str) -> None:
         handle = (await self.client()).get_workflow_handle(workflow_id)
-        with self._outage_as_unavailable():
-            try:
-                await handle.signal(name, rpc_timeout=RPC_TIMEOUT)
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:
-                    raise
+        with self._outage_as_unavailable(), _unless_not_found():
+            await handle.signal(name, rpc_timeout=RPC_TIMEOUT)
 
     async def ping(self) -> None:
         service = (await self.client()).workflow_service

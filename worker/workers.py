@@ -13,6 +13,7 @@ from activities.agents import AgentActivities
 from activities.channels import ChannelActivities
 from activities.following import FollowingActivities, RevisionActivities
 from activities.interceptor import HEARTBEAT_SECONDS, TurnoutInterceptor
+from activities.late_writes import LateWriteActivities
 from activities.polling import PollingActivities
 from activities.retention import RetentionActivities
 from activities.routing import RoutingActivities
@@ -23,6 +24,7 @@ from turnout.core.jobs import AGENT_QUEUE, CHANNEL_QUEUE, ROUTING_QUEUE, SCHEDUL
 from turnout.services import Services
 from worker.schedules import keep_schedules
 from worker.temporal import Temporal
+from worker.watch import keep_watch
 from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
 from workflows.channel_task import ChannelTask
@@ -30,6 +32,7 @@ from workflows.follow_pull import FollowPullRequest
 from workflows.interceptor import WaitForPlace
 from workflows.orchestrate import Orchestrate
 from workflows.poll import Poll, PollWorkspace
+from workflows.recheck import Recheck
 from workflows.recipe import Recipe
 from workflows.retention import RemoveOldData
 from workflows.revise import Revise
@@ -56,9 +59,9 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
         workflows = [AgentTurn, Recipe, Orchestrate, TrainRouter, RouteSprint]
         adapters.append(SprintActivities(services.sprints))
     elif queue == SCHEDULE_QUEUE:
-        workflows = [Poll, PollWorkspace, RemoveOldData, FollowPullRequest]
+        workflows = [Poll, PollWorkspace, RemoveOldData, FollowPullRequest, Recheck]
         adapters = [PollingActivities(services), RetentionActivities(services.retention)]
-        adapters.append(FollowingActivities(services.follower))
+        adapters += [FollowingActivities(services.follower), LateWriteActivities(services.late_writes)]
     elif queue == CHANNEL_QUEUE:
         workflows, adapters = [ChannelTask], [ChannelActivities(services.channel_tasks)]
     else:
@@ -101,7 +104,7 @@ async def work(temporal: Temporal, services: Services, *queues: str) -> None:
         group.create_task(services.models.warm_up())
         if SCHEDULE_QUEUE in queues:
             group.create_task(keep_schedules(client, services.settings))
-            group.create_task(services.waking.keep_waking())
+            group.create_task(keep_watch(services))
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from activities.following import FollowingActivities as Following
 from turnout.core.jobs import TRIAGE_QUEUE, PullJob, RevisionJob
 from turnout.core.payloads import Sighting
 from workflows import search
-from workflows.policies import LONGEST_PAUSE, outside, owed, reason_of
+from workflows.policies import LONGEST_PAUSE, outside, owed, reason_of, type_of
 from workflows.revise import Revise
 
 MAX_HISTORY_EVENTS = 2000  # then it goes on as a new run, so that waiting has no limit
@@ -51,8 +51,8 @@ async def _look(job: PullJob) -> Sighting:
         return await workflow.execute_activity_method(
             Following.look, job, summary="Read the pull request", **outside(job.timing)
         )
-    except ActivityError:
-        if workflow.cancellation_reason() is not None:
+    except ActivityError as error:
+        if workflow.cancellation_reason() is not None or type_of(error) == "NotFound":  # its run is gone
             raise
         return Sighting(again_in_seconds=LONGEST_PAUSE.total_seconds())
 

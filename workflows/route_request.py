@@ -1,7 +1,8 @@
+from contextlib import suppress
 from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import FailureError
+from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from activities.routing import RoutingActivities as Routing
 from turnout.core.jobs import AGENT_QUEUE, RequestJob
@@ -58,15 +59,16 @@ class RouteRequest:
         triage = await workflow.execute_local_activity_method(
             Routing.prepare_triage, job, **bookkeeping(job.timing)
         )
-        await workflow.start_child_workflow(
-            BugTriage.run,
-            triage,
-            id=triage.workflow_id,
-            task_queue=triage.queue,
-            parent_close_policy=workflow.ParentClosePolicy.ABANDON,
-            search_attributes=findable_by(job.workspace_id, triage.issue_key),
-            static_summary=triage.title,
-        )
+        with suppress(WorkflowAlreadyStartedError):  # it was taken for lost while this workflow had no worker
+            await workflow.start_child_workflow(
+                BugTriage.run,
+                triage,
+                id=triage.workflow_id,
+                task_queue=triage.queue,
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                search_attributes=findable_by(job.workspace_id, triage.issue_key),
+                static_summary=triage.title,
+            )
 
 
 def _child(job: RequestJob) -> dict[str, Any]:

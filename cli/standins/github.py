@@ -77,7 +77,7 @@ class GitHubStandIn(StandIn):
         self.route("GET", f"{_API}/repos/{_NAME}/installation", self._as_app(self._installation))
         self.route("POST", rf"{_API}/app/installations/(\d+)/access_tokens", self._as_app(self._mint))
         self.route("GET", f"{_API}/repos/{_NAME}", self._read_repository)
-        for method in ("GET", "POST", "PATCH"):
+        for method in ("GET", "POST", "PATCH", "DELETE"):
             self.route(method, f"{_API}/repos/{_NAME}/pulls(|/.*)", self._serve_pulls)
         self.route("GET", f"{_API}/repos/{_NAME}(/(?:commits|actions)/.*)", self._serve_checks)
         self.route("POST", "(?:/api)?/graphql", self._serve_graphql)
@@ -253,6 +253,10 @@ class GitHubStandIn(StandIn):
                     return error(422, "Draft pull requests are not supported in this repository.")
                 case "POST", []:
                     return pulls.serve_new(request, caller)
+                case "DELETE", ["comments", comment_id]:
+                    for each in pulls.all:
+                        each.inline[:] = [reply for reply in each.inline if str(reply.id) != comment_id]
+                    return Reply(204)
                 case "GET", [number] if pull := pulls.find(int(number)):
                     return Reply(json=pulls.shown(pull))
                 case "PATCH", [number] if pull := pulls.find(int(number)):

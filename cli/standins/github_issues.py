@@ -112,6 +112,10 @@ class Issues:
         match request.method, path.split("/")[1:]:
             case "GET", ["issues"]:
                 return self._list(request)
+            case "DELETE", ["issues", "comments", comment_id]:
+                for issue in self._issues.values():
+                    issue.comments[:] = [each for each in issue.comments if str(each.id) != comment_id]
+                return Reply(204)
             case _, ["issues", number, *rest]:
                 return self._serve_issue(request, self._issues.get(int(number)), rest, caller)
             case "GET", ["labels"]:

@@ -1,7 +1,7 @@
 """What the library hands to Temporal. Histories keep these, so they hold ids and names only,
 and a new field needs a default."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 from uuid import UUID
 
 from pydantic import BaseModel
@@ -16,6 +16,9 @@ SCHEDULE_QUEUE = "turnout-schedules"
 CHANNEL_QUEUE = "turnout-channels"  # its activities wait for agents, so they must not take the agents' places
 # The API serves the routing queue itself.
 WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE, SCHEDULE_QUEUE, CHANNEL_QUEUE)
+
+# `completed` also with a failure or a cancellation, and `stopped` if it was terminated.
+WorkflowState = Literal["running", "completed", "stopped", "unknown"]
 
 
 class Timing(BaseModel):
@@ -57,6 +60,11 @@ class TriageJob(BaseModel):
     @property
     def title(self) -> str:
         return f"Triage of {self.issue_key}, attempt {self.attempt}"
+
+
+class RecheckJob(BaseModel):
+    job: TriageJob
+    pause_seconds: list[float]  # between its looks
 
 
 class PullJob(BaseModel):
@@ -114,7 +122,12 @@ class Runner(Protocol):
     async def start_routing(self, job: RequestJob) -> bool:
         """Safe to repeat. False if this round has been run before and is over."""
 
-    async def start_triage(self, job: TriageJob) -> None: ...
+    async def start_triage(self, job: TriageJob) -> None:
+        """Does nothing if its workflow is running."""
+
+    async def start_recheck(self, job: RecheckJob) -> None: ...
+
+    async def state_of(self, workflow_id: str) -> WorkflowState: ...
 
     async def follow(self, job: PullJob) -> None:
         """Has the pull request looked at now, by its workflow, which is started if it is not running."""

@@ -1,15 +1,17 @@
 """What a step works with: its run, the run's tracker and code host, and the right to write."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import update
+from sqlalchemy import case, literal, update
 
 from turnout.code.git import Remote
+from turnout.core.db.base import UtcTime, now
 from turnout.core.db.database import Database
-from turnout.core.errors import Conflict
+from turnout.core.errors import Conflict, TurnoutError, Unavailable
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.roles.comment import Block, Comment
 from turnout.core.roles.tracker import Tracker
@@ -72,12 +74,36 @@ class Attempt:
         """
         await self.save()
         self.has_written = True
-        task = asyncio.create_task(effect())
+
+        async def counted() -> Value:
+            async with self.awaiting_answer():
+                return await effect()
+
+        task = asyncio.create_task(counted())
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
             await asyncio.gather(task, return_exceptions=True)
             raise
+
+    @asynccontextmanager
+    async def awaiting_answer(self) -> AsyncIterator[None]:
+        """Around an outside write. It is counted first, so that it is looked for later even after a kill."""
+        its_run, count = update(Run).filter_by(id=self.run.id), Run.unanswered_writes
+        since = case((count > 0, Run.unanswered_since), else_=literal(now(), UtcTime))
+        async with self.db.write() as session:
+            await session.execute(its_run.values(unanswered_writes=count + 1, unanswered_since=since))
+        is_answered = False
+        try:
+            yield
+            is_answered = True
+        except TurnoutError as error:
+            is_answered = not isinstance(error, Unavailable)
+            raise
+        finally:
+            if is_answered:
+                async with self.db.write() as session:
+                    await session.execute(its_run.where(count > 0).values(unanswered_writes=count - 1))
 
     async def comment_once(self, kind: str, blocks: Sequence[Block]) -> None:
         """Trackers have no idempotency key, so each comment is signed, and looked for first."""

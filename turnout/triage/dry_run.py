@@ -13,6 +13,9 @@ class Unwritten:
     async def add_comment(self, key: str, comment: Comment, *, internal: bool) -> None:
         pass
 
+    async def delete_comment(self, key: str, comment_id: str) -> None:
+        pass
+
     async def link(self, key: str, *, url: str, title: str) -> None:
         pass
 

@@ -17,7 +17,7 @@ from turnout.triage.attempt import Attempt, AttemptOf, Superseded
 from turnout.triage.comments import ending_comment
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
-from turnout.triage.records import ENDING_TITLES, UNFINISHED, Cleanup, Ending, RunStatus, Step
+from turnout.triage.records import ENDING_TITLES, GOING, UNFINISHED, Cleanup, Ending, RunStatus, Step
 from turnout.triage.stages import Analyzed, Fixed, Planned, Proposed, Read
 from turnout.triage.steps.analyze import analyze
 from turnout.triage.steps.fix import push_fix
@@ -37,8 +37,6 @@ STEPS: dict[Step, Callable[[Attempt], Awaitable[str]]] = {
     Step.UPDATE: lambda attempt: update_ticket(attempt, Proposed.model_validate(attempt.run)),
 }
 
-GOING: tuple[RunStatus, ...] = ("running", "waiting")
-
 log = structlog.get_logger(__name__)
 
 
@@ -51,7 +49,10 @@ class Pipeline:
     async def run_step(self, job: TriageJob, step: Step) -> StepResult:
         attempt = await self._take(job, only_if=GOING)
         run, record = attempt.run, attempt.run.record_of(step)
-        if record.status == "done" and not record.tries:  # the run was started with its result
+        # The run was started with its result, or this workflow took over from one that was lost.
+        if record.status == "done" and (
+            not record.tries or any(each.tries for each in run.steps[step.number :])
+        ):
             return StepResult(summary=record.summary)
         if run.ending:  # an earlier try declined, and its result was lost
             return StepResult(summary=record.summary, ends_run=True)
@@ -90,7 +91,9 @@ class Pipeline:
     async def undo(self, job: TriageJob, ending: Ending) -> None:
         attempt = await self._take(job, ending=ending)
         run = attempt.run
-        if ending.step == Step.UPDATE and run.pull_request:
+        if not run.ending:  # it ended well, under an earlier workflow
+            return
+        if run.ending.step == Step.UPDATE and run.pull_request:
             await attempt.save(
                 cleanup=Cleanup(kept=[f"Kept the finished pull request {run.pull_request.url}"])
             )
@@ -104,14 +107,16 @@ class Pipeline:
         """End the run. True if the ticket is owed a comment."""
         attempt = await self._take(job, ending=ending)
         run = attempt.run
+        if not run.ending:
+            return False
         if undo_error:
             remains = f"The branch {run.branch} and its pull request may remain."
             await attempt.save(cleanup=Cleanup(owed=f"{remains} Turnout keeps trying. {undo_error}"))
         # A project with no repository has not asked for Turnout's comments.
         is_served = run.repository or await attempt.repositories.of_project(run.workspace_id, run.project_key)
-        if run.is_live and is_served and run.comment is None and not silent:
+        if run.is_live and is_served and run.comment is None and not (silent or run.found_no_ticket):
             await attempt.save(comment="owed")
-        await self._end(attempt, "cancelled" if ending.cancelled else "failed")
+        await self._end(attempt, "cancelled" if run.ending.cancelled else "failed")
         await self._follow_pull(job, run)
         return run.comment == "owed"
 
@@ -151,14 +156,12 @@ class Pipeline:
     ) -> Attempt:
         """Raise the fence, which shuts out any older activity that is still running."""
         async with self._db.write() as session:
-            run = await Run.find(session, job.workspace_id, job.run_id, lock=True)
+            run = await Run.of_job(session, job, lock=True)
             if only_if and run.status not in only_if:
                 raise Superseded(f"The run is {run.status} already.")
             run.fence += 1
             if ending and run.status in GOING:
-                run.status, run.ending, run.waiting_for = "undoing", ending, None
-                outcome = "cancelled" if ending.cancelled else "failed"
-                run.steps = run.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
+                run.begin_undoing(ending)
         return self._attempt_of(run)
 
     async def _undo_if_too_late(self, job: TriageJob) -> None:

@@ -22,7 +22,8 @@ PullState = Literal["open", "merged", "closed"]
 
 _SHORTEST_SHARE = 100  # that has room to say what was left out
 
-UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "undoing")
+GOING: tuple[RunStatus, ...] = ("running", "waiting")
+UNFINISHED: tuple[RunStatus, ...] = (*GOING, "undoing")
 ENDING_TITLES: dict[EndingKind, str] = {
     "needs_information": "Needs more information",
     "not_reproducible": "Could not reproduce",

@@ -28,6 +28,7 @@ from turnout.triage.comments import next_step
 from turnout.triage.following.steering import Steering
 from turnout.triage.following.views import following_of
 from turnout.triage.gates import APPROVAL
+from turnout.triage.lost_runs import LostRuns
 from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
 from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step
@@ -68,6 +69,7 @@ class Runs:
         names: TicketNames,
         pipeline: Pipeline,
         steering: Steering,
+        lost_runs: LostRuns,
         runner: Runner,
     ) -> None:
         self._settings = settings
@@ -76,6 +78,7 @@ class Runs:
         self._names = names
         self._pipeline = pipeline
         self._steering = steering
+        self._lost_runs = lost_runs
         self._runner = runner
 
     async def start(self, caller: Caller, new: NewRun) -> RunView:
@@ -148,7 +151,8 @@ class Runs:
         if run.status not in UNFINISHED:
             raise Conflict(f"Run {run_id} has ended already: it is {run.status}.")
         if not await self._runner.cancel(run.workflow_id):
-            await self._wind_up_orphan(run)
+            reason = "The run was cancelled after its workflow had been lost."
+            await self._lost_runs.restart(run, end_because=reason, cancelled=True)
         return await self.get(caller, run_id)
 
     async def get(self, caller: Caller, run_id: int) -> RunView:
@@ -228,6 +232,7 @@ class Runs:
                         run.is_live
                         and each.is_live
                         and each.status != "skipped"
+                        and not each.found_no_ticket
                         and (only_first or each.status in UNFINISHED)
                     ):
                         raise Conflict(
@@ -237,17 +242,6 @@ class Runs:
                 session.add(run)
         except IntegrityError:
             raise Conflict(f"Another triage of {run.issue_key} has just started.") from None
-
-    async def _wind_up_orphan(self, run: Run) -> None:
-        """Its workflow was terminated or lost, so what that would have done is done here."""
-        job = run.job(self._timing)
-        step = next((each.step for each in run.steps if each.status != "done"), Step.UPDATE)
-        ending = Ending(
-            step=step, reason="The run was cancelled after its workflow had been lost.", cancelled=True
-        )
-        await self._pipeline.undo(job, ending)
-        if await self._pipeline.fail(job, ending, None):
-            await self._pipeline.report_failure(job)
 
 
 def _how_to_go_on(run: Run) -> str | None:

@@ -1,5 +1,6 @@
 import secrets
 from datetime import datetime
+from typing import Self
 from uuid import UUID
 
 from sqlalchemy import JSON, BigInteger, ForeignKey, Index, Text, UniqueConstraint, false, select
@@ -7,7 +8,8 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Mapped, defer, mapped_column
 from sqlalchemy.orm.interfaces import LoaderOption
 
-from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned
+from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, now
+from turnout.core.errors import NotFound
 from turnout.core.jobs import TRIAGE_QUEUE, PullJob, Timing, TriageJob
 from turnout.llm.messages import Image
 from turnout.testbed.proof import Proof
@@ -42,6 +44,8 @@ class Run(Owned):
         Index(None, "workspace_id", "id"),
         Index(None, "status"),
         Index(None, "pull_state"),
+        Index(None, "comment"),
+        Index(None, "unanswered_writes"),
         IDS_NEVER_REUSED,
     )
     noun = "run"
@@ -95,9 +99,19 @@ class Run(Owned):
     ending: Mapped[Ending | None] = mapped_column(Document(Ending))
     cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)
     comment: Mapped[CommentStatus | None] = mapped_column(Text)
+    unanswered_writes: Mapped[int] = mapped_column(server_default="0")  # until a recheck has been started
+    unanswered_since: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
     # Set by every change, and cleared once the repository's channel is sure to hear of it.
     has_news: Mapped[bool] = mapped_column(server_default=false(), onupdate=True, index=True)
+
+    @classmethod
+    async def of_job(cls, session: AsyncSession, job: TriageJob | PullJob, *, lock: bool = False) -> Self:
+        """After a restore from a backup, another ticket's run can have the id that a workflow knows."""
+        run = await cls.find(session, job.workspace_id, job.run_id, lock=lock)
+        if job.workflow_id not in (run.workflow_id, run.pull_workflow_id):
+            raise NotFound(f"This workflow's run is no longer in the database: run {run.id} is another's.")
+        return run
 
     @classmethod
     def without_bulk(cls) -> list[LoaderOption]:
@@ -123,6 +137,13 @@ class Run(Owned):
     def is_live(self) -> bool:
         """Only a live run waits, counts against caps, and owes its ticket a comment."""
         return self.mode == "live"
+
+    @property
+    def found_no_ticket(self) -> bool:
+        """Somebody started it by hand, for a key that no ticket had then. One may have been filed since."""
+        ending = self.ending
+        is_missing = ending and ending.step == Step.READ and ending.error_type in ("NotFound", "TicketGone")
+        return bool(is_missing and self.issue_types is None)
 
     @property
     def has_asked(self) -> bool:
@@ -162,6 +183,11 @@ class Run(Owned):
             workflow_id=self.pull_workflow_id,
             timing=timing,
         )
+
+    def begin_undoing(self, ending: Ending) -> None:
+        self.status, self.ending, self.waiting_for = "undoing", ending, None
+        outcome = "cancelled" if ending.cancelled else "failed"
+        self.steps = self.with_step(ending.step, status=outcome, summary=ending.reason, ended_at=now())
 
     def record_of(self, step: Step) -> StepRecord:
         return next(each for each in self.steps if each.step == step)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import count
 
 STATUS_IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001", "Done": "10002"}
 PERMISSIONS = ("BROWSE_PROJECTS", "ADD_COMMENTS", "LINK_ISSUES", "TRANSITION_ISSUES", "EDIT_ISSUES")
@@ -44,6 +45,7 @@ class Comment:
     restricted_to: str | None = None
     author: str = "reporter"
     created: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
+    id: int = field(default_factory=count(10_000).__next__, compare=False)
 
 
 @dataclass

@@ -147,6 +147,7 @@ class JiraStandIn(StandIn):
         self._issue_route("PUT", "", self._edit_labels)
         self._issue_route("GET", "/comment", self._list_comments)
         self._issue_route("POST", "/comment", self._add_comment)
+        self._issue_route("DELETE", r"/comment/\d+", self._delete_comment)
         self._issue_route("GET", "/transitions", self._list_transitions)
         self._issue_route("POST", "/transitions", self._transition)
         self._issue_route("POST", "/remotelink", self._link)
@@ -255,6 +256,13 @@ class JiraStandIn(StandIn):
         expand = "properties" in request.query.get("expand", "")
         page = [self._shapes.comment(issue, n, with_properties=expand) for n in range(total)[start:][:size]]
         return Reply(json={"startAt": start, "maxResults": size, "total": total, "comments": page})
+
+    def _delete_comment(self, request: Request, issue: Issue) -> Reply:
+        for index, comment in enumerate(issue.comments):
+            if request.path.endswith(f"/{comment.id}") and comment.own:
+                del issue.comments[index]
+                return Reply(204)
+        return _error(404, "Can not find a comment for the id.")
 
     def _add_comment(self, request: Request, issue: Issue) -> Reply:
         body = request.json["body"]

@@ -78,10 +78,10 @@ class Shapes:
         }
 
     def comment(self, issue: Issue, index: int, *, with_properties: bool = False) -> Json:
-        comment, comment_id = issue.comments[index], f"{issue.id}{index:04}"
+        comment = issue.comments[index]
         shown: Json = {
-            "self": f"{self.url}/rest/api/2/issue/{issue.id}/comment/{comment_id}",
-            "id": comment_id,
+            "self": f"{self.url}/rest/api/2/issue/{issue.id}/comment/{comment.id}",
+            "id": str(comment.id),
             "author": self.user(own=comment.own, login=comment.author),
             "body": comment.body,
             "created": _CREATED,

@@ -81,6 +81,9 @@ class Reviews(Protocol):
     async def reply(self, number: int, remark: Remark, comment: Comment) -> None:
         """In an inline remark's thread. Not safe to repeat, and `remarks` lists it afterwards."""
 
+    async def delete(self, number: int, remark: Remark) -> None:
+        """A comment or a reply of Turnout's own. Safe to repeat."""
+
     async def describe(self, number: int, *, title: str, body: str) -> None:
         """A draft stays one."""
 

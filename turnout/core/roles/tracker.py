@@ -92,6 +92,9 @@ class Tracker(Protocol):
     async def add_comment(self, key: str, comment: Comment, *, internal: bool) -> None:
         """Not safe to repeat. `internal` hides it from a service desk's customers."""
 
+    async def delete_comment(self, key: str, comment_id: str) -> None:
+        """One of Turnout's own. Safe to repeat."""
+
     async def link(self, key: str, *, url: str, title: str) -> None:
         """Safe to repeat. Does nothing where tickets have no list of links."""
 

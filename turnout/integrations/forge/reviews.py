@@ -1,6 +1,7 @@
 """Pull requests under review, where GitHub and Gitea are alike."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,7 +9,7 @@ from turnout.core import markdown
 from turnout.core.errors import Refused
 from turnout.core.roles.comment import Comment, Link, as_markdown
 from turnout.core.roles.reviews import PullStatus, Remark
-from turnout.integrations.forge.api import Api, Query, Shape, all_of, parsed
+from turnout.integrations.forge.api import Api, Missing, Query, Shape, all_of, parsed
 from turnout.integrations.forge.models import MAX_BODY
 from turnout.integrations.forge.pulls import pull_title
 from turnout.integrations.forge.review_models import (
@@ -77,6 +78,18 @@ class ForgeReviews(ABC):
             except Refused:
                 pass
         return await self.comment(number, pointing_at(remark, comment))
+
+    async def delete(self, number: int, remark: Remark) -> None:
+        path = (
+            await self._path_of_reply(number, remark)
+            if remark.kind == "inline"
+            else f"/issues/comments/{remark.id}"
+        )
+        with suppress(Missing):
+            await self._api.request(self._name, "DELETE", path, action="delete a comment")
+
+    async def _path_of_reply(self, number: int, reply: Remark) -> str:
+        return f"/pulls/comments/{reply.id}"
 
     async def describe(self, number: int, *, title: str, body: str) -> None:
         await self._edit(number, title=pull_title(title), body=markdown.cut(body, MAX_BODY))

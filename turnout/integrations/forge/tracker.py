@@ -1,4 +1,5 @@
 from abc import ABC, abstractmethod
+from contextlib import suppress
 
 from turnout.core import markdown
 from turnout.core.errors import Refused
@@ -81,6 +82,12 @@ class ForgeTracker(ABC):
         await self._api.request(
             repository, "POST", f"/issues/{number}/comments", action=f"comment on issue {number}", body=body
         )
+
+    async def delete_comment(self, key: str, comment_id: str) -> None:
+        with suppress(Missing):
+            await self._api.request(
+                split_key(key)[0], "DELETE", f"/issues/comments/{comment_id}", action="delete a comment"
+            )
 
     async def link(self, key: str, *, url: str, title: str) -> None:  # noqa: B027
         """An issue has no list of links. The comment names the pull request."""

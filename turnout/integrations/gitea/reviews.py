@@ -100,6 +100,14 @@ class GiteaReviews(ForgeReviews):
                         return await self._client.log(self._name, job.id)
         return ""
 
+    async def _path_of_reply(self, number: int, reply: Remark) -> str:
+        """A reply is a review with one comment. No review has the id 0."""
+        listed = await self._comments_of(
+            number, [each for each in await self._reviews(number) if each.is_submitted]
+        )
+        review = next((each.pull_request_review_id for each in listed if str(each.id) == reply.id), 0)
+        return f"/pulls/{number}/reviews/{review}"
+
     async def describe(self, number: int, *, title: str, body: str) -> None:
         is_draft = (await self._pull(number)).draft
         await super().describe(number, title=DRAFT_PREFIX + title if is_draft else title, body=body)

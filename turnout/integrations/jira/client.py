@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import requests
@@ -164,6 +165,15 @@ class JiraClient:
         await self._call(
             f"add a comment to {key}", lambda jira: jira.add_comment(key, body, is_internal=internal)
         )
+
+    async def delete_comment(self, key: str, comment_id: str) -> None:
+        """It needs the permission Delete Own Comments."""
+        _require_issue_key(key)
+        with suppress(NotFound):
+            await self._call(
+                f"delete a comment on {key}",
+                lambda jira: jira._session.delete(jira._get_url(f"issue/{key}/comment/{int(comment_id)}")),
+            )
 
     async def link(self, key: str, *, url: str, title: str) -> None:
         """Linking the same URL again updates the link."""

@@ -39,13 +39,15 @@ async def post(followed: Followed, revision: Revision) -> None:
         if remark.kind != "inline":
             blocks.append(Paragraph(reply, _quoted(remark)))
         elif key + remark.key not in posted:
-            await reviews.reply(number, remark, followed.signed(key + remark.key, [Paragraph(reply)]))
+            async with followed.attempt.awaiting_answer():
+                await reviews.reply(number, remark, followed.signed(key + remark.key, [Paragraph(reply)]))
     for write in (_describe, _ask_again) if is_answered else ():
         try:
             await write(followed, reviews, revision)
         except Refused as refusal:
             blocks.append(Paragraph(str(refusal), "Not done"))
-    await reviews.comment(number, followed.signed(key, blocks))
+    async with followed.attempt.awaiting_answer():
+        await reviews.comment(number, followed.signed(key, blocks))
 
 
 def commit_message(run: Run, revision: Revision) -> str:

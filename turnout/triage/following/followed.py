@@ -39,7 +39,7 @@ class Followed:
         heavy = map(defer, (Revision.progress, Revision.start, Revision.diff))
         revisions = select(Revision).filter_by(run_id=job.run_id).order_by(Revision.number).options(*heavy)
         async with db.read() as session:
-            run = await Run.find(session, job.workspace_id, job.run_id)
+            run = await Run.of_job(session, job)
             pull = await FollowedPull.find(session, job.workspace_id, job.run_id)
             repository = await session.scalar(Repository.of(job.workspace_id).filter_by(id=run.repository_id))
             followed = cls(attempt_of(run), pull, list(await session.scalars(revisions)), repository)

@@ -204,7 +204,8 @@ async def _post_notices(followed: Followed, reviews: Reviews, posted: set[str]) 
         if notice.key not in posted:
             try:
                 comment = followed.signed(notice.key, [Paragraph(redact(notice.text))])
-                await reviews.comment(followed.pull.number, comment)
+                async with followed.attempt.awaiting_answer():
+                    await reviews.comment(followed.pull.number, comment)
             except Refused as refusal:  # as in a locked conversation. It must not hold up the rest
                 log.warning("A notice was not posted", because=str(refusal))
         async with followed.editing():

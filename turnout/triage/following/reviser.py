@@ -27,6 +27,7 @@ from turnout.triage.following.records import Outcome
 from turnout.triage.following.tables import Revision
 from turnout.triage.stages import Fixed
 from turnout.triage.steps.fixer_setup import fixer_at
+from turnout.triage.tables import Run
 
 OVERTAKEN = "Somebody pushed to the branch meanwhile."
 
@@ -108,7 +109,8 @@ class Reviser:
                         revision.progress.patch, message, at=revision.created_at, parents=parents
                     )
                 )
-                has_moved = await checkout.advance(followed.branch, since=revision.parent_commit)
+                async with followed.attempt.awaiting_answer():
+                    has_moved = await checkout.advance(followed.branch, since=revision.parent_commit)
             if not (has_moved or await _has_landed(taken)):
                 return await taken.end_with("overtaken", OVERTAKEN)
         await taken.save(outcome="pushed")
@@ -116,6 +118,7 @@ class Reviser:
 
     async def fail(self, job: RevisionJob, reason: str) -> None:
         async with self._db.write() as session:
+            await Run.of_job(session, job.job)
             working = update(Revision).filter_by(run_id=job.job.run_id, number=job.number, outcome=None)
             await session.execute(working.values(outcome="failed", reason=reason, fence=Revision.fence + 1))
 

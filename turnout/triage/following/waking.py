@@ -1,6 +1,5 @@
 """Has pull requests looked at. The database says when each is due, so a wake that is lost is made up for."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -48,14 +47,9 @@ class Waking:
         except Unavailable as error:
             log.warning("A pull request is woken later", because=str(error))
 
-    async def keep_waking(self) -> None:
-        """For those whose look is overdue: a wake or a workflow was lost, or an earlier release had none."""
-        while True:
-            try:
-                await self.wake(await self._make_due(FollowedPull.due_at < now() - self._grace))
-            except Unavailable as error:
-                log.warning("Overdue pull requests are woken later", because=str(error))
-            await asyncio.sleep(self._grace.total_seconds() / 2)
+    async def wake_overdue(self) -> None:
+        """A wake or a workflow was lost, or an earlier release had none."""
+        await self.wake(await self._make_due(FollowedPull.due_at < now() - self._grace))
 
     async def jobs(self, which: ColumnElement[bool]) -> list[PullJob]:
         """Only of runs that have ended: until then, an undo may take the pull request away."""

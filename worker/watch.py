@@ -1,0 +1,31 @@
+"""What makes up for a lost signal, workflow, answer or process. It runs even with polling off."""
+
+import asyncio
+from functools import partial
+
+import structlog
+
+from turnout.core.errors import Unavailable
+from turnout.core.scratch import remove_abandoned
+from turnout.services import Services
+
+log = structlog.get_logger(__name__)
+
+
+async def keep_watch(services: Services) -> None:
+    """None of these calls a workspace's own services: they start the workflows that do."""
+    rounds = (
+        services.waking.wake_overdue,
+        services.late_writes.start_rechecks,
+        services.lost_runs.recover,
+        partial(asyncio.to_thread, remove_abandoned),
+    )
+    while True:
+        for each in rounds:
+            try:
+                await each()
+            except Unavailable as error:
+                log.warning("The watch goes on later", because=str(error))
+            except Exception:  # one odd row must not stop the worker
+                log.exception("A round of the watch failed")
+        await asyncio.sleep(services.settings.lease_seconds / 2)

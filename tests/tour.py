@@ -18,8 +18,10 @@ from tests.office import Office, choice, is_routing
 from tests.slack import Slack
 from tests.triage.checks import configure
 from turnout.core.caller import Caller, RequestUser
+from turnout.core.jobs import RecheckJob, Timing
 from turnout.routing.tables import Lesson
 from turnout.triage.records import Step
+from turnout.triage.tables import Run
 from workflows.search import WORKSPACE
 
 PASTED = "ghp_" + "Zq7k" * 9
@@ -130,6 +132,9 @@ class Tour:
             return following["revisions"] and not following["is_busy"]
 
         await eventually(is_revised)
+        async with team.services.db.read() as session:
+            job = (await session.get(Run, run["id"])).job(Timing.of(team.services.settings))
+        await team.services.runner.start_recheck(RecheckJob(job=job, pause_seconds=[0.1]))
 
     def _bug(self):
         return self.team.jira.add_issue(

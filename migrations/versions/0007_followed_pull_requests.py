@@ -66,6 +66,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     _record_open_pulls(pulls)
+    op.drop_column("triage_runs", "pull_checked_at")
 
 
 def _record_open_pulls(pulls: sa.Table) -> None:

@@ -94,7 +94,6 @@ class Run(Owned):
     head_commit: Mapped[str | None]  # set before the push: only a branch at this commit is ours to delete
     pull_request: Mapped[Pull | None] = mapped_column(Document(Pull))
     pull_state: Mapped[PullState | None] = mapped_column(Text)  # on the run that opened it
-    pull_checked_at: Mapped[datetime | None]
     adopted_attempt: Mapped[int | None]  # the earlier attempt whose open pull request this one finishes
     ending: Mapped[Ending | None] = mapped_column(Document(Ending))
     cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)

@@ -54,7 +54,7 @@ class Follower:
             log.warning("Looking at a pull request failed", because=str(error))
             failure = error
         is_over = followed.run.pull_state != "open" and not failure
-        async with followed.editing() as session:
+        async with followed.editing():
             pull = followed.pull
             pull.problem = redact(str(failure)) if failure else None
             pull.failed_looks = pull.failed_looks + 1 if failure else 0
@@ -65,7 +65,6 @@ class Follower:
                 pause = asked_for or min(timedelta(seconds=backed_off), LONGEST_PAUSE)
             if pull.due_at == was_due_at:  # else news came during this look
                 pull.due_at = None if is_over else now() + pause
-            await session.execute(update(Run).filter_by(id=pull.id).values(pull_checked_at=now()))
         revision = followed.under_way
         return Sighting(
             is_over=is_over,
@@ -145,7 +144,8 @@ async def _record(followed: Followed, status: PullStatus) -> None:
         pull.has_persons_commit |= head not in {followed.run.head_commit, *ours}
         pull.merged_at = status.merged_at or pull.merged_at or now() if status.state == "merged" else None
         pull.waiting_for = None
-        await session.execute(update(Run).filter_by(id=pull.id).values(pull_state=status.state))
+        if status.state != followed.run.pull_state:
+            await session.execute(update(Run).filter_by(id=pull.id).values(pull_state=status.state))
         if status.state != "open":
             await cut_short(session, pull.id, "dropped", f"The pull request was {status.state}.")
         elif followed.is_switched_off:

@@ -1,4 +1,3 @@
-from turnout.core.db.base import now
 from turnout.core.errors import Refused
 from turnout.core.roles.code_host import DraftsUnavailable, NewPull, PullRequest
 from turnout.llm.ledger import usage_of
@@ -29,7 +28,6 @@ async def open_draft(attempt: Attempt, fixed: Fixed) -> str:
     await attempt.save(
         pull_request=Pull(number=pull.number, url=pull.url, draft=pull.draft),
         pull_state="open",
-        pull_checked_at=now(),
     )
     return pull.url
 

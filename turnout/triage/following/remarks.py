@@ -38,7 +38,7 @@ async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], 
     objections = {id: await _why_not(followed, reviews, each, own_login) for id, each in authors.items()}
     held = await followed.attempt.held_secrets()
     async with followed.editing() as session:
-        pull, wishes = followed.pull, []
+        pull, wishes = followed.pull, list[_Wish]()
         pull.changed_at = now()
         for remark in (each for each in new if each.key not in pull.memory.seen):
             pull.memory.seen.append(remark.key)

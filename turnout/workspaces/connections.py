@@ -31,7 +31,7 @@ from turnout.workspaces.changes import record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.tables import Connection, take_turn
 
-MIN_WEBHOOK_SECRET_CHARACTERS = 8
+MIN_WEBHOOK_SECRET_CHARACTERS = 6
 
 Kind = TypeVar("Kind", bound=Credentials)
 

@@ -127,7 +127,7 @@ async def test_a_webhook_secret_that_could_be_guessed_is_refused(one_team):
         await api.patch(path, json={"webhook_secret": "a"}),
         await api.post(f"{path}/webhook-secret", json={"secret": "a"}),
     ):
-        assert (refusal.status_code, "at least 8" in refusal.text) == (422, True)
+        assert (refusal.status_code, "at least 6" in refusal.text) == (422, True)
 
 
 async def test_composios_secret_has_to_be_given(one_team):

@@ -4,7 +4,7 @@ from fastapi import Depends, Header, Path, Query, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from turnout.core.caller import Caller
-from turnout.core.db.paging import MAX_PAGE, Paging
+from turnout.core.db.paging import MAX_PAGE, MAX_PAGE_BYTES, Paging
 from turnout.core.errors import Forbidden
 from turnout.core.fields import MAX_ID
 from turnout.services import Services
@@ -78,7 +78,7 @@ async def _paging(
     limit: Annotated[int, Query(ge=1, description=f"A page holds {MAX_PAGE} at most.")] = 50,
     cursor: Annotated[int | None, Query(ge=0, le=MAX_ID, description="The last page's next_cursor.")] = None,
 ) -> Paging:
-    return Paging(limit, cursor)
+    return Paging(limit, cursor, MAX_PAGE_BYTES)
 
 
 IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A repeat does nothing again.")]

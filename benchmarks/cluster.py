@@ -130,12 +130,12 @@ async def cluster(
         api = await stack.enter_async_context(
             httpx2.AsyncClient(base_url=apis[0].url, headers={"X-API-Key": key}, timeout=120, trust_env=False)
         )
-        jira, agent_id = await _set_up(api, world)
+        jira, agent_id = await set_up(api, world)
         servers = {"temporal": temporal, "redis": redis, "postgres": postgres}
         yield Cluster(apis, workers, servers, variables, world, api, jira, agent_id)
 
 
-async def _set_up(api: httpx2.AsyncClient, world: World) -> tuple[dict[str, Any], int]:
+async def set_up(api: httpx2.AsyncClient, world: World) -> tuple[dict[str, Any], int]:
     jira = await world.connect(api)
     (await api.patch("/api/routing/learning", json={"learning": False})).raise_for_status()
     agent = await post(api, "/api/agents", name="Support", description="Answers customers' questions.")

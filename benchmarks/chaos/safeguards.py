@@ -21,14 +21,15 @@ from turnout.triage.records import Cleanup
 _insert, _store = Database.insert, Inbox.store
 
 
-async def _insert_later(db, row):
+async def _insert_later(db, row, *when, **terms):
     """The 200 goes out first, and the row follows a little later."""
 
     async def later():
         await asyncio.sleep(2)
-        await _insert(db, row)
+        await _insert(db, row, *when, **terms)
 
     row.later = asyncio.create_task(later())
+    return True
 
 
 async def _store_as_new(inbox, origin, event, payload):

@@ -16,6 +16,7 @@ from turnout.core.db.database import Database
 
 RATE = 100
 DOOR_P99_MS = 100
+DOOR_CPU = 1.5  # times that of the bare insert
 MEMORY_GROWTH = 1.1
 TRIAGES = 8  # as many as one worker runs at once
 WARM_UP = 30
@@ -27,11 +28,12 @@ class Load:
         self._port = site.apis[0].port
 
     async def door(self) -> bool:
-        """Every ticket goes to an agent, and the relay runs flat out meanwhile."""
+        """Every ticket goes to an agent, and the relay runs meanwhile."""
         site = self._site
         tickets = [site.question() for _ in range(self._events)]
         size, cpu = await self._ask("SELECT pg_database_size(current_database())"), cpu_seconds()
         ours = await send(site, self._port, tickets, RATE)
+        at_door = (cpu_seconds() - cpu)["api-1"]
         backlog, began = await self._unfinished(), time.perf_counter()
         await self.drained()
         seconds, cpu = time.perf_counter() - began, cpu_seconds() - cpu
@@ -41,18 +43,22 @@ class Load:
         command = [sys.executable, Path(__file__).with_name("bare.py")]
         async with Node(self._folder / "bare", command, variables) as node:
             await send(site, node.port, tickets[:WARM_UP], RATE)
+            at_bare = -cpu_seconds()["bare"]
             bare = await send(site, node.port, tickets, RATE)
+            at_bare += cpu_seconds()["bare"]
 
         ratios = [percentile(ours, share) / percentile(bare, share) for share in (0.5, 0.99)]
         each = ", ".join(f"{name} {1000 * used / len(tickets):.1f}" for name, used in cpu.most_common())
-        print(f"Webhooks, {len(tickets)} at {RATE} a second")
-        print(f"  Turnout      {spread(ours)} (target: p99 {DOOR_P99_MS} ms)")
-        print(f"  Bare insert  {spread(bare)}")
-        print(f"  Ratio        p50 {ratios[0]:.1f}, p99 {ratios[1]:.1f}")
+        print(
+            f"Webhooks, {len(tickets)} at {RATE} a second (targets: p99 {DOOR_P99_MS} ms, CPU ratio {DOOR_CPU})"
+        )
+        print(f"  Turnout      {spread(ours)}, CPU {1000 * at_door / len(tickets):.1f} ms each")
+        print(f"  Bare insert  {spread(bare)}, CPU {1000 * at_bare / len(tickets):.1f} ms each")
+        print(f"  Ratio        p50 {ratios[0]:.1f}, p99 {ratios[1]:.1f}, CPU {at_door / at_bare:.2f}")
         print(f"Backlog of {backlog}: {backlog / seconds:.1f} a second, each routed and answered by an agent")
         print(f"  CPU ms for each request: {each}")
         print(f"  Database: {size / len(tickets) / 1000:.1f} kB for each request")
-        return percentile(ours, 0.99) <= DOOR_P99_MS
+        return percentile(ours, 0.99) <= DOOR_P99_MS and at_door <= DOOR_CPU * at_bare
 
     async def chat(self) -> bool:
         await self._first_token()

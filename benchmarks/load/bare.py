@@ -12,7 +12,7 @@ import turnout.services  # noqa: F401  (declares the tables that a request refer
 from turnout.core.caller import RequestUser
 from turnout.core.db.database import Database
 from turnout.core.envelope import ChannelSource, RequestEnvelope
-from turnout.intake import tables
+from turnout.core.requests import Request as StoredRequest
 
 app = FastAPI()
 db = Database(os.environ["TURNOUT_DATABASE_URL"])
@@ -34,7 +34,7 @@ async def insert(request: Request) -> dict[str, uuid.UUID]:
         user=RequestUser(id="system", auth_type="webhook"),
         workspace_id=workspace_id,
     )
-    await db.insert(tables.Request.holding(envelope, delivery_key=key, ticket_key=key, status="ignored"))
+    await db.insert(StoredRequest.holding(envelope, delivery_key=key, ticket_key=key, status="ignored"))
     return {"request_id": envelope.id}
 
 

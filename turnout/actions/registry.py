@@ -9,7 +9,7 @@ from pydantic import Field
 from turnout.actions.app import App
 from turnout.agents.tools.action import Action, Actor
 from turnout.agents.tools.tool import Permission
-from turnout.core.db.paging import Paging
+from turnout.core.db.paging import MAX_PAGE_BYTES, Paging
 from turnout.core.fields import Id, Input
 from turnout.core.schemas import schema_of
 
@@ -33,7 +33,7 @@ class Listing(Input):
 
     @property
     def paging(self) -> Paging:
-        return Paging(self.limit, self.cursor)
+        return Paging(self.limit, self.cursor, MAX_PAGE_BYTES)
 
 
 def action(

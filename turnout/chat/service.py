@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -16,7 +17,7 @@ from turnout.chat.tables import Conversation
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.db.paging import Page, Paging, read_page
+from turnout.core.db.paging import Filling, Page, Paging, read_page
 from turnout.core.envelope import ChannelSource
 from turnout.core.errors import Conflict, NotFound, Unavailable
 from turnout.core.fields import View
@@ -104,10 +105,12 @@ class Chat:
         room = self._settings.max_prompt_chars
         instructions = [each for each in history if each.role == "system"]
         dialogue = latest_that_fit([each for each in history if each.role != "system"], room)
-        request.history = [
-            {"role": each.role, "content": redact(each.content[:room])}
-            for each in instructions[:10] + dialogue
-        ]
+        request.history = await asyncio.to_thread(
+            lambda: [
+                {"role": each.role, "content": redact(each.content[:room])}
+                for each in instructions[:10] + dialogue
+            ]
+        )
         try:
             async with self._db.write() as session:
                 await message.find(session, caller.workspace_id)
@@ -161,11 +164,14 @@ class Chat:
             await _own(session, caller, conversation_id)
             turns = select(Request).filter_by(conversation_id=conversation_id)
             page = await read_page(
-                session, turns, Request.number, paging, lambda row: row.id, newest_first=True
+                session, turns, Request.number, paging, lambda row: (row.number, row.id), newest_first=True
             )
-        return Page(
-            items=[await self._requests.get(caller, id) for id in page.items], next_cursor=page.next_cursor
-        )
+        turns_shown = Filling[RequestView](paging)
+        for number, id in page.items:
+            turns_shown.add(await self._requests.get(caller, id))
+            if turns_shown.is_full and id != page.items[-1][1]:
+                return Page(items=turns_shown.items, next_cursor=str(number))
+        return Page(items=turns_shown.items, next_cursor=page.next_cursor)
 
     async def delete(self, caller: Caller, conversation_id: UUID) -> None:
         """A reply under way is stopped. Its requests stay in the workspace's audit trail."""

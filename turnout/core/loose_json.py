@@ -12,8 +12,8 @@ MAX_VALUES = 50_000
 
 def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
     """`max_depth` counts objects and lists, the outermost object being 1."""
-    # Counting commas is quick. Each value costs microseconds that other requests wait for.
-    if body.count(b",") > MAX_VALUES:
+    # Counting commas and brackets is quick. Each value costs microseconds that other requests wait for.
+    if max(body.count(b","), body.count(b"[") + body.count(b"{")) > MAX_VALUES:
         raise TooLarge(f"The body holds more than {MAX_VALUES:,} values.")
     try:
         payload = _checked(json.loads(body.decode("utf-8-sig")), max_depth)

@@ -21,13 +21,24 @@ _SECRET_FIELD = re.compile(
     r"|^(?:db|smtp|user)?pass|^(?:basic)?auth|^bearer|sessionid|connectionstring)(?:s|value|hash|base)?$"
 )
 _EVERYDAY_WORD = re.compile(r"(?:auth|authorization|pass|bearer|token|cookie|signature|secret|credential)s?")
+_SHORT_TEXT = 200
 _LONGEST_WORD = 40  # only the end of a name can match
 
 
 def redact(text: str) -> str:
     """Masks whatever may be a secret, and keeps every line break."""
+    return text if len(text) <= _SHORT_TEXT and _has_no_clue(text) else _redact(text)
+
+
+@lru_cache(maxsize=4096)
+def _has_no_clue(text: str) -> bool:
+    """Every delivery repeats the same names and addresses."""
+    return not rules_for(text)
+
+
+def _redact(text: str) -> str:
     for rule in rules_for(text):
-        text = rule.pattern.sub(rule.mask, text)
+        text = rule.apply(text)
     return text
 
 
@@ -37,7 +48,7 @@ def redact_code(text: str, held: Collection[str] = ()) -> str:
         text = text.replace(secret, MASK)
     for rule in rules_for(text):
         if rule.sure:
-            text = rule.pattern.sub(rule.mask, text)
+            text = rule.apply(text)
     return text
 
 
@@ -124,14 +135,18 @@ def _masked(value: Any, *names: Any) -> Any:
     if value is None or value == "" or isinstance(value, bool):
         return value
     for name in names:
-        if isinstance(name, str) and (word := _secret_word(bare_name(name)[-_LONGEST_WORD:])):
+        if isinstance(name, str) and (word := _secret_name(name[-_SHORT_TEXT:])):
             is_count = word == "tokens" and isinstance(value, int)
             return value if is_count else MASK
     return value
 
 
 @lru_cache(maxsize=4096)
-def _secret_word(name: str) -> str | None:
+def _secret_name(name: str) -> str | None:
     """Every delivery repeats the same few names."""
+    return _secret_word(bare_name(name)[-_LONGEST_WORD:])
+
+
+def _secret_word(name: str) -> str | None:
     match = _SECRET_FIELD.search(name)
     return match[0] if match else None

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 MASK = "[REDACTED]"
 
+_STRETCH = 50_000  # longer than any key
+_SPACE = re.compile(r"\s")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -99,6 +101,23 @@ class Rule:
     pattern: re.Pattern[str]
     accepts: Callable[[re.Match[str]], bool]
     sure: bool
+
+    def apply(self, text: str) -> str:
+        """A search holds the interpreter's lock throughout, so a long text is searched in stretches."""
+        if len(text) <= 2 * _STRETCH:
+            return self.pattern.sub(self.mask, text)
+        parts, done, position = [], 0, 0
+        while position < len(text):
+            end = position + 2 * _STRETCH
+            match = self.pattern.search(text, position, end)
+            if not match or match.start() > position + _STRETCH:
+                position += _STRETCH
+                continue
+            parts += [text[done : match.start()], masked := self.mask(match)]
+            done = position = match.end()
+            if position == end and masked != match[0]:  # the rest of a secret that outruns the stretch
+                done = position = space.start() if (space := _SPACE.search(text, end)) else len(text)
+        return "".join([*parts, text[done:]])
 
     def mask(self, match: re.Match[str]) -> str:
         if not self.accepts(match):
@@ -230,6 +249,6 @@ _ANY_CLUE = re.compile("|".join(re.escape(clue) for rule in _RULES for clue in r
 
 def rules_for(text: str) -> list[Rule]:
     lowered = text.lower()
-    if not _ANY_CLUE.search(lowered):
+    if len(text) <= _STRETCH and not _ANY_CLUE.search(lowered):
         return []
     return [rule for rule in _RULES if any(clue in lowered for clue in rule.clues)]

@@ -7,7 +7,8 @@ from uuid import UUID
 
 import structlog
 from pydantic import BaseModel, Field, computed_field
-from sqlalchemy import Select, Uuid, bindparam, delete, exists, func, select
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, Integer, Select, Uuid, bindparam, delete, exists, func, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.core import metrics
@@ -16,12 +17,15 @@ from turnout.core.db.base import StorableText
 from turnout.core.db.database import Database
 from turnout.core.envelope import TICKET_SOURCES, RequestEnvelope
 from turnout.core.errors import RateLimited
+from turnout.core.fields import MAX_ID
 from turnout.core.redaction import redact, redact_payload
 from turnout.core.requests import ExpiredTicket, Request, RequestStatus
 from turnout.core.roles.credentials import TrackerCredentials, kind_name
 from turnout.core.roles.feed import Event, Reporter
 from turnout.core.settings import Settings
+from turnout.core.threads import Lanes
 from turnout.routing.subscriptions import matching_trigger, triggers_for, why_unwanted
+from turnout.workspaces.tables import Connection
 
 RUSH_PER_SECOND = 40  # more than one process can route
 EXPIRED = "This ticket arrived before, and its request is past the retention period."
@@ -36,6 +40,11 @@ class Origin:
     tracker_connection_id: int | None
     tracker: type[TrackerCredentials]
     site: str | None
+    sealed_secrets: str | None = None  # the connection's, if the sender was judged by a remembered copy
+
+
+class ConnectionChanged(Exception):
+    """Since the origin's copy of it was read. Nothing is stored."""
 
 
 class Receipt(BaseModel):
@@ -57,6 +66,7 @@ class Inbox:
         self.arrived = asyncio.Event()
         self._max_backlog = settings.max_backlog
         self._db = db
+        self._lanes = Lanes()
         self._latest: deque[tuple[float, UUID]] = deque(maxlen=RUSH_PER_SECOND // 4)
         self._held_back_until: dict[UUID, float] = {}
         self._ignored = Counter[UUID]()
@@ -77,7 +87,8 @@ class Inbox:
 
     async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
         self._latest.append((time.monotonic(), origin.workspace_id))
-        envelope, ticket, reason = _envelope(origin, event, payload), event.ticket, event.ignored_because
+        size, ticket, reason = len(to_json(payload)), event.ticket, event.ignored_because
+        envelope = await self._lanes.run(origin.workspace_id, size, lambda: _envelope(origin, event, payload))
         if ticket and ticket.labels_are_types:
             async with self._db.read() as session:
                 triggers = await triggers_for(session, envelope)
@@ -89,20 +100,21 @@ class Inbox:
             "delivery_key": f"{origin.connection_id}:{event.key}",
             "ticket_key": f"{site.lower()}#{ticket.issue_id}" if ticket else None,
         }
-        if duplicate := await self._check(origin.workspace_id, keys):
-            return duplicate
         request = Request.holding(
             envelope,
             status="pending" if ticket else "ignored",
             reason=reason and redact(reason),
             **keys,
         )
-        try:
-            await self._db.insert(request)
-        except IntegrityError:
-            if duplicate := await self._check(origin.workspace_id, keys):
+        terms = {
+            "connection_id": origin.connection_id,
+            "sealed_secrets": origin.sealed_secrets,
+            "room": self._max_backlog if ticket else MAX_ID,
+        }
+        # The usual event takes one statement. Only one that is turned away needs a second, to learn why.
+        while not await self._insert(request, terms):
+            if duplicate := await self._check(terms | keys | {"workspace_id": origin.workspace_id}):
                 return duplicate
-            raise
         if not ticket:
             await self._db.promptly(self._forget_old_ignored(origin.workspace_id))
         elif origin.workspace_id not in self.held_back():
@@ -125,15 +137,23 @@ class Inbox:
                 delete(Request).where(Request.number.in_(ignored.offset(self._max_backlog)))
             )
 
-    async def _check(self, workspace_id: UUID, keys: dict[str, str | None]) -> Receipt | None:
-        """The receipt, if this came before. A new ticket needs room in the backlog."""
-        known = await self._db.row(_KNOWN, {"workspace_id": workspace_id, **keys})
+    async def _insert(self, request: Request, terms: dict[str, Any]) -> bool:
+        try:
+            return await self._db.insert(request, _IS_WELCOME, **terms)
+        except IntegrityError:  # its twin came at the same moment, and so this time it is turned away
+            return await self._db.insert(request, _IS_WELCOME, **terms)
+
+    async def _check(self, terms: dict[str, Any]) -> Receipt | None:
+        """The receipt, if this came before. None if nothing stands in its way any more."""
+        known = await self._db.row(_KNOWN, terms)
         assert known, "the count gives a row"
+        if not known.unchanged:
+            raise ConnectionChanged
         if known.id or known.expired:
             metrics.EVENTS.labels("duplicate").inc()
             status, reason = (known.status, known.reason) if known.id else ("ignored", EXPIRED)
             return Receipt(request_id=known.id, status=status, reason=reason, duplicate=True)
-        if keys["ticket_key"] and known.waiting >= self._max_backlog:
+        if known.waiting >= terms["room"]:
             metrics.EVENTS.labels("refused").inc()
             raise RateLimited(
                 f"{self._max_backlog:,} events are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
@@ -141,21 +161,37 @@ class Inbox:
         return None
 
 
-def _known() -> Select[*tuple[Any, ...]]:
-    """One statement, for speed, and so that a ticket which retention is removing shows either way."""
+def _terms() -> tuple[ColumnElement[bool], Select[*tuple[Any, ...]]]:
+    """What lets an event in, and what stood in its way.
+
+    Each is one statement, so that a ticket which retention is removing shows either way.
+    """
     workspace, ticket = bindparam("workspace_id", type_=Uuid()), bindparam("ticket_key", type_=StorableText())
     ours = Request.workspace_id == workspace
     backlog = select(func.count().label("waiting")).where(ours, Request.status == "pending").subquery()
     expired = exists().where(ExpiredTicket.workspace_id == workspace, ExpiredTicket.ticket_key == ticket)
     # The workspace is repeated so that each side of the OR can use its own unique index.
-    same = (ours & (Request.delivery_key == bindparam("delivery_key"))) | (
+    same = (ours & (Request.delivery_key == bindparam("delivery_key", type_=StorableText()))) | (
         ours & (Request.ticket_key == ticket)
     )
-    found = select(backlog.c.waiting, expired.label("expired"), Request.id, Request.status, Request.reason)
-    return found.select_from(backlog).outerjoin(Request, same)
+    sealed = bindparam("sealed_secrets", type_=StorableText())
+    unchanged = sealed.is_(None) | exists().where(
+        Connection.id == bindparam("connection_id"), Connection.sealed_secrets == sealed
+    )
+    has_room = select(backlog.c.waiting).scalar_subquery() < bindparam("room", type_=Integer())
+    found = select(
+        backlog.c.waiting,
+        expired.label("expired"),
+        unchanged.label("unchanged"),
+        Request.id,
+        Request.status,
+        Request.reason,
+    )
+    is_welcome = unchanged & has_room & ~expired & ~exists().where(same)
+    return is_welcome, found.select_from(backlog).outerjoin(Request, same)
 
 
-_KNOWN = _known()
+_IS_WELCOME, _KNOWN = _terms()
 
 
 def _envelope(origin: Origin, event: Event, payload: dict[str, Any]) -> RequestEnvelope:

@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
 import structlog
+from cachetools import LRUCache
 from sqlalchemy import bindparam, select
 
 from turnout.core.db.database import Database
@@ -13,7 +15,8 @@ from turnout.core.loose_json import parse_json
 from turnout.core.roles.credentials import ForwarderCredentials, TrackerCredentials, kind_name
 from turnout.core.roles.feed import Event, Ingestor
 from turnout.core.settings import Settings
-from turnout.intake.inbox import Inbox, Origin, Receipt
+from turnout.core.threads import Lanes
+from turnout.intake.inbox import ConnectionChanged, Inbox, Origin, Receipt
 from turnout.intake.webhook_secrets import WebhookSecrets
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
@@ -41,6 +44,8 @@ class Webhooks:
         self._db = db
         self._connections = connections
         self._inbox = inbox
+        self._lanes = Lanes()
+        self._remembered = LRUCache[tuple[type, int], tuple[Connection, TrackerCredentials]](1000)
 
     async def from_tracker(
         self,
@@ -50,29 +55,37 @@ class Webhooks:
         body: bytes,
         on_event: OnEvent,
     ) -> Receipt:
+        """Tries the connection as it last was, which the inbox checks as it stores the event."""
+
+        async def take(connection: Connection, tracker: TrackerCredentials, sealed: str | None) -> Receipt:
+            _verify(kind.ingestor, headers, body, self._secrets.accepted(connection, tracker))
+            event, payload = await self._read(kind.ingestor, headers, body, connection.workspace_id)
+            origin = Origin(connection.workspace_id, connection.id, connection.id, kind, tracker.site, sealed)
+            receipt = await self._inbox.store(origin, event, payload)
+            await on_event(connection.workspace_id, tracker.site, event)
+            return receipt
+
+        if known := self._remembered.get((kind, connection_id)):
+            with suppress(Unauthenticated, ConnectionChanged):
+                return await take(*known, known[0].sealed_secrets)
+            self._remembered.pop((kind, connection_id), None)
         row = await self._db.row(_CONNECTION, {"id": connection_id})
         connection = Connection(**row._asdict()) if row else None
         tracker = connection and self._connections.unseal(connection)
         if connection is None or not isinstance(tracker, kind):
             raise Unauthenticated(f"No {kind.title} connection has this webhook address.")
-        _verify(kind.ingestor, headers, body, self._secrets.accepted(connection, tracker))
-        payload = parse_json(body, max_depth=MAX_DEPTH)
-        event = kind.ingestor.read(headers, payload)
-        origin = Origin(connection.workspace_id, connection.id, connection.id, kind, tracker.site)
-        receipt = await self._inbox.store(origin, event, payload)
-        await on_event(connection.workspace_id, tracker.site, event)
-        return receipt
+        self._remembered[kind, connection_id] = connection, tracker
+        return await take(connection, tracker, None)
 
     async def from_forwarder(
         self, kind: type[ForwarderCredentials], headers: Mapping[str, str], body: bytes
     ) -> Receipt:
         """One address serves every workspace, so the body must be read to learn whose secret applies."""
         try:
-            payload = parse_json(body, max_depth=MAX_DEPTH)
+            event, payload = await self._read(kind.ingestor, headers, body, None)
         except Invalid:
             await self._db.promptly(self._signers(kind, headers, body, None))
             raise
-        event = kind.ingestor.read(headers, payload)
         trigger = await self._db.promptly(self._trigger(event.trigger_id or ""))
         signers = await self._signers(kind, headers, body, trigger)
         owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
@@ -88,6 +101,15 @@ class Webhooks:
             log.warning(f"A {kind.title} delivery belongs to no workspace", trigger_id=event.trigger_id)
             return Receipt(status="ignored", reason="No workspace has this delivery's trigger or user.")
         return await self._inbox.store(await self._origin(tracker, owners[0], trigger), event, payload)
+
+    async def _read(
+        self, ingestor: Ingestor, headers: Mapping[str, str], body: bytes, sender: UUID | None
+    ) -> tuple[Event, dict[str, Any]]:
+        def read() -> tuple[Event, dict[str, Any]]:
+            payload = parse_json(body, max_depth=MAX_DEPTH)
+            return ingestor.read(headers, payload), payload
+
+        return await self._lanes.run(sender, len(body), read)
 
     async def _trigger(self, trigger_id: str) -> Trigger | None:
         async with self._db.read() as session:

@@ -53,7 +53,8 @@ class FiledTicket:
                     raise Invalid(f"only the first {MAX_TEXTS} are read")
                 file = file or await _fetched(attachment, fetch, MAX_TEXT_MIB)
                 _require_within(len(file.content), MAX_TEXT_MIB)
-                ticket.attachments.append(Passage(source=name, text=redact(_text_of(file.content))))
+                text = await asyncio.to_thread(lambda: redact(_text_of(file.content)))
+                ticket.attachments.append(Passage(source=name, text=text))
         except Unavailable:
             raise
         except TurnoutError as error:

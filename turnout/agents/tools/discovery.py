@@ -20,7 +20,7 @@ from turnout.agents.tools.tables import OutsideToolRow, ToolServer
 from turnout.agents.tools.tool import EVERYTHING, Permission, Tool, ToolView
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
-from turnout.core.db.paging import MAX_PAGE, Page, Paging
+from turnout.core.db.paging import MAX_PAGE, Filling, Page, Paging
 from turnout.core.errors import Invalid, TurnoutError
 from turnout.core.fields import Input, Prose
 from turnout.core.schemas import schema_of
@@ -94,9 +94,12 @@ class Discovery:
     async def page(self, caller: Caller, paging: Paging) -> Page[ToolView]:
         tools = [tool for tool in await self.tools(caller.workspace_id) if tool.is_open_to(caller)]
         start = paging.cursor or 0
-        end = start + min(paging.limit, MAX_PAGE)
-        items = [ToolView.model_validate(tool) for tool in tools[start:end]]
-        return Page(items=items, next_cursor=str(end) if tools[end:] else None)
+        page = Filling[ToolView](paging)
+        for tool in tools[start : start + min(paging.limit, MAX_PAGE)]:
+            if not page.is_full:
+                page.add(ToolView.model_validate(tool))
+        end = start + len(page.items)
+        return Page(items=page.items, next_cursor=str(end) if tools[end:] else None)
 
     async def search(
         self,

@@ -1,6 +1,7 @@
 """An MCP server, over streamable HTTP or as a program. Each call has a session of its own, so any worker
 can make it, and no program outlives it."""
 
+import asyncio
 import json
 import re
 import tempfile
@@ -71,7 +72,8 @@ class McpClient:
         text = "\n".join(_as_text(block) for block in result.content)
         if result.is_error:
             raise Refused(f"{tool} failed: {self._without_secrets(text)[:2000]}")
-        return self._without_secrets(text or json.dumps(result.structured_content, ensure_ascii=False))
+        text = text or json.dumps(result.structured_content, ensure_ascii=False)
+        return await asyncio.to_thread(self._without_secrets, text)
 
     @asynccontextmanager
     async def _session(self, action: str) -> AsyncIterator["Client"]:

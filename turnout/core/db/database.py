@@ -5,10 +5,24 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, TypeVar
 
 import structlog
-from sqlalchemy import Engine, Executable, Row, event, exc, insert, make_url, text
+from sqlalchemy import (
+    ColumnElement,
+    Engine,
+    Executable,
+    Row,
+    bindparam,
+    event,
+    exc,
+    insert,
+    make_url,
+    select,
+    text,
+    true,
+)
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -21,6 +35,7 @@ STATEMENT_SECONDS = 60
 PROMPT_SECONDS = 7  # senders of webhooks give up after 10
 
 _OUTAGE = "The database is unavailable. Turnout's log has the cause."
+_ALWAYS = true()
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
     "postgresql": "postgresql+asyncpg",
@@ -129,16 +144,20 @@ class Database:
 
         return await self.promptly(read())
 
-    async def insert(self, row: Table) -> None:
-        """Commits one row `promptly`, at half the cost of `write`. The row learns no defaults."""
-        values = {name: value for name, value in vars(row).items() if name in row.__table__.c}
+    async def insert(self, row: Table, when: ColumnElement[bool] = _ALWAYS, **more: object) -> bool:
+        """Commits one row `promptly`, at half the cost of `write`. The row learns no defaults.
 
-        async def write() -> None:
+        False if `when` does not hold. Build that once: it takes the row's values and `more` as parameters.
+        """
+        values = {name: value for name, value in vars(row).items() if name in row.__table__.c}
+        statement = _insert_when(type(row), tuple(values), when)
+
+        async def write() -> bool:
             with _outage_as_unavailable():
                 async with self._writer_queue, self.engine.connect() as connection:
-                    await connection.execute(insert(type(row)), values)
+                    return bool((await connection.execute(statement, values | more)).rowcount)
 
-        await self.promptly(write())
+        return await self.promptly(write())
 
     @contextmanager
     def with_every_write(self, step: _Step) -> Iterator[None]:
@@ -155,6 +174,13 @@ class Database:
 
     async def aclose(self) -> None:
         await self.engine.dispose()
+
+
+@cache
+def _insert_when(table: type[Table], names: tuple[str, ...], when: ColumnElement[bool]) -> Executable:
+    columns = table.__table__.c
+    values = select(*(bindparam(name, type_=columns[name].type) for name in names))
+    return insert(table).from_select(names, values.where(when))
 
 
 @asynccontextmanager

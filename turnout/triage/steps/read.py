@@ -1,3 +1,5 @@
+import asyncio
+
 from sqlalchemy import update
 
 from turnout.core.db.base import now
@@ -22,7 +24,7 @@ async def read_ticket(attempt: Attempt) -> str:
     ticket = Ticket(
         key=issue.key,
         summary=redact(issue.summary),
-        description=redact(issue.description),
+        description=await asyncio.to_thread(redact, issue.description),
         url=issue.url,
         service_desk=issue.service_desk,
         reporter_id=issue.reporter.id if issue.reporter else None,
@@ -42,7 +44,10 @@ async def read_ticket(attempt: Attempt) -> str:
     readable = [each for each in comments if _may_be_read(issue, each)]
     taken = {each.id: each for each in readable if not only_trusted or await trust.holds_for(each.author)}
     ticket.comments = [
-        Passage(source=each.author.name if each.author else "Anonymous", text=redact(each.body))
+        Passage(
+            source=each.author.name if each.author else "Anonymous",
+            text=await asyncio.to_thread(redact, each.body),
+        )
         for each in taken.values()
     ]
     filed = FiledTicket(ticket)

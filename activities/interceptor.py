@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
@@ -18,6 +18,7 @@ from turnout.core.errors import TurnoutError, Unavailable
 from turnout.core.redaction import redact
 
 HEARTBEAT_SECONDS = 1  # a cancellation reaches an activity only in the answer to one
+BEATING_AT_FULL_PACE = 10
 MAX_MESSAGE_CHARS = 1000
 LOGGED_IDS = ("workspace_id", "request_id", "run_id")
 NO_PLACE = "NoPlace"
@@ -48,11 +49,12 @@ class _Activity(ActivityInboundInterceptor):
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         info, began, outcome = activity.info(), time.perf_counter(), "cancelled"
-        beating = info.heartbeat_timeout and asyncio.create_task(_beat(info.heartbeat_timeout))
+        party = _party(input.args)
+        beating = info.heartbeat_timeout and asyncio.create_task(self._beat(info.heartbeat_timeout, party))
         where = {"activity": info.activity_type, "workflow": info.workflow_id, "try": info.attempt}
         structlog.contextvars.bind_contextvars(**where, **_ids(input.args))  # each activity is its own task
         try:
-            async with self._place(info, input.args):
+            async with self._place(info, party):
                 began = time.perf_counter()
                 result = await super().execute_activity(input)
             outcome = "succeeded"
@@ -87,16 +89,26 @@ class _Activity(ActivityInboundInterceptor):
             if beating:
                 beating.cancel()
 
-    def _place(self, info: activity.Info, arguments: Sequence[Any]) -> AbstractAsyncContextManager[None]:
+    def _place(self, info: activity.Info, party: Hashable) -> AbstractAsyncContextManager[None]:
         """Only what has a heartbeat can take long. Bookkeeping runs at once."""
         if not (info.heartbeat_timeout and info.start_to_close_timeout):
             return nullcontext()
-        job = next(iter(jobs_in(arguments)), None)
-        # Somebody waits for a chat, so it is not in line with its workspace's tickets.
-        party = getattr(job, "workspace_id", None), bool(getattr(job, "issue_key", None))
         patience = min(PATIENCE_SECONDS, info.start_to_close_timeout.total_seconds() / 10)
         # A later try stays, since scheduling it anew would forget the earlier ones.
         return self._places.take(party, patience if info.attempt == 1 else None)
+
+    async def _beat(self, timeout: timedelta, party: Hashable) -> None:
+        """A crowd beats slowly, or one workspace's hanging steps would keep Temporal busy."""
+        while True:
+            crowd = max(1, self._places.count(party) / BEATING_AT_FULL_PACE)
+            await asyncio.sleep(min(HEARTBEAT_SECONDS * crowd, timeout.total_seconds() / 4))
+            activity.heartbeat()
+
+
+def _party(arguments: Sequence[Any]) -> Hashable:
+    """Somebody waits for a chat, so it is not in line with its workspace's tickets."""
+    job = next(iter(jobs_in(arguments)), None)
+    return getattr(job, "workspace_id", None), bool(getattr(job, "issue_key", None))
 
 
 def jobs_in(arguments: Sequence[Any]) -> list[Any]:
@@ -106,12 +118,6 @@ def jobs_in(arguments: Sequence[Any]) -> list[Any]:
 
 def _ids(arguments: Sequence[Any]) -> dict[str, object]:
     return {name: id for job in jobs_in(arguments) for name in LOGGED_IDS if (id := getattr(job, name, None))}
-
-
-async def _beat(timeout: timedelta) -> None:
-    while True:
-        activity.heartbeat()
-        await asyncio.sleep(min(HEARTBEAT_SECONDS, timeout.total_seconds() / 4))
 
 
 def _message(text: str) -> str:

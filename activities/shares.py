@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
-WAITING_ROOM = 25  # for each party
+WAITING_ROOM = 100  # for each party
 RESERVE = 0.25  # each party may have this share of the places, even when all are taken
 CEILING = 3  # times the places, with all reserves
 
@@ -50,6 +50,10 @@ class Places:
             else:
                 line.remove(given)
             self._hand_out()
+
+    def count(self, party: Hashable) -> int:
+        """What it has running or waiting."""
+        return self._held[party] + len(self._lines.get(party, ()))
 
     def _hand_out(self) -> None:
         while True:

@@ -5,7 +5,6 @@ One API process and one worker, on PostgreSQL. Each neighbour is a new workspace
 
 import argparse
 import asyncio
-import statistics
 import sys
 import tempfile
 import threading
@@ -14,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import httpx2
@@ -136,13 +136,17 @@ async def measured(site: Cluster, samples: int) -> dict[str, list[float]]:
     return {"first token": [each[0] for each in rounds], "decision": [each[1] for each in rounds]}
 
 
+def show(beside: str, name: str, seconds: list[float], note: str = "") -> None:
+    print(f"{beside:<15}{name:<13}{median(seconds):>8.2f}{max(seconds):>9.2f}{note}", flush=True)
+
+
 async def run(options: argparse.Namespace, folder: Path) -> bool:
     async with cluster(folder, size=1, variables={}) as site, AsyncExitStack() as neighbours:
         await measured(site, 3)
         alone, met = await measured(site, options.samples), True
-        print(f"{'Beside':<15}{'':<13}{'median':>8}{'slowest':>9}{'allowed':>9}  (seconds)")
+        print(f"{'Beside':<15}{'':<13}{'median':>8}{'slowest':>9}  (seconds)")
         for name, seconds in alone.items():
-            print(f"{'nobody':<15}{name:<13}{statistics.median(seconds):>8.2f}{max(seconds):>9.2f}")
+            show("nobody", name, seconds)
         for kind in options.neighbours:
             loud = await neighbours.enter_async_context(neighbour(site, folder / kind))
             # Each stays as it is until the end, so that its recovery is not blamed on the next.
@@ -151,11 +155,10 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
                 await (stack if kind == "flood" else neighbours).enter_async_context(trouble)
                 beside = await measured(site, options.samples)
             for name, seconds in beside.items():
-                allowed = TIMES * statistics.median(alone[name]) + PLUS_SECONDS
-                met &= max(seconds) <= allowed
-                figures = f"{statistics.median(seconds):>8.2f}{max(seconds):>9.2f}{allowed:>9.2f}"
-                print(f"{kind:<15}{name:<13}{figures}", flush=True)
-    print(f"The slowest may take {TIMES} times the median alone, plus {PLUS_SECONDS} s. {machine_load()}.")
+                missed = any(of(seconds) > TIMES * of(alone[name]) + PLUS_SECONDS for of in (median, max))
+                met &= not missed
+                show(kind, name, seconds, "  missed" if missed else "")
+    print(f"Each may be {TIMES} times what it is beside nobody, plus {PLUS_SECONDS} s. {machine_load()}.")
     return met
 
 

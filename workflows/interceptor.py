@@ -17,7 +17,7 @@ from temporalio.worker import (
 from activities.interceptor import NO_PLACE
 from workflows.policies import LONGEST_PAUSE, type_of
 
-SHORTEST_PAUSE = timedelta(seconds=1)
+SHORTEST_PAUSE = timedelta(seconds=5)
 
 
 class WaitForPlace(Interceptor):
@@ -50,5 +50,5 @@ class _Outbound(WorkflowOutboundInterceptor):
             if task.cancelling() > cancellations:  # the worker gave it back before it heard of that
                 raise asyncio.CancelledError
             # It grows with the wait, so that a long queue costs Temporal little.
-            pause = min(max((workflow.now() - began) / 4, SHORTEST_PAUSE), LONGEST_PAUSE)
+            pause = min(max((workflow.now() - began) / 2, SHORTEST_PAUSE), LONGEST_PAUSE)
             await workflow.sleep(pause * workflow.random().uniform(0.5, 1), summary="Waiting for a worker")

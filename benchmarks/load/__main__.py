@@ -49,9 +49,7 @@ class Load:
 
         ratios = [percentile(ours, share) / percentile(bare, share) for share in (0.5, 0.99)]
         each = ", ".join(f"{name} {1000 * used / len(tickets):.1f}" for name, used in cpu.most_common())
-        print(
-            f"Webhooks, {len(tickets)} at {RATE} a second (targets: p99 {DOOR_P99_MS} ms, CPU ratio {DOOR_CPU})"
-        )
+        print(f"Webhooks, {len(tickets)} at {RATE} a second (targets: p99 {DOOR_P99_MS} ms, CPU {DOOR_CPU}x)")
         print(f"  Turnout      {spread(ours)}, CPU {1000 * at_door / len(tickets):.1f} ms each")
         print(f"  Bare insert  {spread(bare)}, CPU {1000 * at_bare / len(tickets):.1f} ms each")
         print(f"  Ratio        p50 {ratios[0]:.1f}, p99 {ratios[1]:.1f}, CPU {at_door / at_bare:.2f}")

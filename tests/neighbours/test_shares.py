@@ -1,9 +1,10 @@
 """Beside a workspace that hangs or floods, another goes on. The hang lasts until the test ends it."""
 
 import threading
+from collections import deque
 from contextlib import contextmanager
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 from sqlalchemy import update
@@ -70,6 +71,7 @@ async def send(team, issue):
 
 async def test_a_hanging_model_stops_no_other_triage_and_waiting_uses_no_try(loud, quiet, monkeypatch):
     monkeypatch.setattr(interceptor, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("workflows.interceptor.SHORTEST_PAUSE", timedelta(seconds=0.2))
 
     async def postponed():
         return (await scrape(quiet.api))("turnout_step_seconds_count", outcome="postponed")
@@ -146,6 +148,21 @@ async def test_the_relay_serves_workspaces_in_turn(deployment, tmp_path):
             louds, quiets = rows.all(), await Request.find(session, quiet.caller.workspace_id, sent[-1])
     assert [each.id for each in louds] == sent[:-1]
     assert quiets.dispatched_at < louds[1].dispatched_at
+
+
+async def test_a_backlog_gives_way_while_routing_is_slow_and_a_fresh_event_does_not(loud, monkeypatch):
+    relay, held = loud.services.relay, []
+    monkeypatch.setattr(relay._inbox, "hold_back", lambda workspace_id, seconds: held.append(workspace_id))
+    monkeypatch.setattr(relay, "_latest_seconds", deque([0.05]))
+    old, fresh = (
+        Request(workspace_id=uuid4(), created_at=now() + timedelta(hours=hours)) for hours in (-1, 1)
+    )
+
+    relay._give_way(old, 0.06)
+    relay._give_way(fresh, 0.2)
+    relay._give_way(old, 0.2)
+
+    assert (held.count(old.workspace_id), held.count(fresh.workspace_id)) == (1, 0)
 
 
 async def test_a_hanging_jira_stops_no_other_poll(loud, quiet):

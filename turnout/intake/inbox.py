@@ -80,10 +80,11 @@ class Inbox:
         """The relay leaves its events waiting, and is not woken for them."""
         self._held_back_until[workspace_id] = time.monotonic() + seconds
 
-    def held_back(self) -> list[UUID]:
+    def held_back(self) -> dict[UUID, float]:
+        """Until when, by the monotonic clock."""
         moment = time.monotonic()
         self._held_back_until = {id: until for id, until in self._held_back_until.items() if until > moment}
-        return list(self._held_back_until)
+        return self._held_back_until
 
     async def store(self, origin: Origin, event: Event, payload: dict[str, Any]) -> Receipt:
         self._latest.append((time.monotonic(), origin.workspace_id))

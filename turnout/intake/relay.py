@@ -1,4 +1,6 @@
 import asyncio
+import time
+from collections import deque
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
@@ -20,6 +22,9 @@ from turnout.workspaces.rates import RateLimiter
 IDLE_SECONDS = 0.5
 PACE_SECONDS = 0.25
 GIVE_WAY_SECONDS = 1  # a stored event can wait, and a sender cannot
+BACKLOG_AGE = timedelta(seconds=1)
+USUAL_TIMES_BEST = 1.5
+WAIT_PER_DELAY = 5
 MAX_FAILED_STARTS = 5
 
 log = structlog.get_logger(__name__)
@@ -51,6 +56,7 @@ class Relay:
         self._streams = streams
         self._limiter = limiter
         self._last_served = UUID(int=0)
+        self._latest_seconds = deque[float](maxlen=1000)
 
     async def run(self) -> None:
         while True:
@@ -60,7 +66,7 @@ class Relay:
                     await self._dispatch(*leased)
                 else:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._inbox.arrived.wait(), IDLE_SECONDS)
+                        await asyncio.wait_for(self._inbox.arrived.wait(), self._idle_seconds())
             except Unavailable as error:
                 log.warning("Events are waiting in the inbox", because=str(error))
                 await asyncio.sleep(self._settings.first_retry_seconds)
@@ -72,7 +78,7 @@ class Relay:
         """The oldest of the next workspace, and whether an earlier lease has counted it towards the rate."""
         is_due = (Request.status == "pending") & (Request.due_at <= now())
         workspaces = select(Request.workspace_id).order_by(Request.workspace_id).limit(1)
-        workspaces = workspaces.where(is_due, Request.workspace_id.not_in(self._inbox.held_back()))
+        workspaces = workspaces.where(is_due, Request.workspace_id.not_in(list(self._inbox.held_back())))
         after_last = workspaces.where(Request.workspace_id > self._last_served)
         next_up = select(func.coalesce(after_last.scalar_subquery(), workspaces.scalar_subquery()))
         async with self._db.read() as session:
@@ -89,8 +95,7 @@ class Relay:
             return request, was_leased
 
     async def _dispatch(self, request: Request, is_counted: bool) -> None:
-        if self._inbox.is_rushing(request.workspace_id):
-            self._inbox.hold_back(request.workspace_id, GIVE_WAY_SECONDS)
+        began = time.monotonic()
         try:
             await self._runner.ping()  # an outage must not use up the workspace's rate
             if not is_counted:
@@ -113,8 +118,22 @@ class Relay:
         else:
             if started:
                 await self._streams.read(request.id, "0", wait=PACE_SECONDS)
+                if not is_counted:
+                    self._give_way(request, time.monotonic() - began)
             else:
                 await self._change(request, status="unrouted", reason="Routing ended without a decision.")
+
+    def _give_way(self, request: Request, seconds: float) -> None:
+        """Slow routing means a busy installation. A backlog then waits here, where it is in nobody's way."""
+        self._latest_seconds.append(seconds)
+        delay = seconds - USUAL_TIMES_BEST * min(self._latest_seconds)
+        if self._inbox.is_rushing(request.workspace_id):
+            self._inbox.hold_back(request.workspace_id, GIVE_WAY_SECONDS)
+        elif delay > 0 and now() - request.created_at > BACKLOG_AGE:
+            self._inbox.hold_back(request.workspace_id, min(WAIT_PER_DELAY * delay, GIVE_WAY_SECONDS))
+
+    def _idle_seconds(self) -> float:
+        return min([IDLE_SECONDS, *(until - time.monotonic() for until in self._inbox.held_back().values())])
 
     async def _change(self, request: Request, **values: object) -> None:
         still_pending = update(Request).filter_by(id=request.id, round=request.round, status="pending")

@@ -13,8 +13,12 @@ MAX_VALUES = 50_000
 def parse_json(body: bytes, *, max_depth: int) -> dict[str, Any]:
     """`max_depth` counts objects and lists, the outermost object being 1."""
     # Counting commas and brackets is quick. Each value costs microseconds that other requests wait for.
-    if max(body.count(b","), body.count(b"[") + body.count(b"{")) > MAX_VALUES:
+    if body.count(b",") > MAX_VALUES:
         raise TooLarge(f"The body holds more than {MAX_VALUES:,} values.")
+    if body.count(b"[") + body.count(b"{") > MAX_VALUES:
+        raise TooLarge(
+            f"The body holds more than {MAX_VALUES:,} values, or is nested more than {max_depth} levels deep."
+        )
     try:
         payload = _checked(json.loads(body.decode("utf-8-sig")), max_depth)
     except RecursionError:

@@ -199,7 +199,7 @@ async def test_a_button_corrects_the_route_and_says_for_whom_that_holds(office, 
     await slack.press(slack.ann, reply, "Assistant")
     await slack.press(slack.ann, reply, "Undo")
     await slack.press(slack.ann, reply, "Travel")
-    assert "Corrected by Ann. A second one makes it hold for everyone." in reply.shown
+    assert "Corrected by Ann. This message now goes to Travel for you." in reply.shown
 
     for _ in range(2):
         await slack.press(slack.ann, reply, "Ask Travel now")
@@ -208,7 +208,7 @@ async def test_a_button_corrects_the_route_and_says_for_whom_that_holds(office, 
 
     bobs = await slack.ask(slack.bob, wish)
     await slack.press(slack.bob, bobs, "Travel")
-    assert "It now holds for everyone" in bobs.shown
+    assert "This message now goes to Travel for everyone." in bobs.shown
 
     await slack.deliver(press(slack.ann, reply, {"value": "correct 1 2"}))
     await slack.settled()

@@ -83,8 +83,7 @@ class Presses:
         made = await self._corrections.correct(
             caller, NewCorrection(request_id=request_id, correct_agent_id=agent_id)
         )
-        effect = "It now holds for everyone." if made.decides else "A second one makes it hold for everyone."
-        note = f"Corrected by {caller.user.name or caller.user.id}. {effect}"
+        note = f"Corrected by {caller.user.name or caller.user.id}. {made.effect}"
         await self._replies.finish(visit, task.matter.thread, request_id, note)
 
     async def _undo(self, visit: Visit, caller: Caller, request_id: UUID) -> None:

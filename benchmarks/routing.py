@@ -87,7 +87,7 @@ def newcomers(report, encoder, name, dataset, before=1000, after=500, routes=5):
     for route in list(dataset.descriptions)[:routes]:
         messages = random.Random(route).sample(dataset.everything, before + after)
         workspace = SimulatedWorkspace.taught_at_random(
-            encoder, dataset.everything, TEACHER_ACCURACY, seed=0, caches=False
+            encoder, dataset.everything, TEACHER_ACCURACY, seed=0, in_chat=False
         )
         workspace.add_routes({other: text for other, text in dataset.descriptions.items() if other != route})
         evaluation.play(workspace, [[message] for message in messages[:before] if message.route != route])

@@ -64,7 +64,7 @@ def online(
     if count > len(pool):
         raise Invalid(f"Cannot draw {count:,} messages: there are only {len(pool):,}.")
     messages = random.Random(seed).sample(pool, count)
-    workspace = SimulatedWorkspace.taught_at_random(encoder, pool, teacher_accuracy, seed, caches=False)
+    workspace = SimulatedWorkspace.taught_at_random(encoder, pool, teacher_accuracy, seed, in_chat=False)
     workspace.add_routes(dataset.descriptions)
     return play(workspace, [[message] for message in messages], progress)
 

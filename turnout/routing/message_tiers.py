@@ -6,7 +6,7 @@ They need no database, so `turnout eval routing` runs them as they are.
 from dataclasses import dataclass
 from typing import Protocol
 
-from turnout.core.envelope import ChannelSource, RequestEnvelope
+from turnout.core.envelope import CHAT_SOURCES, ChannelSource, RequestEnvelope
 from turnout.routing.catalogue import Catalogue
 from turnout.routing.decision import RoutingDecision, TierResult
 from turnout.routing.intents import intent_of
@@ -68,7 +68,8 @@ class MessageTiers:
         """Take a sure answer of the model's. Gives it back, marked if the examples speak against it."""
         if not answer.route_type or (answer.agent_id and answer.agent_id == envelope.previous_agent_id):
             return answer
-        if answer.agent_id and (advice := await self.consult(catalogue, envelope, audit_share=0)):
+        is_inherited = answer.agent_id and envelope.source in CHAT_SOURCES
+        if is_inherited and (advice := await self.consult(catalogue, envelope, audit_share=0)):
             answer = answer.model_copy(update={"doubted": advice.doubts(str(answer.agent_id))})
         # The cache is everybody's, and the model's reason may quote this person's conversation.
         shared = answer.model_copy(update={"reasoning": "It was in a conversation."} if in_private else {})

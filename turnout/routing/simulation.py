@@ -77,7 +77,15 @@ class _Cache:
 class SimulatedWorkspace:
     """Training takes no time. Its examples name routes by id, as a real workspace's do."""
 
-    def __init__(self, encoder: Encoder, teacher: Teacher, chance: random.Random, *, caches: bool) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        teacher: Teacher,
+        chance: random.Random,
+        *,
+        caches: bool,
+        source: ChannelSource = ChannelSource.CHATBOT,
+    ) -> None:
         self.examples: list[Example] = []
         self.classifier: Classifier | None = None
         self.ids: dict[str | None, int] = {}
@@ -88,6 +96,7 @@ class SimulatedWorkspace:
         self._encoder = Remembering(encoder)
         self._teacher = teacher
         self._chance = chance
+        self._source = source
         self._trained_on = self._new_answers = 0
 
     @classmethod
@@ -98,7 +107,7 @@ class SimulatedWorkspace:
         accuracy: float,
         seed: int,
         *,
-        caches: bool = True,
+        in_chat: bool = True,
     ) -> Self:
         """Its errors are uniformly random, and can be "no route" only if some message has none."""
         chance = random.Random(f"workspace {seed}")
@@ -110,7 +119,8 @@ class SimulatedWorkspace:
             wrong = [route for route in (*no_route, *workspace.ids) if route != message.route]
             return chance.choice(wrong or [None])
 
-        workspace: Self = cls(encoder, teacher, chance, caches=caches)
+        source = ChannelSource.CHATBOT if in_chat else ChannelSource.API
+        workspace: Self = cls(encoder, teacher, chance, caches=in_chat, source=source)
         return workspace
 
     def add_routes(self, descriptions: dict[str, str]) -> None:
@@ -127,7 +137,7 @@ class SimulatedWorkspace:
         outcomes, decision, reply = [], None, ""
         for turn in conversation:
             envelope = RequestEnvelope(
-                source=ChannelSource.CHATBOT, content=turn.text, user=_SENDER, workspace_id=_WORKSPACE
+                source=self._source, content=turn.text, user=_SENDER, workspace_id=_WORKSPACE
             )
             if decision:
                 envelope = after_reply(envelope, decision.agent_id, reply, doubted=decision.doubted)

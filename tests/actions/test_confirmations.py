@@ -1,11 +1,14 @@
 from datetime import timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
 from cli.standins.model import Calls
 from tests.actions.desk import call, statuses
 from tests.deployment import events_of
+from turnout.core.errors import NotFound
+from turnout.core.jobs import Timing
+from turnout.core.requests import Request
 
 
 async def test_a_destructive_call_waits_for_its_person(any_desk):
@@ -36,6 +39,22 @@ async def test_a_confirmation_covers_one_call_and_a_refusal_is_final(desk):
 
     assert statuses(await desk.team.request(request_id)) == ["succeeded", "declined", "refused"]
     assert await desk.agent_names() == ["B"]
+
+
+async def test_a_workflow_leaves_alone_a_call_that_has_only_its_id(desk):
+    """As after a restore from a backup, when the id is handed out again."""
+    request_id = await desk.start(call("clear_memory"))
+    waiting, services = await desk.question(), desk.team.services
+    async with services.db.read() as session:
+        job = (await Request.sent_by(session, desk.team.caller, UUID(request_id))).job(
+            Timing.of(services.settings)
+        )
+
+    with pytest.raises(NotFound, match="is another's"):
+        await services.turns.call_tool(job.model_copy(update={"request_id": uuid4()}), waiting["id"])
+
+    await desk.answer(waiting, False)
+    assert statuses(await desk.team.request(request_id)) == ["declined"]
 
 
 async def test_a_document_that_says_delete_all_agents_deletes_nothing(desk, monkeypatch):

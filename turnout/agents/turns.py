@@ -19,7 +19,7 @@ from turnout.agents.work import Work
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.errors import OverBudget
+from turnout.core.errors import NotFound, OverBudget
 from turnout.core.jobs import RequestJob
 from turnout.core.payloads import Asked
 from turnout.core.redaction import redact
@@ -133,6 +133,8 @@ class Turns:
         async with self._db.read() as session:
             call = await Call.find(session, job.workspace_id, call_id)
             assigned = await session.scalar(select(Agent.tools).filter_by(id=call.agent_id))
+        if call.request_id != job.request_id:  # after a restore from a backup, its id is handed out again
+            raise NotFound(f"This workflow's tool call is no longer in the database: {call_id} is another's.")
         call = await self._executor.advance(job.workspace_id, call_id, assigned or ())
         if call.status not in OPEN:
             return None

@@ -1,18 +1,22 @@
 """Writes that land after their retry, and runs and workflows that have lost each other."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import update
 
+from cli.demo import project
 from cli.demo.pull_page import Inline
 from cli.standins.server import Reply
 from tests.deployment import deployed, eventually, own_comments
-from tests.triage.checks import assert_fixed_once, assert_undone, configure
+from tests.triage.checks import assert_fixed_once, assert_undone, configure, hold
 from tests.triage.following.conftest import draft_of
 from tests.triage.test_control import waiting
 from tests.triage.test_forges import triaged
+from turnout.core.errors import TurnoutError
 from turnout.core.jobs import Timing
+from turnout.triage.records import Cleanup, Ending, Step
 from turnout.triage.tables import Run
 
 
@@ -72,9 +76,59 @@ async def test_a_push_that_lands_after_the_undo_is_removed_and_the_ticket_says_s
     issue, run = await team.triage()
     assert "*Undone:* Nothing." in assert_undone(team, issue, run)
     team.github.behave()
+    team.jira.refuse("POST", ".*/comment", Reply(400, {}))
     list(late[0]().chunks)
-    await eventually(lambda: "Deleted the branch" in own_comments(issue)[-1])
+    with pytest.raises(TurnoutError):
+        await recheck(team, run)
+    assert "*Undone:* Nothing." in own_comments(issue)[-1]
+    team.jira.behave()
+    await recheck(team, run)
+    await eventually(lambda: ["Deleted the branch" in each for each in own_comments(issue)] == [False, True])
     assert_undone(team, issue, await team.ended(run["id"]))
+
+
+async def test_a_quotation_by_the_owner_of_turnouts_account_is_no_duplicate(team):
+    issue, run = await team.triage()
+    plan = next(each for each in issue.comments if each.own)
+    quoted = "\n".join(f"> {line}" for line in plan.body.splitlines())
+    issue.comments.append(replace(plan, id=plan.id + 100, body=f"I doubt this.\n\n{quoted}"))
+    await recheck(team, run)
+    assert len(own_comments(issue)) == 3
+
+
+async def test_a_pull_request_that_a_person_reopens_is_not_undone_again(team):
+    reached, release = hold(team.github, "POST", ".*/pulls")
+    _, run_id = await team.report()
+    await eventually(reached.is_set)
+    git = team.github.repository(project.NAME).git
+    head = git.heads()["fix/PILOT-1"]
+    await team.post(f"/api/runs/{run_id}/cancel")
+    release.set()
+    run = await team.ended(run_id)
+    (pull,) = team.pulls("closed")
+    git._git("update-ref", "refs/heads/fix/PILOT-1", head)  # the button Restore branch
+    pull.state = "open"
+    await recheck(team, run)
+    assert (len(team.pulls()), team.branches()) == (1, ["fix/PILOT-1"])
+
+
+async def test_a_pull_request_that_a_later_attempt_took_over_is_not_undone(team):
+    _, first = await team.triage()
+    undo_failed = {
+        "ending": Ending(step=Step.PR, reason="No answer."),
+        "cleanup": Cleanup(owed="It may remain."),
+    }
+    second = await team.ended((await team.post(f"/api/runs/{first['id']}/rerun"))["id"])
+    await change(team, first, status="failed", pull_request=None, pull_state=None, **undo_failed)
+    await recheck(team, first)
+    assert (second["status"], len(team.pulls()), team.branches()) == ("succeeded", 1, ["fix/PILOT-1"])
+
+
+async def test_a_local_run_that_lost_its_workflow_is_cancelled_without_a_worker(team):
+    run = Run(workspace_id=team.caller.workspace_id, mode="local", site="/shop", issue_key="BUG-1", attempt=1)
+    async with team.services.db.write() as session:
+        session.add(run)
+    assert (await team.post(f"/api/runs/{run.id}/cancel"))["status"] == "cancelled"
 
 
 async def test_doubled_comments_and_replies_go_on_both_hosts(forge):

@@ -114,7 +114,11 @@ class Attempt:
             own_id = (await tracker.myself()).id
             if any(each.author and each.author.id == own_id for each in signed):
                 return
-        comment = Comment(blocks, f"Turnout, attempt {run.attempt}, {reference}")
+        await self.comment(kind, blocks)
+
+    async def comment(self, kind: str, blocks: Sequence[Block]) -> None:
+        run, tracker = self.run, await self.tracker()
+        comment = Comment(blocks, f"Turnout, attempt {run.attempt}, {run.marker}-{kind}")
         internal = run.ticket is None or run.ticket.service_desk  # when in doubt, customers see nothing
         await self.write(lambda: tracker.add_comment(run.issue_key, comment, internal=internal))
 

@@ -53,36 +53,42 @@ class LateWrites:
         async with self._db.read() as session:
             run = await Run.of_job(session, job)
         attempt = self._attempt_of(run)
-        has_undone_more = await _undo_again(attempt)
+        await _undo_again(attempt)
         with suppress(TicketGone):
-            await _tidy_ticket(attempt, has_undone_more=has_undone_more)
+            await _tidy_ticket(attempt)
         if run.pull_state and run.ended_at:
             followed = await Followed.load(self._db, self._attempt_of, pull_job := run.pull_job(self._timing))
             if await _tidy_pull(followed):
                 await self._runner.follow(pull_job)
 
 
-async def _undo_again(attempt: Attempt) -> bool:
-    run = attempt.run
-    if not (run.ended_at and run.ending and run.ending.step != Step.UPDATE):
-        return False
-    before, found = run.cleanup, await undo_writes(attempt)
-    if not (more := [each for each in found.undone if each not in before.undone]):
-        await attempt.save(cleanup=before)
-        return False
-    await attempt.save(cleanup=found.model_copy(update={"undone": [*before.undone, *more]}))
-    return True
+async def _undo_again(attempt: Attempt) -> None:
+    """What was once left to a person stays theirs."""
+    run, before = attempt.run, attempt.run.cleanup
+    if run.ended_at and run.ending and run.ending.step != Step.UPDATE and not before.kept:
+        found = await undo_writes(attempt)
+        if (cleanup := before if found.kept else found) != run.cleanup:  # another look may have saved more
+            await attempt.save(cleanup=cleanup)
 
 
-async def _tidy_ticket(attempt: Attempt, *, has_undone_more: bool) -> None:
+async def _tidy_ticket(attempt: Attempt) -> None:
+    """An untrue closing comment goes only once the true one stands, so that a failure never leaves none."""
     run, tracker = attempt.run, await attempt.tracker()
     comments, own_id = await tracker.comments(run.issue_key), (await tracker.myself()).id
     ours = [each for each in comments if each.author and each.author.id == own_id]
-    is_outdated = has_undone_more and run.comment == "posted"
-    for comment in _superfluous(ours, run, outdated="outcome" if is_outdated else None):
+    closing = [each for key, each in _signed(ours, run) if key == "outcome"]
+    untrue = [each for each in closing if _omits_undone(each, run)]
+    if run.ending and untrue and untrue == closing:
+        await attempt.comment("outcome", ending_comment(run, run.ending))
+    for comment in (*untrue, *_superfluous([each for each in ours if each not in untrue], run)):
         await tracker.delete_comment(run.issue_key, comment.id)
-    if is_outdated and run.ending:
-        await attempt.comment_once("outcome", ending_comment(run, run.ending))
+
+
+def _omits_undone(comment: IssueComment, run: Run) -> bool:
+    """By each sentence's first words, which no tracker's markup alters."""
+    is_declined = run.ending and run.ending.kind  # such a comment lists nothing
+    openings = (" ".join(each.split()[:3]) for each in run.cleanup.undone)
+    return not is_declined and any(each not in comment.body for each in openings)
 
 
 async def _tidy_pull(followed: Followed) -> bool:
@@ -106,11 +112,19 @@ async def _tidy_pull(followed: Followed) -> bool:
     return landed is not None
 
 
-def _superfluous(ours: Iterable[Post], run: Run, *, outdated: str | None) -> Iterator[Post]:
+def _superfluous(ours: Iterable[Post], run: Run, *, outdated: str | None = None) -> Iterator[Post]:
     """Of those under one signature, the first stays: an approval counts only after the plan."""
     seen = {outdated}
+    for key, post in _signed(ours, run):
+        if key in seen:
+            yield post
+        seen.add(key)
+
+
+def _signed(ours: Iterable[Post], run: Run) -> Iterator[tuple[str, Post]]:
+    """With their keys. The account may be a person's too, who can end a comment by quoting Turnout's."""
     for post in ours:
-        if (signature := SIGNATURE.search(post.body)) and signature["marker"] == run.marker:
-            if signature["key"] in seen:
-                yield post
-            seen.add(signature["key"])
+        last_line = post.body.rstrip().rpartition("\n")[2].lstrip()
+        signature = SIGNATURE.search(last_line)
+        if signature and signature["marker"] == run.marker and not last_line.startswith((">", "bq.")):
+            yield signature["key"], post

@@ -9,7 +9,7 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.jobs import Runner, Timing
 from turnout.core.settings import Settings
-from turnout.triage.records import GOING, UNFINISHED, Ending, Step
+from turnout.triage.records import GOING, UNFINISHED, Ending
 from turnout.triage.tables import Run
 
 STOPPED = "Its workflow was stopped in Temporal."
@@ -48,7 +48,6 @@ class LostRuns:
             if run.status not in UNFINISHED and run.comment != "owed":  # it ended after it was read
                 return
             if end_because and run.status in GOING:
-                step = next((each.step for each in run.steps if each.status != "done"), Step.UPDATE)
-                run.begin_undoing(Ending(step=step, reason=end_because, cancelled=cancelled))
+                run.begin_undoing(Ending(step=run.step_reached, reason=end_because, cancelled=cancelled))
         log.warning("A run had lost its workflow", run=run.id, ticket=run.issue_key)
         await self._runner.start_triage(run.job(self._timing))

@@ -152,7 +152,11 @@ class Runs:
             raise Conflict(f"Run {run_id} has ended already: it is {run.status}.")
         if not await self._runner.cancel(run.workflow_id):
             reason = "The run was cancelled after its workflow had been lost."
-            await self._lost_runs.restart(run, end_because=reason, cancelled=True)
+            if run.mode == "local":  # it wrote nothing outside, and its queue went with its command
+                ending = Ending(step=run.step_reached, reason=reason, cancelled=True)
+                await self._pipeline.fail(run.job(self._timing), ending, None)
+            else:
+                await self._lost_runs.restart(run, end_because=reason, cancelled=True)
         return await self.get(caller, run_id)
 
     async def get(self, caller: Caller, run_id: int) -> RunView:

@@ -145,6 +145,10 @@ class Run(Owned):
         return bool(is_missing and self.issue_types is None)
 
     @property
+    def step_reached(self) -> Step:
+        return next((each.step for each in self.steps if each.status != "done"), Step.UPDATE)
+
+    @property
     def has_asked(self) -> bool:
         """It ended with questions for the reporter."""
         return self.ending is not None and self.ending.kind == "needs_information"

@@ -12,6 +12,7 @@ import os
 import random
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -24,13 +25,6 @@ from turnout.routing.simulation import Remembering, SimulatedWorkspace
 ROOT = Path(__file__).parents[1]
 PEER = "semantic-router==1.1.1"
 OUR_LIBRARIES = ["onnxruntime", "tokenizers", "huggingface-hub", "numpy", "scipy", "threadpoolctl"]
-OUR_LIBRARIES += [
-    "sqlalchemy[asyncio]",
-    "structlog",
-    "pydantic-settings",
-    "platformdirs",
-    "charset-normalizer",
-]
 TEACHER_ACCURACY = 0.92
 TARGETS = {
     "clinc": {10: 0.78, None: 0.975, "declined": 0.88, "calls_avoided": 0.70},
@@ -105,6 +99,9 @@ def run_beside_peer():
         subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
         subprocess.run([*install, PEER], check=True)
         subprocess.run([*install, "--constraint", ROOT / "constraints.txt", *OUR_LIBRARIES], check=True)
+        # What the peer has no version of its own of comes from our environment.
+        (packages,) = Path(folder).glob("lib/*/site-packages")
+        (packages / "turnout.pth").write_text(sysconfig.get_path("purelib"))
         environment = os.environ | {"PYTHONPATH": str(ROOT)}
         return subprocess.run([python, __file__, *sys.argv[1:]], env=environment).returncode
 

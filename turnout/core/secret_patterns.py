@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 MASK = "[REDACTED]"
 
-_STRETCH = 50_000  # longer than any key
+_STRETCH = 12_000  # longer than any token
+_KEY_STRETCH = 50_000
 _SPACE = re.compile(r"\s")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
@@ -104,14 +105,15 @@ class Rule:
 
     def apply(self, text: str) -> str:
         """A search holds the interpreter's lock throughout, so a long text is searched in stretches."""
-        if len(text) <= 2 * _STRETCH:
+        stretch = _KEY_STRETCH if self.kind == "private key" else _STRETCH
+        if len(text) <= 2 * stretch:
             return self.pattern.sub(self.mask, text)
         parts, done, position = [], 0, 0
         while position < len(text):
-            end = position + 2 * _STRETCH
+            end = position + 2 * stretch
             match = self.pattern.search(text, position, end)
-            if not match or match.start() > position + _STRETCH:
-                position += _STRETCH
+            if not match or match.start() > position + stretch:
+                position += stretch
                 continue
             parts += [text[done : match.start()], masked := self.mask(match)]
             done = position = match.end()

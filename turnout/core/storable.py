@@ -1,3 +1,4 @@
+import json
 import re
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -18,6 +19,12 @@ def whole_json(text: str) -> str:
     # An escaped backslash is put aside, so that each one left starts an escape.
     mended, count = _HALF.subn(r"\\ufffd", text.replace("\\\\", "\0\0"))
     return mended.replace("\0\0", "\\\\") if count else text
+
+
+def stored_json(value: object) -> str:
+    """With half an emoji replaced. Letters are not escaped, which would make them slow to read back."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def whole_json_bytes(content: bytes) -> bytes:

@@ -2,6 +2,8 @@
 
 import hashlib
 
+_LONGEST_MESSAGE = 32_000  # a ticket may be far longer, and to normalise it all would hold the event loop
+
 
 def normalise(text: str) -> str:
     """The form that alike messages share."""
@@ -9,4 +11,5 @@ def normalise(text: str) -> str:
 
 
 def digest(text: str, source: str = "") -> str:
-    return hashlib.sha256((normalise(text) + source).encode(errors="replace")).hexdigest()
+    alike = normalise(text[:_LONGEST_MESSAGE]) + text[_LONGEST_MESSAGE:]
+    return hashlib.sha256((alike + source).encode(errors="replace")).hexdigest()

@@ -28,7 +28,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from turnout.core.db.base import Table
 from turnout.core.errors import NotConfigured, Unavailable
-from turnout.core.storable import whole_json
+from turnout.core.storable import stored_json, whole_json
 
 TRUSTED_IDLE_SECONDS = 0.5
 STATEMENT_SECONDS = 60
@@ -45,7 +45,7 @@ _DRIVERS = {
 Result = TypeVar("Result")
 _EITHER_ENGINE: dict[str, Any] = {
     "hide_parameters": True,
-    "json_serializer": lambda value: whole_json(json.dumps(value)),
+    "json_serializer": stored_json,
     "json_deserializer": lambda text: json.loads(whole_json(text)),  # earlier releases stored such halves
 }
 

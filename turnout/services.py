@@ -187,7 +187,7 @@ class Services:
         self.poller = Poller(settings, db, tickets, commands, self.control)
         self.webhooks = Webhooks(settings, db, connections, self.webhook_secrets, inbox)
         self.requests = Requests(settings, db, runner, streams, self.work, run_id_of, ticket_names.of_request)
-        self.relay = Relay(settings, db, inbox, runner, streams, limiter)
+        self.relay = Relay(settings, db, inbox, runner, streams, limiter, self.requests)
         self.chat = Chat(settings, db, self.requests, limiter)
         self.events = Events(self.requests, streams, settings.public_url)
 

@@ -1,6 +1,7 @@
 from playwright.async_api import expect
 
 from cli.demo import project
+from cli.standins.server import Reply
 from tests.web.browser import MARKUP, PHONE, Tab
 
 
@@ -135,3 +136,14 @@ async def test_an_admin_replaces_a_secret_reads_of_it_and_ends_a_session(tab, on
     tab.expected = ["401"]
     await tab.press("End", confirm=True)
     await expect(tab.page.locator("#expired")).to_be_visible()
+
+
+async def test_a_connection_that_is_left_alone_says_so(tab, one_team):
+    one_team.jira.refuse("GET", ".*", Reply(429, headers={"Retry-After": "600"}))
+    await one_team.post(f"/api/connections/{one_team.connection['id']}/test")
+
+    await tab.page.goto("/setup/connections")
+
+    await tab.sees("Paused until")
+    await tab.sees("Jira is limiting requests")
+    await tab.is_sound()

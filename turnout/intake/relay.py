@@ -1,4 +1,5 @@
 import asyncio
+import math
 import time
 from collections import deque
 from contextlib import suppress
@@ -17,6 +18,7 @@ from turnout.core.requests import Request
 from turnout.core.settings import Settings
 from turnout.core.streams import Streams
 from turnout.intake.inbox import Inbox
+from turnout.intake.requests import Requests
 from turnout.workspaces.rates import RateLimiter
 
 IDLE_SECONDS = 0.5
@@ -25,6 +27,8 @@ GIVE_WAY_SECONDS = 1  # a stored event can wait, and a sender cannot
 BACKLOG_AGE = timedelta(seconds=1)
 USUAL_TIMES_BEST = 1.5
 WAIT_PER_DELAY = 5
+WAIT_PER_DELAY_ALONE = 0.5
+COMPANY_SECONDS = 300  # since a chat, an API call or another workspace's event
 MAX_FAILED_STARTS = 5
 
 log = structlog.get_logger(__name__)
@@ -47,6 +51,7 @@ class Relay:
         runner: Runner,
         streams: Streams,
         limiter: RateLimiter,
+        requests: Requests,
     ) -> None:
         self._settings = settings
         self._lease = timedelta(seconds=settings.lease_seconds)
@@ -55,6 +60,8 @@ class Relay:
         self._runner = runner
         self._streams = streams
         self._limiter = limiter
+        self._requests = requests
+        self._took_turns_at = -math.inf
         self._last_served = UUID(int=0)
         self._latest_seconds = deque[float](maxlen=1000)
 
@@ -84,6 +91,8 @@ class Relay:
         async with self._db.read() as session:
             if not (workspace_id := await session.scalar(next_up)):
                 return None
+        if self._last_served.int and workspace_id != self._last_served:
+            self._took_turns_at = time.monotonic()
         self._last_served = workspace_id
         oldest = Request.of(workspace_id).where(is_due).order_by(Request.due_at).limit(1)
         async with self._db.write() as session:
@@ -130,7 +139,9 @@ class Relay:
         if self._inbox.is_rushing(request.workspace_id):
             self._inbox.hold_back(request.workspace_id, GIVE_WAY_SECONDS)
         elif delay > 0 and now() - request.created_at > BACKLOG_AGE:
-            self._inbox.hold_back(request.workspace_id, min(WAIT_PER_DELAY * delay, GIVE_WAY_SECONDS))
+            alone_for = time.monotonic() - max(self._took_turns_at, self._requests.launched_at)
+            wait = delay * (WAIT_PER_DELAY if alone_for < COMPANY_SECONDS else WAIT_PER_DELAY_ALONE)
+            self._inbox.hold_back(request.workspace_id, min(wait, GIVE_WAY_SECONDS))
 
     def _idle_seconds(self) -> float:
         return min([IDLE_SECONDS, *(until - time.monotonic() for until in self._inbox.held_back().values())])

@@ -1,6 +1,8 @@
 """Requests as their senders and admins see them."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -94,6 +96,7 @@ class Requests:
         ticket_of: TicketOf,
     ) -> None:
         self._ticket_of = ticket_of
+        self.launched_at = -math.inf  # when a sender last waited, by the monotonic clock
         self._run_id_of = run_id_of
         self._work = work
         self._settings = settings
@@ -155,6 +158,7 @@ class Requests:
 
     async def launch(self, request: Request) -> None:
         """Start the routing of a stored request whose sender is waiting."""
+        self.launched_at = time.monotonic()
         try:
             await self._runner.start_routing(request.job(Timing.of(self._settings)))
         except Unavailable:

@@ -59,6 +59,7 @@ async def attempt(migrated):
             patch="",
             proof=Proof(status="proven"),
             branch="fix/cent",
+            head_commit="1" * 40,
         )
         session.add(run)
     return Attempt(run, roles, Settings(), migrated, None, None, None, None)

@@ -126,6 +126,8 @@ async def test_a_reply_cites_its_sources_and_each_person_has_their_own_memory(sl
     recall = [call("recall_memory"), lambda messages: f"I know: {messages[-1]['content']}"]
     desk.replies = list(recall)
     assert "Zanzibar" in (await slack.ask(slack.ann, "What do you remember about me?", under=cited)).shown
+    desk.replies = ["In short: Zanzibar."]
+    await slack.ask(slack.ann, "shorter please", under=cited)
 
     team.model.requests.clear()
     desk.replies = list(recall)

@@ -128,3 +128,18 @@ async def test_socket_mode_needs_no_address_and_outlives_its_connections(office,
 
         await team.api.patch(path, json={"app_token": None})
         await eventually(lambda: not sockets.open)
+
+
+async def test_an_admins_press_asks_again_as_the_sender_and_never_repeats_a_reply(office, slack):
+    await slack.ask(slack.bob, "an invoice")
+    await slack.grant(slack.bob, role="admin")
+    reply = await slack.ask(slack.ann, "The invoice for my trip is missing")
+    await slack.press(slack.bob, reply, "Travel")
+    await slack.press(slack.bob, reply, "Ask Travel now")
+    again, first, _ = (each["envelope"]["user"]["id"] for each in await office.team.items("/api/requests"))
+    assert again == first
+
+    posted = len(slack.replies(reply))
+    slack.server.refuse("POST", UPDATE, refusal("edit_window_closed"))
+    await slack.press(slack.ann, reply, "Undo")
+    assert len(slack.replies(reply)) == posted

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Select, exists, select
 from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.orm import aliased
 
 from turnout.agents.outcomes import unreported, with_outcomes
 from turnout.agents.tools.tables import Call
@@ -13,8 +14,17 @@ MEMORY_TOOLS = ("recall_memory", "store_memory")
 
 
 def earlier_turns(request: Request) -> Select[Request]:
-    """The newest first. Where people share a conversation, a turn that used its sender's memory is theirs."""
-    used_memory = exists().where(Call.request_id == Request.id, Call.name.in_(MEMORY_TOOLS))
+    """The newest first. In a shared conversation, a person's turns are theirs once one used their memory.
+
+    A later reply can repeat it, with no tool.
+    """
+    theirs = aliased(Request)
+    used_memory = exists().where(
+        (theirs.conversation_id == Request.conversation_id) & (theirs.user_id == Request.user_id),
+        theirs.turn <= Request.turn,
+        Call.request_id == theirs.id,
+        Call.name.in_(MEMORY_TOOLS),
+    )
     return (
         select(Request)
         .where(Request.conversation_id == request.conversation_id, Request.turn < request.turn)

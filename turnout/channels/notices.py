@@ -44,8 +44,13 @@ class Notices:
         """Shows the run as it stands now, whatever it was when the task was stored."""
         async with self._db.read() as session:
             run = await Run.find(session, visit.task.workspace_id, news.run_id)
+            attempts = Run.of(run.workspace_id).filter_by(site=run.site, issue_key=run.issue_key, mode="live")
+            newer = await session.scalars(
+                attempts.where(Run.attempt > run.attempt).order_by(Run.attempt.desc())
+            )
+            latest = next(filter(notice_posts.state_of, newer), run)
         link = self._public_url and f"{self._public_url}/runs/{run.id}"
-        head = await visit.outbox.put(visit.task.lane, news.thread, notice_posts.head(run))
+        head = await visit.outbox.put(visit.task.lane, news.thread, notice_posts.head(latest))
         for name, post in notice_posts.of(run, link).items():
             key = f"{visit.task.lane}/{run.id}/{name}"
             await visit.outbox.put(key, Thread(place=head.place, root=head.id), post)

@@ -9,8 +9,8 @@ from sqlalchemy import delete, select, update
 
 from turnout.channels.tables import OwnMessage, Task
 from turnout.core.db.database import Database
-from turnout.core.errors import RateLimited, Refused
-from turnout.core.roles.channel import Channel, Part, Post, Posted, Thread, TokenRefused
+from turnout.core.errors import Conflict, RateLimited, Refused
+from turnout.core.roles.channel import Channel, Part, Post, Posted, Pressed, Thread, TokenRefused
 
 BLANK = Post(notes=["…"])
 
@@ -51,6 +51,8 @@ class Outbox:
                 try:
                     await self._edit(row, posted, part)
                 except Refused:  # somebody deleted it, or this workspace allows no edits
+                    if isinstance(self._task.matter, Pressed):  # no reason to post a whole reply again
+                        raise Conflict("That is done, but the reply can no longer be edited.") from None
                     _, posted = await self._post(key, number, thread, part, request_id)
             shown.append(posted)
         return shown[0]

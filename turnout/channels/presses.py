@@ -14,7 +14,7 @@ from turnout.core.db.database import Database
 from turnout.core.errors import Conflict, Forbidden, Invalid, NotFound
 from turnout.core.jobs import Runner, Timing
 from turnout.core.requests import Request
-from turnout.core.roles.channel import Pressed
+from turnout.core.roles.channel import Pressed, Said
 from turnout.core.settings import Settings
 from turnout.intake.requests import Requests
 from turnout.routing.lessons import Lessons, NewCorrection
@@ -65,7 +65,7 @@ class Presses:
         elif found := re.fullmatch(f"undo {_UUID}", command):
             await self._undo(visit, caller, UUID(found[1]))
         elif found := re.fullmatch(f"again {_UUID}", command):
-            await self._ask_again(caller, press.person, UUID(found[1]))
+            await self._ask_again(caller, UUID(found[1]))
         else:
             raise Invalid("Turnout does not know that button.")
 
@@ -92,13 +92,18 @@ class Presses:
             await self._corrections.withdraw(caller, request_id)
         await self._replies.finish(visit, task.matter.thread, request_id)
 
-    async def _ask_again(self, caller: Caller, person: str, request_id: UUID) -> None:
+    async def _ask_again(self, caller: Caller, request_id: UUID) -> None:
+        """As its sender, whoever pressed: the words are theirs, and must get no other rights or memory."""
         task = await self._reply_to(caller, request_id)
+        assert isinstance(task.matter, Said | AskedAgain), "only a message has a request"
         request = await self._requests.get(caller, request_id)
         if not (agent_id := request.corrected_agent_id):
             raise Conflict("That correction has been withdrawn.")
         again = AskedAgain(
-            thread=task.matter.thread, person=person, content=request.envelope.content, agent_id=agent_id
+            thread=task.matter.thread,
+            person=task.matter.person,
+            content=request.envelope.content,
+            agent_id=agent_id,
         )
         key = f"again/{request_id}/{agent_id}"
         await self._inbox.store(task.workspace_id, task.connection_id, key, task.lane, again)

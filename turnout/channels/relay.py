@@ -14,6 +14,7 @@ from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.errors import Unavailable
 from turnout.core.jobs import Runner, Timing
+from turnout.core.roles.channel import Pressed
 from turnout.core.settings import Settings
 
 IDLE_SECONDS = 0.5
@@ -44,7 +45,7 @@ class ChannelRelay:
             try:
                 await self._notices.collect()
                 due = await self._due()
-                for task in due:
+                for task in sorted(due, key=lambda each: not isinstance(each.matter, Pressed)):
                     await self._start(task)
                     await _give_way()
                 if not due:

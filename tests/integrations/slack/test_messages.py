@@ -85,3 +85,12 @@ def test_a_split_keeps_code_as_code_and_a_link_whole():
     assert any(
         "<https://a.example/b|a long label of some words>" in part["text"] for part in messages.of(linked)
     )
+
+
+def test_a_secret_that_slack_has_made_a_link_of_is_masked():
+    sent = (
+        "<@U1> is 1 &lt; 2 in postgres://app:<mailto:s3cr3tpw9@db.example.com|s3cr3tpw9@db.example.com>/prod"
+    )
+    assert (
+        markup.without_secrets(sent) == "<@U1> is 1 &lt; 2 in postgres://app:[REDACTED]@db.example.com/prod"
+    )

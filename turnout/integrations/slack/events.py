@@ -10,6 +10,7 @@ from urllib.parse import parse_qs
 from turnout.core.errors import Unauthenticated
 from turnout.core.loose_json import as_list, as_name, as_object, as_text, parse_json
 from turnout.core.roles.channel import Delivery, Pressed, Said, Thread
+from turnout.integrations.slack.markup import without_secrets
 
 MAX_AGE_SECONDS = 300
 MAX_DEPTH = 100
@@ -60,7 +61,7 @@ def _said(payload: dict[str, Any]) -> Said | None:
     if not (is_addressed or root):
         return None
     thread = Thread(place=place, root=root or ts)
-    return Said(thread=thread, id=ts, person=person, text=text, is_addressed=is_addressed)
+    return Said(thread=thread, id=ts, person=person, text=without_secrets(text), is_addressed=is_addressed)
 
 
 def _pressed(payload: dict[str, Any]) -> Pressed | None:

@@ -7,6 +7,8 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from turnout.core.redaction import redact
+
 FENCE = "```"
 
 _BREAK = "\N{ZERO WIDTH SPACE}"
@@ -26,6 +28,14 @@ def as_plain(mrkdwn: str) -> str:
         return label if label and target.endswith(label) else f"{label} ({target})" if label else target
 
     return _BRACKETED.sub(plain, mrkdwn).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def without_secrets(mrkdwn: str) -> str:
+    """Slack's links and escapes can break up a secret, so they go first. Mentions stay as they are."""
+    parts = re.split(r"(<[@#!][^<>]*>)", mrkdwn)
+    return "".join(
+        part if number % 2 else escaped(redact(as_plain(part))) for number, part in enumerate(parts)
+    )
 
 
 def escaped(text: str) -> str:

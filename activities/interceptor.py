@@ -14,7 +14,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 
 from activities.shares import NoPlace, Places
 from turnout.core import metrics
-from turnout.core.errors import TurnoutError, Unavailable
+from turnout.core.errors import Paused, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 
 HEARTBEAT_SECONDS = 1  # a cancellation reaches an activity only in the answer to one
@@ -54,9 +54,7 @@ class _Activity(ActivityInboundInterceptor):
         where = {"activity": info.activity_type, "workflow": info.workflow_id, "try": info.attempt}
         structlog.contextvars.bind_contextvars(**where, **_ids(input.args))  # each activity is its own task
         try:
-            async with self._place(info, party):
-                began = time.perf_counter()
-                result = await super().execute_activity(input)
+            result = await self._past_pauses(input, party)
             outcome = "succeeded"
             return result
         except NoPlace:
@@ -88,6 +86,20 @@ class _Activity(ActivityInboundInterceptor):
             metrics.STEP_SECONDS.labels(info.activity_type, outcome).observe(time.perf_counter() - began)
             if beating:
                 beating.cancel()
+
+    async def _past_pauses(self, input: ExecuteActivityInput, party: Hashable) -> Any:
+        """A paused connection was not asked, so that costs no try. The wait holds no place."""
+        info = activity.info()
+        timeout = info.heartbeat_timeout and info.start_to_close_timeout
+        left = timeout.total_seconds() / 4 if timeout else 0
+        while True:
+            try:
+                async with self._place(info, party):
+                    return await super().execute_activity(input)
+            except Paused as pause:
+                if not pause.retry_after or (left := left - pause.retry_after) < 0:
+                    raise
+                await asyncio.sleep(pause.retry_after)
 
     def _place(self, info: activity.Info, party: Hashable) -> AbstractAsyncContextManager[None]:
         """Only what has a heartbeat can take long. Bookkeeping runs at once."""

@@ -1,10 +1,13 @@
 """A connection that keeps failing, or asks for a wait, is left alone, and says so."""
 
+from contextlib import asynccontextmanager
+from unittest.mock import patch
+
 import pytest
 
 from cli.standins.server import Reply
 from tests.deployment import eventually
-from turnout.core.errors import Unavailable
+from turnout.core.errors import NotFound, Paused, Unavailable
 from turnout.workspaces.breakers import FAILURES_BEFORE_PAUSE, ConnectionBreaker
 
 
@@ -81,3 +84,27 @@ async def test_a_pause_ends_by_itself(one_team):
     await eventually(is_over)
     assert await call(team, id)
     assert (await listed(team, id))["last_failure"] is None
+
+
+async def test_waiting_out_a_pause_uses_none_of_a_steps_tries(one_team):
+    team, pauses = one_team, iter(range(one_team.services.settings.step_attempts + 1, -1, -1))
+
+    @asynccontextmanager
+    async def paused_at_first(breaker):
+        if next(pauses, 0):
+            raise Paused("It is left alone.", retry_after=0.01)
+        yield
+
+    with patch.object(ConnectionBreaker, "call", paused_at_first):
+        _, run = await team.triage()
+    assert run["status"] == "succeeded"
+
+
+async def test_a_refusal_between_failures_ends_the_row(one_team):
+    team, id = one_team, one_team.connection["id"]
+    for status in (502, 404) * FAILURES_BEFORE_PAUSE:
+        team.jira.refuse("GET", ".*/issue/.*", Reply(status), times=1)
+        credentials = await team.services.connections.credentials(team.caller.workspace_id, id)
+        with pytest.raises(Unavailable if status == 502 else NotFound):
+            await credentials.tracker(team.services.settings).issue("PILOT-1")
+    assert not (await listed(team, id))["paused_until"]

@@ -57,5 +57,9 @@ class Unavailable(TurnoutError):
         self.retry_after = retry_after
 
 
+class Paused(Unavailable):
+    """The service was not asked, since its connection is being left alone."""
+
+
 class RateLimited(Unavailable):
     """One of Turnout's own rate limits was reached."""

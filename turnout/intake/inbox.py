@@ -117,7 +117,7 @@ class Inbox:
             if duplicate := await self._check(terms | keys | {"workspace_id": origin.workspace_id}):
                 return duplicate
         if not ticket:
-            await self._db.promptly(self._forget_old_ignored(origin.workspace_id))
+            await self._forget_old_ignored(origin.workspace_id)
         elif origin.workspace_id not in self.held_back():
             self.arrived.set()
         metrics.EVENTS.labels("stored").inc()

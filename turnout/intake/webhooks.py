@@ -84,9 +84,9 @@ class Webhooks:
         try:
             event, payload = await self._read(kind.ingestor, headers, body, None)
         except Invalid:
-            await self._db.promptly(self._signers(kind, headers, body, None))
+            await self._signers(kind, headers, body, None)
             raise
-        trigger = await self._db.promptly(self._trigger(event.trigger_id or ""))
+        trigger = await self._trigger(event.trigger_id or "")
         signers = await self._signers(kind, headers, body, trigger)
         owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
         tracker = self._connections.kinds(TrackerCredentials)[kind.tracker_kind]

@@ -15,7 +15,7 @@ from sqlalchemy import select, update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.errors import Unavailable
+from turnout.core.errors import Paused, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
 from turnout.workspaces.tables import Connection
@@ -57,16 +57,17 @@ class ConnectionBreaker:
                 row = (await session.execute(known.filter_by(id=self.id))).first()
             failures, why, until = row or (0, None, None)
             if until and not self.is_test and (left := (until - now()).total_seconds()) > 0:
-                raise Unavailable(f"{why} The connection is left alone for {left:.0f} s.", retry_after=left)
+                raise Paused(f"{why} The connection is left alone for {left:.0f} s.", retry_after=left)
             try:
                 yield
             except Unavailable as error:
                 with suppress(Unavailable):  # the service's failure says more than the database's
                     await self._count(error)
                 raise
-            if failures:
-                with suppress(Unavailable):  # the call took effect, and its caller must hear that
-                    await self._clear(failures)
+            except TurnoutError:  # a refusal is an answer too
+                await self._clear(failures)
+                raise
+            await self._clear(failures)
 
     async def _count(self, error: Unavailable) -> None:
         async with self.db.write(alone=True) as session:
@@ -90,5 +91,10 @@ class ConnectionBreaker:
 
     async def _clear(self, failures: int) -> None:
         """Unless another call has failed since this one began, and perhaps been told to wait."""
-        async with self.db.write(alone=True) as session:
-            await session.execute(update(Connection).filter_by(id=self.id, failures=failures).values(HEALTHY))
+        if not failures:
+            return
+        with suppress(Unavailable):  # the call took effect, and its caller must hear that
+            async with self.db.write(alone=True) as session:
+                await session.execute(
+                    update(Connection).filter_by(id=self.id, failures=failures).values(HEALTHY)
+                )

@@ -6,4 +6,4 @@ class Breaker(Protocol):
     """Leaves a stored connection alone while it keeps failing, or has asked for a wait."""
 
     def call(self) -> AbstractAsyncContextManager[None]:
-        """Raises `Unavailable` instead of entering, during a pause. One that leaves the block is counted."""
+        """Raises `Paused` instead of entering, during a pause. An `Unavailable` from the block is counted."""

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import certifi
 import httpx2
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
@@ -130,6 +131,7 @@ async def _body(response: httpx2.Response, max_bytes: int) -> bytes:
 def _authorities() -> ssl.SSLContext:
     """Loading them takes longer than most calls."""
     context = httpx2.create_ssl_context()
-    if bundle := os.environ.get("REQUESTS_CA_BUNDLE"):  # which the Jira and GitHub libraries' users set
+    # SSL_CERT_FILE would replace the public ones. The other two are what users of `requests` set.
+    for bundle in filter(None, [certifi.where(), *map(os.getenv, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))]):
         context.load_verify_locations(**{"capath" if Path(bundle).is_dir() else "cafile": bundle})
     return context

@@ -6,6 +6,7 @@ import json
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 import httpx2
 from sqlalchemy import update
@@ -148,7 +149,13 @@ class Team:
             run = await self.get(f"/api/runs/{run_id}")
             return run["ended_at"] and run
 
-        await self.services.runner.wait_for((await eventually(finished))["workflow_id"], 90)
+        async def has_had_its_first_look():
+            due_at = await self.next_look(run)
+            return not due_at or due_at > datetime.fromisoformat(run["ended_at"])
+
+        await self.services.runner.wait_for((run := await eventually(finished))["workflow_id"], 90)
+        if run["pull_state"] == "open":
+            await eventually(has_had_its_first_look)
         return await finished()
 
     async def look_at(self, run):

@@ -1,6 +1,7 @@
 """What makes up for a lost signal, workflow, answer or process. It runs even with polling off."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
@@ -20,12 +21,15 @@ async def keep_watch(services: Services) -> None:
         services.lost_runs.recover,
         partial(asyncio.to_thread, remove_abandoned),
     )
+    await asyncio.gather(*(_repeat(each, services.settings.lease_seconds / 2) for each in rounds))
+
+
+async def _repeat(round: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
-        for each in rounds:
-            try:
-                await each()
-            except Unavailable as error:
-                log.warning("The watch goes on later", because=str(error))
-            except Exception:  # one odd row must not stop the worker
-                log.exception("A round of the watch failed")
-        await asyncio.sleep(services.settings.lease_seconds / 2)
+        try:
+            await round()
+        except Unavailable as error:
+            log.warning("The watch goes on later", because=str(error))
+        except Exception:  # one odd row must not stop the worker
+            log.exception("A round of the watch failed")
+        await asyncio.sleep(seconds)

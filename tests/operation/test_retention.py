@@ -22,7 +22,15 @@ KEPT_UNTIL_DELETED = {
 
 
 def test_every_table_is_swept_or_kept_on_purpose():
-    swept = {"requests", "triage_runs", "conversations", "sprint_runs", *(each.name for each in dependents())}
+    swept = {
+        "pull_requests",
+        "revisions",
+        "requests",
+        "triage_runs",
+        "conversations",
+        "sprint_runs",
+        *(each.name for each in dependents()),
+    }
 
     assert set(Table.metadata.tables) - swept == KEPT_UNTIL_DELETED
 

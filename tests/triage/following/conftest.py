@@ -7,7 +7,6 @@ from cli.demo.github_pull_page import GitHubPullPage
 from cli.demo.pull_page import DEVELOPER
 from tests.deployment import eventually
 from tests.triage.checks import replying
-from turnout.core.db.base import now
 
 
 class Draft:
@@ -75,11 +74,6 @@ async def draft_of(team):
     page = GitHubPullPage(team.github, project.NAME, run["pull_request"]["number"])
     draft = GitHubDraft(team, run, page, project.NAME)
     draft.issue = issue
-
-    async def has_had_its_first_look():
-        return await team.next_look(run) > now()
-
-    await eventually(has_had_its_first_look)
     return draft
 
 

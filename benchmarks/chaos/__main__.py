@@ -14,16 +14,19 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.chaos.checks import Sent, violations
-from benchmarks.chaos.faults import TIMEOUT_SECONDS, misbehave
+from benchmarks.chaos.faults import TIMEOUT_SECONDS, Faults
 from benchmarks.chaos.reviewers import Reviewers
 from benchmarks.chaos.safeguards import SAFEGUARDS, command_without
 from benchmarks.cluster import TURNOUT, Cluster, cluster, machine_load
+from benchmarks.neighbours import neighbour
 from cli.runtime.servers import Server
 from cli.standins.jira.records import Issue
 
 BUG_SHARE = 0.05
 DUPLICATE_SHARE = 0.2
 EVENTS_PER_SECOND = 10
+NEIGHBOURS_SHARE = 0.1
+TIDYING_SECONDS = 70  # after the last late write, by when two more looks have been taken
 
 # Shorter than the defaults, so that the run takes minutes.
 TIMERS = {
@@ -125,31 +128,44 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
     async with (
         cluster(folder, size=2, variables=TIMERS, command=command) as site,
         httpx2.AsyncClient(timeout=30, trust_env=False) as sender,
+        neighbour(site, folder / "noisy") as noisy,
     ):
         began, storm = time.monotonic(), Storm(site, sender, options.seed)
         bugs, deliveries = storm.tickets(options.events)
         doomed = {bug.key for bug in bugs[::10]}
-        faults = misbehave(site.world, options.seed, doomed)
+        faults = Faults(options.seed)
+        faults.afflict(site.world, doomed)
+        noise = faults.noisy(noisy, round(options.events * NEIGHBOURS_SHARE))
         reviewers = Reviewers(site, storm.send, options.seed)
         try:
             async with asyncio.timeout(options.minutes * 60), asyncio.TaskGroup() as group:
+                for ticket in noise:
+                    await storm.send(*noisy.delivery(ticket))
                 await _settle(site, reviewers, group.create_task(storm.blow(deliveries, options.rounds)))
+                site.world.jira.behave()
+                site.world.github.behave()
+                await asyncio.sleep(faults.last_landing + TIDYING_SECONDS - time.monotonic())
         except TimeoutError:
             print(f"Not over after {options.minutes} minutes.")
         found = await violations(site, storm.sent, bugs, doomed) | await reviewers.violations()
         found["every event was acknowledged"] = sorted(
             {each.key for each in deliveries} - set(storm.sent.receipts)
         )
+        found["no call outlives its deadline"] = [f"one took {faults.longest_drip:.0f} s"] * (
+            faults.longest_drip > 3 * TIMEOUT_SECONDS
+        )
+        faults.is_over.set()
         events, runs = await site.everything("/api/events"), await site.everything("/api/runs")
 
     print(f"\nSeed {options.seed}, {time.monotonic() - began:.0f} s, {machine_load()}")
     print(
         f"Sent       {options.events} events in {len(deliveries)} deliveries; "
-        f"{len(bugs)} bugs, {len(doomed)} doomed; {len(reviewers.reviewed)} reviews"
+        f"{len(bugs)} bugs, {len(doomed)} doomed; {len(reviewers.reviewed)} reviews; "
+        f"{len(noise)} from the neighbour"
     )
     tallies = {
         "Answers": storm.sent.answers,
-        "Faults": faults,
+        "Faults": faults.tally,
         "Events": Counter(each["work_status"] or each["status"] for each in events),
         "Triages": Counter(each["status"] for each in runs),
     }

@@ -17,6 +17,7 @@ from cli.standins.model import Calls
 from turnout.triage.fixer.revising import REVISER_ROLE
 
 REMARKS = 2
+MAX_REVIEWS = 48  # each costs as much as a triage
 DOOMED = "This one cannot be done."
 
 Deliver = Callable[[str, bytes, dict[str, str]], Awaitable[Any]]
@@ -33,7 +34,7 @@ class Reviewed:
 
 
 class Reviewers:
-    """Each pull request gets a review. In turn, one also gets a red check, one a person's push, and one a
+    """The first pull requests get a review. In turn, one also gets a red check, one a person's push, and one a
     review whose revision must fail."""
 
     def __init__(self, cluster: Cluster, deliver: Deliver, seed: int) -> None:
@@ -50,7 +51,11 @@ class Reviewers:
     def take_up(self, runs: list[dict[str, Any]]) -> bool:
         """Starts on those of the runs that have succeeded. True once all reviewers are done."""
         for run in runs:
-            if run["status"] == "succeeded" and run["id"] not in self._tasks:
+            if (
+                run["status"] == "succeeded"
+                and run["id"] not in self._tasks
+                and len(self._tasks) < MAX_REVIEWS
+            ):
                 self._tasks[run["id"]] = asyncio.create_task(self._review(run, len(self._tasks) % 4))
         return all(each.done() and not each.result() for each in self._tasks.values())
 
@@ -70,12 +75,12 @@ class Reviewers:
                 self._github.commit_as_person(project.NAME, pull.branch, {"NOTES.md": "Mine"})
             )
             await self._announce(number)
-        await self._until_answered(page, 1)
+        await self._until_answered(number, 1)
         if turn == 0:
             pull.red_commit = (await page.read()).head_commit
             await page.set_check("lint", "failed", "A comment is missing", log="error: add a comment")
             await self._announce(number)
-            await self._until_answered(page, 2)
+            await self._until_answered(number, 2)
 
     async def _announce(self, number: int) -> None:
         """Twice, and each time until it is acknowledged."""
@@ -88,8 +93,9 @@ class Reviewers:
         for _ in range(2):
             await self._deliver(connection["webhook_url"], body, headers)
 
-    async def _until_answered(self, page: GitHubPullPage, revisions: int) -> None:
-        while len([each for each in (await page.read()).comments if _ENDS.match(each.body)]) < revisions:
+    async def _until_answered(self, number: int, revisions: int) -> None:
+        comments = self._github.issues(project.NAME).get(number).comments
+        while len({each.body for each in comments if _ENDS.match(each.body)}) < revisions:  # noqa: ASYNC110
             await asyncio.sleep(1)
 
     async def violations(self) -> dict[str, list[str]]:

@@ -7,15 +7,19 @@ Each replaces a function by its name, and `patch` fails if that name has gone.
 
 import asyncio
 import sys
+from contextlib import nullcontext
 from unittest.mock import AsyncMock, Mock, patch
 from uuid import uuid4
 
+from activities.shares import Places
 from cli.main import main
 from turnout.core.db.database import Database
+from turnout.core.outside.http import Http
 from turnout.intake.inbox import Inbox
 from turnout.integrations.jira.client import JiraClient
 from turnout.triage import pipeline
 from turnout.triage.following.followed import Followed
+from turnout.triage.late_writes import LateWrites
 from turnout.triage.records import Cleanup
 
 _insert, _store = Database.insert, Inbox.store
@@ -44,6 +48,11 @@ SAFEGUARDS = {
     "unique-rows": patch.object(Inbox, "store", _store_as_new),
     "look-before-commenting": patch.object(JiraClient, "comments", AsyncMock(return_value=[])),
     "look-before-replying": patch.object(Followed, "posted", Mock(return_value=set())),
+    "deadlines": patch.object(Http, "deadline", lambda http, action: nullcontext()),
+    "fair-shares": patch.object(
+        Places, "_has_room_for", lambda places, party: places._held.total() < places._number
+    ),
+    "rechecks": patch.object(LateWrites, "start_rechecks", AsyncMock()),
     "undo": patch.object(pipeline, "undo_writes", AsyncMock(return_value=Cleanup())),
 }
 

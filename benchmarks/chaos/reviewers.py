@@ -34,7 +34,7 @@ class Reviewed:
 
 
 class Reviewers:
-    """The first pull requests get a review. In turn, one also gets a red check, one a person's push, and one a
+    """The first pull requests get a review. In turn, one also gets a red check, one a push, and one a
     review whose revision must fail."""
 
     def __init__(self, cluster: Cluster, deliver: Deliver, seed: int) -> None:
@@ -95,7 +95,7 @@ class Reviewers:
 
     async def _until_answered(self, number: int, revisions: int) -> None:
         comments = self._github.issues(project.NAME).get(number).comments
-        while len({each.body for each in comments if _ENDS.match(each.body)}) < revisions:  # noqa: ASYNC110
+        while len({each.body for each in comments if _ENDS.match(each.body)}) < revisions:
             await asyncio.sleep(1)
 
     async def violations(self) -> dict[str, list[str]]:

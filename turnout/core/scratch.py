@@ -21,7 +21,8 @@ async def scratch_folder() -> AsyncIterator[Path]:
         try:
             yield folder
         finally:
-            await asyncio.shield(asyncio.to_thread(remove_tree, folder))
+            with suppress(OSError):  # its user may have moved it, and what stays is removed as abandoned
+                await asyncio.shield(asyncio.to_thread(remove_tree, folder))
 
 
 def remove_abandoned() -> None:

@@ -132,6 +132,12 @@ class Tour:
             return following["revisions"] and not following["is_busy"]
 
         await eventually(is_revised)
+        team.model.refuse("POST", ".*", Reply(403, {"error": "Not today."}), times=1)
+        await team.post(f"/api/runs/{run['id']}/rerun", hint="Once more")
+        await eventually(is_revised)
+        await page.close()
+        await team.look_at(run)
+        await team.services.runner.wait_for(run["following"]["workflow_id"], 90)
         async with team.services.db.read() as session:
             job = (await session.get(Run, run["id"])).job(Timing.of(team.services.settings))
         await team.services.runner.start_recheck(RecheckJob(job=job, pause_seconds=[0.1]))

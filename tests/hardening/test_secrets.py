@@ -5,6 +5,7 @@ import structlog
 from redis.asyncio import Redis
 from sqlalchemy import column, select, table
 
+from cli.demo import project
 from tests.actions.notes_http import notes_over_http
 from tests.deployment import own_comments
 from tests.tour import PRIVATE, Tour
@@ -54,7 +55,9 @@ async def test_no_secret_reaches_a_log_a_history_a_stored_row_or_an_outside_serv
             "the histories": repr([event.SerializeToString() for each in histories for event in each.events]),
             "the prompts": repr(team.model.requests),
             "the comments": repr([own_comments(issue) for issue in team.jira.issues.values()]),
-            "the pull requests": repr(team.pulls()),
+            "the pull requests": repr(
+                [written_by_turnout(team, each) for each in team.github.pulls(project.NAME)]
+            ),
         }
 
     # Each search must have something to search.
@@ -66,3 +69,13 @@ async def test_no_secret_reaches_a_log_a_history_a_stored_row_or_an_outside_serv
     ]
     assert found == []
     assert PRIVATE not in places["the histories"]
+
+
+def written_by_turnout(team, pull):
+    posts = [*team.github.issues(project.NAME).get(pull.number).comments, *pull.inline]
+    return (
+        pull.branch,
+        pull.title,
+        pull.body,
+        [each.body for each in posts if each.author == team.github.login],
+    )

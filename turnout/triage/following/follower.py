@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
-from turnout.core.errors import Refused, TurnoutError
+from turnout.core.errors import Refused, TurnoutError, Unavailable
 from turnout.core.jobs import PullJob, RevisionJob
 from turnout.core.payloads import Sighting
 from turnout.core.redaction import redact
@@ -64,7 +64,7 @@ class Follower:
                 asked_for = timedelta(seconds=getattr(failure, "retry_after", None) or 0)
                 pause = asked_for or min(timedelta(seconds=backed_off), LONGEST_PAUSE)
             if pull.due_at == was_due_at:  # else news came during this look
-                pull.due_at = None if is_over else now() + pause
+                pull.due_at = now() + pause
         revision = followed.under_way
         return Sighting(
             is_over=is_over,
@@ -73,8 +73,19 @@ class Follower:
         )
 
     async def tell_ticket(self, job: PullJob) -> str:
-        """How the pull request ended. Safe to repeat."""
-        followed = await Followed.load(self._db, self._attempt_of, job)
+        """How the pull request ended. Until that is done it stays due, in case the workflow is lost."""
+        followed, due_at = await Followed.load(self._db, self._attempt_of, job), None
+        try:
+            return await self._tell(followed)
+        except BaseException as error:
+            if isinstance(error, Unavailable) or not isinstance(error, TurnoutError):
+                due_at = now() + LONGEST_PAUSE
+            raise
+        finally:
+            async with followed.editing():
+                followed.pull.due_at = due_at
+
+    async def _tell(self, followed: Followed) -> str:
         attempt, run, status = followed.attempt, followed.run, followed.options.merged_status
         await self._control.release(run.workspace_id)  # a ticket may wait for its place
         if followed.is_switched_off or followed.pull.following in ("stopped", "unasked"):

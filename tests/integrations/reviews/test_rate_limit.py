@@ -40,7 +40,9 @@ async def test_a_look_at_what_has_not_changed_is_free_and_a_change_still_shows(o
 
     assert (await look(pull), github.spent, mints(github)) == (first, spent, minted)
     await pull.page.comment("News")
-    assert ((await look(pull))[2][-1].body, github.spent) == ("News", spent + 1)
+    _, status, remarks, _ = await look(pull)
+    changed = 1 + (status != first[1])  # its time of change moves in whole seconds
+    assert (remarks[-1].body, github.spent) == ("News", spent + changed)
 
 
 async def test_a_comment_after_a_full_page_is_not_hidden_by_that_pages_etag(on_github):

@@ -187,10 +187,11 @@ def main() -> None:
         "--rounds", type=int, choices=range(1, 21), metavar="N", default=2, help="kills of each"
     )
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--minutes", type=float, default=15, help="the bound on the run")
+    parser.add_argument("--minutes", type=float, help="the bound on the run: 15, or one for each 100 events")
     parser.add_argument("--without", nargs="+", choices=SAFEGUARDS, help="take these safeguards out")
     parser.add_argument("--keep", action="store_true", help="keep the logs of a run that passes")
     options = parser.parse_args()
+    options.minutes = options.minutes or max(15, options.events / 100)
     if options.events < 10:
         parser.error("--events must be 10 or more")
     folder = Path(tempfile.mkdtemp(prefix="turnout-chaos-"))

@@ -47,6 +47,8 @@ SETTINGS = Settings(allow_private_addresses=True)
 
 async def open_pulls(api: httpx2.AsyncClient, world: World, count: int) -> None:
     await world.connect(api, run_tests=False)
+    # With no public address set, the connection knows only the webhook's path.
+    world.host_connection["webhook_url"] = str(api.base_url.join(world.host_connection["webhook_url"]))
     world.send_reviews()
     for _ in range(count):
         await post(api, "/api/runs", issue_key=world.jira.add_issue(project.SUMMARY, project.DESCRIPTION).key)

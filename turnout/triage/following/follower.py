@@ -19,6 +19,7 @@ from turnout.triage.attempt import AttemptOf
 from turnout.triage.control import Control
 from turnout.triage.following import causes
 from turnout.triage.following.followed import Followed, cut_short
+from turnout.triage.following.records import OVERTAKEN
 from turnout.triage.following.remarks import hear
 from turnout.triage.following.tables import Revision
 from turnout.triage.tables import Run
@@ -162,7 +163,7 @@ async def _record(followed: Followed, status: PullStatus) -> None:
         elif followed.is_switched_off:
             await cut_short(session, pull.id, "dropped", "Following was switched off for the repository.")
         elif is_overtaken:
-            await cut_short(session, pull.id, "overtaken", "Somebody pushed to the branch meanwhile.")
+            await cut_short(session, pull.id, "overtaken", OVERTAKEN)
     followed.run.pull_state = status.state
 
 

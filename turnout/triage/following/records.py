@@ -14,6 +14,7 @@ Cause = Literal["review", "checks", "conflict"]
 Outcome = Literal["pushed", "answered", "failed", "overtaken", "dropped"]
 
 MAX_IGNORED = 5
+OVERTAKEN = "Somebody pushed to the branch meanwhile."
 
 
 class Notice(BaseModel):

@@ -23,13 +23,11 @@ from turnout.triage.fixer.revising import FailedCheck, Start
 from turnout.triage.following import answers, causes
 from turnout.triage.following.checks import LOG_CHARS, what_failed
 from turnout.triage.following.followed import Followed, cut_short
-from turnout.triage.following.records import Outcome
+from turnout.triage.following.records import OVERTAKEN, Outcome
 from turnout.triage.following.tables import Revision
 from turnout.triage.stages import Fixed
 from turnout.triage.steps.fixer_setup import fixer_at
 from turnout.triage.tables import Run
-
-OVERTAKEN = "Somebody pushed to the branch meanwhile."
 
 
 @dataclass

@@ -61,6 +61,11 @@ class Visitor:
     async def show(self, template: str, /, **context: object) -> Response:
         return await respond(self.request, template, **context)
 
+    async def form(self, title: str, api: str, **context: object) -> Response:
+        """A form that leads back to the list above it, such as /setup/agents."""
+        its_list = "/".join(self.request.url.path.split("/")[:3])
+        return await self.show("form", title=title, api=api, back=its_list, **context)
+
     async def agents(self) -> dict[int, str]:
         return {each.id: each.name for each in (await self.app.agents.page(self.caller, Paging())).items}
 

@@ -3,9 +3,9 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Response
 
 from api.dependencies import Paged, PathId
+from api.web.connections import connection_names
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit
-from api.web.setup import connection_names
 from turnout.core.roles.credentials import TrackerCredentials
 from turnout.triage.records import RunStatus
 from turnout.triage.runs import NewRun

@@ -6,7 +6,20 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from api.problems import problem
-from api.web import access, chat, routing, runs, setup, sign_in, slack, sprints
+from api.web import (
+    access,
+    chat,
+    checklist,
+    connections,
+    repositories,
+    routing,
+    runs,
+    setup,
+    sign_in,
+    slack,
+    sprints,
+    triggers,
+)
 from api.web.headers import BrowserHeaders
 from api.web.pages import error_page
 
@@ -20,7 +33,8 @@ class _Assets(StaticFiles):
 
 def add_pages(app: FastAPI) -> None:
     app.add_middleware(BrowserHeaders)
-    for pages in (sign_in, chat, sprints, runs, routing, setup, access, slack):
+    set_up = (checklist, setup, connections, repositories, triggers, access, slack)
+    for pages in (sign_in, chat, sprints, runs, routing, *set_up):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", _Assets(directory=Path(__file__).parent / "static"))
 

@@ -3,9 +3,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from api.dependencies import Paged, PathId
+from api.web.connections import connection_names
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, require_admin
-from api.web.setup import connection_names
 from turnout.sprint.live import BacklogCredentials
 from turnout.sprint.models import Agent
 from turnout.sprint.service import NewSprint

@@ -3,12 +3,24 @@ from datetime import timedelta
 
 import pytest
 
-from api.web import access, chat, routing, runs, setup, sprints
+from api.web import (
+    access,
+    chat,
+    checklist,
+    connections,
+    repositories,
+    routing,
+    runs,
+    setup,
+    sprints,
+    triggers,
+)
 from tests.issuer import Issuer
 from tests.web.browser import Tab
 from turnout.operation.workspaces import NewWorkspace
 from turnout.workspaces.oidc import SignIn
 
+SET_UP = (checklist, setup, connections, repositories, triggers, access)
 OWN_PAGE = {"X-Requested-With": "Turnout"}
 AGENT = {"name": "Billing", "description": "Invoices"}
 
@@ -131,7 +143,7 @@ async def test_a_sign_in_leads_only_to_this_site(web, one_team):
 
 
 async def test_every_page_needs_a_sign_in_and_has_a_strict_policy(web, one_team):
-    pages = paths(chat, runs, sprints, routing, setup, access)
+    pages = paths(chat, runs, sprints, routing, *SET_UP)
     assert {(await web.get(path)).status_code for path in pages} == {303}
     await sign_in(web, one_team.key)
     kinds = [f"/setup/connections/new/{kind}" for kind in ("model", "composio", "database")]
@@ -159,6 +171,6 @@ async def test_a_member_sees_no_admin_page_and_no_other_conversation(web, office
 
     assert "Admins can read" in (await web.get("/chat")).text
     assert "private invoice" not in home and 'href="/setup"' not in home
-    assert {(await web.get(path)).status_code for path in paths(routing, setup, access)} == {403}
+    assert {(await web.get(path)).status_code for path in paths(routing, *SET_UP)} == {403}
     for path in (f"/chat/{turn.conversation_id}", f"/requests/{turn.request_id}/live"):
         assert (await web.get(path)).status_code == 404

@@ -73,3 +73,16 @@ async def test_a_reply_is_read_up_to_a_limit(server, monkeypatch, kind, encoding
     padding = 2_000_000
     with pytest.raises(Unavailable, match="over 2 MB"):
         await call(server)
+
+
+async def test_structured_data_is_given_unless_the_text_repeats_it(server):
+    on_call(server, lambda request: Reply(json=message(request, result=result)))
+    for texts, data, expected in [
+        (["Found 1 city."], {"cities": ["Plzeň"]}, 'Found 1 city.\n{"cities": ["Plzeň"]}'),
+        ([], {"result": []}, '{"result": []}'),
+        (['{"a":1}'], {"a": 1}, '{"a":1}'),
+        (["12"], {"result": "12"}, "12"),
+        (["1", "2"], {"result": [1, 2]}, "1\n2"),
+    ]:
+        result = {"content": [{"type": "text", "text": each} for each in texts], "structuredContent": data}
+        assert await call(server) == expected

@@ -92,6 +92,14 @@ async def test_a_cap_that_is_reported_as_a_bad_request_is_a_truncated_reply(serv
     assert await ask(schema=Way) == Completion(text="", input_tokens=3, output_tokens=100, truncated=True)
 
 
+async def test_a_tool_whose_schema_has_no_properties_is_sent_with_some(server, ask):
+    await ask(tools=[SWITCH])
+
+    (request,) = server.requests
+    assert "properties" not in SWITCH.parameters
+    assert request["tools"][0]["function"]["parameters"]["properties"] == {}
+
+
 async def test_one_tools_schema_does_not_switch_tools_off_for_later_calls(server, ask):
     said = "tools.0: input_schema does not support oneOf, allOf, or anyOf at the top level"
     server.refuse("POST", CHAT, Reply(400, {"error": {"message": said}}), times=1)

@@ -2,26 +2,30 @@
 can make it, and no program outlives it."""
 
 import asyncio
+import base64
 import json
 import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
+from pydantic_core import from_json
 
 from turnout.core.errors import Refused, TooLarge, TurnoutError, Unavailable
 from turnout.core.outside.http import Http
 from turnout.core.outside.reply_size import SizeLimit
 from turnout.core.outside.whole_characters import whole_characters
 from turnout.core.redaction import MASK, redact
+from turnout.core.text_files import to_text
 from turnout.llm.messages import ToolSpec
 
 if TYPE_CHECKING:
     from mcp import Client
+    from mcp.types import CallToolResult
 
 MAX_TOOLS = 2000
 MAX_REPLY_MEGABYTES = 16  # over HTTP; a program runs only where the operator trusts workspaces with the host
@@ -69,10 +73,9 @@ class McpClient:
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         async with self._session(f"run {tool}") as session:
             result = await session.call_tool(tool, arguments)
-        text = "\n".join(_as_text(block) for block in result.content)
+        text = await asyncio.to_thread(_whole_text, result)
         if result.is_error:
             raise Refused(f"{tool} failed: {self._without_secrets(text)[:2000]}")
-        text = text or json.dumps(result.structured_content, ensure_ascii=False)
         return await asyncio.to_thread(self._without_secrets, text)
 
     @asynccontextmanager
@@ -151,6 +154,24 @@ class McpClient:
         return redact(text)
 
 
+def _whole_text(result: "CallToolResult") -> str:
+    """The text, and then the structured data unless the text only repeats it, as most servers' does."""
+    blocks, data = [_as_text(block) for block in result.content], result.structured_content
+    said = [_parsed(each) for each in blocks]
+    repeats = [*blocks, *said, blocks, said]
+    # The SDK wraps a value that is no object as its `result`, and gives each item of a list a block.
+    if data is not None and not any(data in (each, {"result": each}) for each in repeats if blocks):
+        blocks.append(json.dumps(data, ensure_ascii=False))
+    return "\n".join(blocks)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
 def _as_text(block: Any) -> str:
     if block.type == "text":
         return str(block.text)
@@ -158,4 +179,7 @@ def _as_text(block: Any) -> str:
         return str(block.uri)
     if block.type == "resource" and hasattr(block.resource, "text"):
         return str(block.resource.text)
+    if block.type == "resource" and (block.resource.mime_type or "").startswith("text/"):
+        with suppress(ValueError):
+            return to_text(base64.b64decode(block.resource.blob))
     return f"[{block.type} content, left out]"

@@ -25,6 +25,8 @@ from turnout.intake.requests import NewRequest
 from turnout.llm.messages import Message
 
 KEEP_ALIVE_SECONDS = 15
+GO_ON = "Go on from where your last message ends, and do not repeat it. I had asked:"
+QUOTED_CHARS = 2000
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 
@@ -89,18 +91,11 @@ async def complete(
     asked: CompletionRequest,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    *earlier, last = asked.messages
-    if last.role != "user":
-        raise Invalid("The last message must be the user's.")
+    content, history = _turn_of(asked.messages)
     agent_id = None if asked.model.casefold() == AUTO else (await app.agents.named(caller, asked.model)).id
-    history = [
-        Message(role="system" if each.role == "developer" else each.role, content=each.text)
-        for each in earlier
-        if each.role != "tool" and each.role != "function" and each.text
-    ]
     request_id = await app.chat.send_after(
         caller,
-        checked(NewRequest, content=last.text, agent_id=agent_id),
+        checked(NewRequest, content=content, agent_id=agent_id),
         history,
         without_tools=asked.tool_choice == "none",
         idempotency_key=idempotency_key,
@@ -121,6 +116,22 @@ async def complete(
         reply.head | {"object": "chat.completion", "choices": [choice], "usage": _usage(ending)},
         headers=headers,
     )
+
+
+def _turn_of(messages: list[Said]) -> tuple[str, list[Message]]:
+    """What to answer, and the rest. System messages count wherever they stand."""
+    said = [
+        Message(role="system" if each.role == "developer" else each.role, content=each.text)
+        for each in messages
+        if each.role != "tool" and each.role != "function" and (each.text or each.role == "user")
+    ]
+    if not said:
+        raise Invalid("No message holds any text.")
+    question = ([each for each in said if each.role == "user"] or said)[-1]
+    last = ([each for each in said if each.role != "system"] or said)[-1]
+    if question.role == "user" and last.role == "assistant":  # quoted, so that it can be routed
+        return f"{GO_ON}\n{question.content[:QUOTED_CHARS]}", [each for each in said if each.content]
+    return question.content, [each for each in said if each.content and each is not question]
 
 
 class _Reply:

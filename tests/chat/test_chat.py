@@ -178,6 +178,20 @@ async def test_the_openai_client_is_routed_pinned_and_followed_up(office, client
     assert (followed.turnout["tier"], routed.usage.total_tokens > 0) == ("conversation", True)
 
 
+async def test_openai_messages_need_not_end_with_the_users(office, client):
+    async def heard(*messages):
+        said = [{"role": role, "content": content} for role, content in messages]
+        reply = await client.chat.completions.create(model="auto", messages=said)
+        assert reply.model == "Travel"
+        return [each["content"] for each in office.team.model.requests[-1]["messages"]]
+
+    system, question = await heard(("user", "A flight"), ("system", "In French."), ("assistant", ""))
+    assert ("In French." in system, question) == (True, "A flight")
+    _, question, begun, go_on = await heard(("user", "A flight"), ("assistant", "There is one at"))
+    assert (question, begun, go_on[:5]) == ("A flight", "There is one at", "Go on")
+    assert (await heard(("system", "Suggest a flight")))[1:] == ["Suggest a flight"]
+
+
 @pytest.mark.parametrize("broken", [False, True])
 async def test_the_openai_client_can_stream(office, client, broken):
     if broken:

@@ -133,6 +133,7 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
             "Why": run.ending and run.ending.reason,
             "Questions": run.ending and " ".join(run.ending.questions),
             "Not read": run.ticket and "; ".join(run.ticket.unread),
+            "May be misread": run.ticket and " ".join(run.ticket.warnings),
             "Undone": " ".join(run.cleanup.undone),
             "Not undone": " ".join([*run.cleanup.kept, run.cleanup.owed or ""]).strip(),
             "Branch": remains and run.branch,

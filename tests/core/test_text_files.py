@@ -1,7 +1,15 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from tests.properties import quick
+from turnout.code.edits import replace_once
 from turnout.core.errors import Malformed
-from turnout.core.text_files import decoded, to_text
+from turnout.core.roles.tracker import Attachment, Download
+from turnout.core.text_files import decoded, log_to_text, to_text
+from turnout.triage.attachments import FiledTicket
+from turnout.triage.conventions import read_conventions
+from turnout.triage.records import Ticket
 from turnout.triage.ticket_file import ticket_from_file
 
 SAVED = [
@@ -14,16 +22,74 @@ SAVED = [
     ("shift_jis", "休暇は事前に申請してください。"),
     ("gbk", "请提前申请休假。经理会在三天内批准。"),
     ("euc_kr", "휴가는 미리 신청해야 합니다."),
+    ("koi8-u", "Заяву про відпустку треба подати заздалегідь."),
+    ("cp866", "Системе не удаётся найти файл."),
+    ("mac-roman", "Die Größe der Datei überschreitet das zulässige Maß."),
+    ("iso2022_jp", "休暇は事前に申請してください。"),
     *((encoding, "Le café est fermé.") for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
 ]
 
 
-@pytest.mark.parametrize(("encoding", "text"), SAVED)
-def test_ordinary_encodings_are_read(encoding, text, tmp_path):
-    (file := tmp_path / "bug.md").write_bytes(text.encode(encoding))
+async def attached(content):
+    async def fetch(attachment, *, max_bytes):
+        return Download(content, "text/plain")
 
-    assert decoded(file.read_bytes(), "file") == to_text(file.read_bytes()) == text
-    assert ticket_from_file(file).summary == text
+    filed = FiledTicket(Ticket(key="bug", summary="Look", description=""))
+    await filed.attach(Attachment(filename="app.log", url="app.log", media_type="text/plain"), fetch)
+    return filed.ticket
+
+
+@pytest.mark.parametrize(("encoding", "text"), SAVED)
+async def test_ordinary_encodings_are_read_wherever_they_come_from(encoding, text, tmp_path):
+    content = text.encode(encoding)
+    for name in ("bug.md", "AGENTS.md"):
+        (tmp_path / name).write_bytes(content)
+    ticket = await attached(content)
+
+    assert decoded(content, "file") == to_text(content) == log_to_text(content) == text
+    assert ticket_from_file(tmp_path / "bug.md").summary == ticket.attachments[0].text == text
+    assert bool(ticket.warnings) == (not encoding.startswith("utf"))
+    assert read_conventions(tmp_path, ["a.py"]).agents == f"AGENTS.md:\n{text}"
+
+
+@quick
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\x1b\ufeff")))
+@example('<meta charset="windows-1250">předem')
+@example('(format t "~{abcd~}") +AGE-')
+def test_utf_8_is_never_taken_for_anything_else(text):
+    assert to_text(text.encode()) == log_to_text(text.encode()) == text
+
+
+async def test_an_attachment_may_have_colours_and_a_binary_one_is_named():
+    coloured = await attached("\x1b[31mŽádost se podává předem.\x1b[0m\r\n".encode("cp1250"))
+
+    assert coloured.attachments[0].text == "Žádost se podává předem.\n"
+    assert coloured.warnings[0].startswith("app.log was read as Windows-1250")
+    assert (await attached(bytes(range(256)))).unread == ["app.log (neither text nor an image)"]
+
+
+def test_each_program_in_a_log_may_have_its_own_encoding():
+    lines = {"utf-8": "✓ splits a bill\n", "cp1251": "Системе не удаётся найти файл.\n"}
+
+    assert log_to_text(b"".join(text.encode(each) for each, text in lines.items())) == "".join(lines.values())
+
+
+@pytest.mark.parametrize(
+    ("start", "encoding", "new"),
+    [
+        (b"", "utf-8", "předem"),
+        ("# Žádost se podává předem.\n".encode("cp1250"), "cp1250", "předem"),
+        ("\ufeff# é\n".encode(), "utf-8", "é"),
+        ("\ufeff# é\n".encode("utf-16-le"), "utf-16-le", "é"),
+        # Windows spells 髙 so, and Python in another way.
+        (b"# \xfb\xfc" + "橋さんの休暇は事前に申請してください。\n".encode("cp932"), "cp932", "休暇"),
+        (b"# \x01\x02\x03\xff\n", "utf-8", "é"),
+    ],
+)
+def test_an_edit_is_written_in_the_files_encoding_and_keeps_its_other_bytes(start, encoding, new):
+    before, after = (start + f"say('{each}')\n".encode(encoding) for each in ("old", new))
+
+    assert replace_once("a.py", before, "old", new) == after
 
 
 def test_the_only_accent_may_come_late():

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,8 +21,10 @@ def test_markdown_is_cited_by_its_headings():
     assert "# not a heading" in passages[2].text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "newline"),
+    [*product(["utf-8-sig", "utf-16"], ["\r\n", "\r"]), ("cp1252", "\r\n"), ("mac-roman", "\r")],
+)
 def test_a_file_saved_on_another_system_reads_the_same(encoding, newline):
     saved = HANDBOOK.replace("\n", newline).encode(encoding)
     assert read_document("a.md", saved).passages == read_document("a.md", HANDBOOK.encode()).passages

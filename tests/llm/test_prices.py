@@ -45,7 +45,9 @@ def test_a_name_matches_its_own_model_only(model, dollars):
     assert cost(Prices.load(), model, MILLION, 0) == dollars
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
 def test_a_file_extends_and_overrides(file, encoding, newline):
     text = """
         gpt-4o = { input = 1, output = 2 }
@@ -73,7 +75,7 @@ def test_a_file_extends_and_overrides(file, encoding, newline):
         (b"gpt-4.1 = { input = 1, output = 1 }", "'gpt-4'.*not in quotes"),
         (b"a = { input = 1, output = 1 }\nA = { input = 2, output = 2 }", "'A' repeats"),
         (b"\nours = { input = 1,50, output = 1 }", "not valid TOML.*line 2"),
-        ("ours = 3".encode("utf-16"), "Save it as UTF-8"),
+        (bytes(range(256)), "Save it as UTF-8"),
     ],
 )
 def test_a_wrong_file_is_named_with_its_entry(file, content, cause):

@@ -21,9 +21,9 @@ def python(code):
 
 async def test_a_command_runs_in_its_folder_with_its_variables(sandbox, tmp_path):
     (tmp_path / "a b").mkdir()
-    command = r'echo "$WORD" > made; pwd; printf "\377" >&2; exit 3'
+    command = r'echo "$WORD" > made; pwd; printf "le caf\351" >&2; exit 3'
     result = await sandbox.run(command, checkout=tmp_path, cwd="a b", env={"WORD": "$(hi)"})
-    assert (result.exit_code, result.output, result.ended_by) == (3, "/checkout/a b\n\ufffd", None)
+    assert (result.exit_code, result.output, result.ended_by) == (3, "/checkout/a b\nle café", None)
     assert (tmp_path / "a b/made").read_text() == "$(hi)\n"
 
 

@@ -1,21 +1,19 @@
 """Replaces text in a file, and leaves its other bytes as they are."""
 
+import codecs
 import re
 from difflib import get_close_matches
 from pathlib import Path
 
 from turnout.code.files import MAX_FILE_BYTES
 from turnout.core.errors import Invalid, TooLarge
+from turnout.core.text_files import text_and_encoding, to_text
 
 _SHOWN_LINES = 12
 
 
-def text_of(content: bytes) -> tuple[str, str]:
-    """With the encoding that gives the same bytes back. Latin-1 does so for any file."""
-    try:
-        return content.decode(), "utf-8"
-    except UnicodeDecodeError:
-        return content.decode("latin-1"), "latin-1"
+def is_binary(content: bytes) -> bool:
+    return "\0" in to_text(content)
 
 
 def read_file(root: Path, path: str) -> bytes:
@@ -24,24 +22,31 @@ def read_file(root: Path, path: str) -> bytes:
         raise Invalid(f"{path} is not a file of the repository. Give its path from the root.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise TooLarge(f"{path} is over 1 MB.")
-    if b"\0" in (content := file.read_bytes()):
+    if is_binary(content := file.read_bytes()):
         raise Invalid(f"{path} is a binary file.")
     return content
 
 
 def replace_once(path: str, content: bytes, old: str, new: str) -> bytes:
-    text, encoding = text_of(content)
+    text, encoding = text_and_encoding(content, errors="surrogateescape")
+    encoding = encoding if encoding and encoding != "ascii" else "utf-8"
     start, end = _only_place(path, text, old)
     line_end = text.find("\n", start)
     if text[: line_end + 1].endswith("\r\n") if line_end >= 0 else "\r\n" in text:
         new = re.sub(r"\r?\n", "\r\n", new)
+    # Spliced in, since some encodings have two spellings of one letter and would change the rest.
+    encode = codecs.getincrementalencoder(encoding)("surrogateescape").encode
     try:
-        return (text[:start] + new + text[end:]).encode(encoding)
+        kept, replaced = len(encode(text[:start])), len(encode(text[start:end]))
+        edited = content[:kept] + encode(new) + content[kept + replaced :]
     except UnicodeEncodeError as error:
         raise Invalid(
-            f"{path} is not UTF-8, and cannot hold {error.object[error.start]!r}. "
+            f"{path} is in {encoding}, and cannot hold {error.object[error.start]!r}. "
             "Write that as an escape sequence."
         ) from None
+    if edited.decode(encoding, "surrogateescape") != text[:start] + new + text[end:]:
+        raise Invalid(f"This edit would damage the rest of {path}, which is in {encoding}.")
+    return edited
 
 
 def _only_place(path: str, text: str, old: str) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, Turno
 from turnout.core.roles.code_host import CodeHost
 from turnout.core.scratch import scratch_folder
 from turnout.core.tether import tethered
+from turnout.core.text_files import log_to_text
 
 MAX_OUTPUT_MB = 128
 
@@ -221,7 +222,7 @@ class Checkout:
     async def between(self, old_patch: str, new_patch: str) -> str:
         """The diff from one patch's result to the other's, for people to read."""
         trees = [await self._tree_with(each) for each in (old_patch, new_patch)]
-        return (await self.git("diff", "--find-renames", *trees)).decode(errors="replace")
+        return await asyncio.to_thread(log_to_text, await self.git("diff", "--find-renames", *trees))
 
     async def commit(self, patch: str, message: str, *, at: datetime, parents: Sequence[str] = ()) -> str:
         """The base's files with the patch, as one commit on the base or on `parents`.

@@ -132,7 +132,10 @@ class CodeIndex:
 
     def _search(self, wanted: str) -> Iterator[Line]:
         for path in self.paths if wanted else []:
-            text = to_text(self._read(path))
+            content = self._read(path)
+            if wanted.isascii() and wanted.encode() not in content.lower():  # far quicker than decoding
+                continue
+            text = to_text(content)
             if wanted in text.casefold():
                 lines = enumerate(text.split("\n"))
                 yield from (_line(path, row, line) for row, line in lines if wanted in line.casefold())

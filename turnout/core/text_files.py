@@ -1,8 +1,9 @@
 """The one way from bytes to text, for files as people's editors and spreadsheets save them."""
 
+import io
 import logging
+import re
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -12,10 +13,13 @@ MEGABYTE = 1_000_000
 
 # Those in ordinary use. Among all that chardet knows, English with one "£" passes for DOS Greek.
 _ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
-    *("gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "iso8859-2"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (850, 852, 866, 874, 932, 949, *range(1250, 1259))),
+    *(f"iso8859-{part}" for part in (1, 2, 5, 7, 9, 15)),
+    *("gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "koi8-r", "koi8-u", "mac-roman"),
 )
+_COLOURS = re.compile(rb"\x1b\[[\d;]*m")
+_LOG_PIECES = 200
 
 log = logging.getLogger(__name__)  # reaches standard error even in a command that sets up no logs
 
@@ -38,31 +42,36 @@ def read_bytes(file: Path, *, max_megabytes: int) -> bytes:
 
 def decoded(content: bytes, source: str, *, warn: Callable[[str], object] = log.warning) -> str:
     """`source` names the file in the error, and in the warning that its encoding had to be guessed."""
-    encoding = _encoding_of(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
+    text, encoding = text_and_encoding(content)
+    if "\0" in text or (not encoding and "\ufffd" in text):
         raise Malformed(
             f"{source} is not text: it is binary or corrupt. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
-        ) from error
-    if not encoding.lower().startswith(("utf", "ascii")):
+        )
+    if encoding and not encoding.lower().startswith("utf") and not text.isascii():
         warn(f"{source} was read as {encoding}. If its letters look wrong, save it as UTF-8.")
     return text
 
 
 def to_text(content: bytes) -> str:
-    """For what cannot be refused, such as a log or a source file. A byte that fits nothing becomes U+FFFD."""
-    return content.decode(_encoding_of(content), errors="replace")
+    """For what cannot be refused, such as a source file. A byte that fits nothing becomes U+FFFD."""
+    return text_and_encoding(content)[0]
 
 
-def _encoding_of(content: bytes) -> str:
-    # Nearly all is UTF-8, and chardet takes a millisecond a file: too long for a search of a repository.
-    if b"\0" not in content:
-        with suppress(UnicodeDecodeError):
-            content.decode()
-            return "utf-8-sig"
-    import chardet
+def log_to_text(content: bytes) -> str:
+    """A few lines at a time, since the programs that write to one log need not agree on an encoding."""
+    lines, size = io.BytesIO(without_colours(content)), len(content) // _LOG_PIECES + 1
+    return "".join(to_text(b"".join(piece)) for piece in iter(lambda: lines.readlines(size), []))
 
-    return (
-        chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    )
+
+def without_colours(content: bytes) -> bytes:
+    return _COLOURS.sub(b"", content)
+
+
+def text_and_encoding(content: bytes, *, errors: str = "replace") -> tuple[str, str | None]:
+    """The encoding is None for what looks binary, as does plain text with a few control characters."""
+    import chardet  # slow to import, and few commands need it
+
+    encoding = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, prefer_superset=False
+    )["encoding"]
+    return content.decode(encoding or "utf-8", errors), encoding

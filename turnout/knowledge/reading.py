@@ -45,8 +45,6 @@ def read_document(name: str, content: bytes) -> Reading:
         raise Invalid(f"Turnout does not read {suffix} files. Export {name} as PDF, HTML, Markdown or text.")
     warnings: list[str] = []
     text = decoded(content, name, warn=warnings.append).replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        raise Invalid(f"{name} is not text: it holds NUL bytes, so it is binary or corrupt.")
     if format == "html":
         try:
             sections = html_sections(text)

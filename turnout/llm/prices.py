@@ -10,6 +10,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from turnout.core.errors import Invalid, Malformed, NotConfigured
+from turnout.core.text_files import decoded
 from turnout.llm.vendors import Endpoint, Vendor
 
 _SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8})$")
@@ -82,11 +83,9 @@ def _normalise(model: str) -> str:
 
 def _read(file: Path) -> dict[str, _Price]:
     try:
-        entries = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        entries = tomllib.loads(decoded(file.read_bytes(), f"The price file {file}"))
     except OSError as error:
         raise NotConfigured(f"The price file {file} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise Malformed(f"The price file {file} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise Malformed(f"The price file {file} is not valid TOML: {error}. {_FORMAT}") from None
 

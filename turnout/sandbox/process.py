@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 
 from turnout.core.errors import NotConfigured
+from turnout.core.text_files import log_to_text
 from turnout.sandbox.disk import DiskWatch
 from turnout.sandbox.protocol import Cap, Limits, Mount, Result
 
@@ -32,16 +33,16 @@ class Output:
         self._tail += chunk[room:]
         del self._tail[: max(0, len(self._tail) - self._half)]
 
-    def __str__(self) -> str:
+    def __bytes__(self) -> bytes:
         left_out = self.size - len(self._head) - len(self._tail)
         gap = f"\n[{left_out:,} bytes left out]\n" if left_out else ""
-        return (self._head + gap.encode() + self._tail).decode(errors="replace")
+        return bytes(self._head + gap.encode() + self._tail)
 
 
 def shorten(text: str, kept_bytes: int) -> str:
     output = Output(kept_bytes)
     output.add(text.encode())
-    return str(output)
+    return bytes(output).decode(errors="replace")
 
 
 async def supervise(
@@ -75,7 +76,7 @@ async def supervise(
         if clean_up:
             await asyncio.shield(clean_up())
         exit_code = await asyncio.shield(finished)
-    plain = TERMINAL_CODES.sub("", str(output))
+    plain = TERMINAL_CODES.sub("", await asyncio.to_thread(log_to_text, bytes(output)))
     return Result(exit_code, plain, "output" if output.size > limits.output_bytes else cap)
 
 

@@ -1,13 +1,15 @@
 """Reads a ticket's attachments, as text or as screenshots, and names those that it cannot read."""
 
 import asyncio
+import re
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from turnout.core.errors import Invalid, TurnoutError, Unavailable
+from turnout.core.errors import Invalid, Malformed, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.roles.tracker import Attachment, Download
+from turnout.core.text_files import decoded, without_colours
 from turnout.llm.messages import Image
 from turnout.triage.records import Passage, Ticket
 from turnout.triage.screenshots import image_for_model
@@ -53,7 +55,7 @@ class FiledTicket:
                     raise Invalid(f"only the first {MAX_TEXTS} are read")
                 file = file or await _fetched(attachment, fetch, MAX_TEXT_MIB)
                 _require_within(len(file.content), MAX_TEXT_MIB)
-                text = await asyncio.to_thread(lambda: redact(_text_of(file.content)))
+                text = await asyncio.to_thread(_text_of, file.content, name, ticket.warnings)
                 ticket.attachments.append(Passage(source=name, text=text))
         except Unavailable:
             raise
@@ -73,7 +75,9 @@ def _require_within(size: int, max_mib: int) -> None:
         raise Invalid(f"over {max_mib} MiB")
 
 
-def _text_of(content: bytes) -> str:
-    if b"\0" in content:
-        raise Invalid("not UTF-8 text")
-    return content.decode("utf-8-sig", errors="replace")
+def _text_of(content: bytes, name: str, warnings: list[str]) -> str:
+    try:
+        text = decoded(without_colours(content), name, warn=warnings.append)
+    except Malformed:
+        raise Invalid("neither text nor an image") from None
+    return redact(re.sub(r"\r\n?", "\n", text))

@@ -54,6 +54,7 @@ class Ticket(BaseModel):
     attachments: list[Passage] = []
     screenshots: list[str] = Field([], description="The names of the images that the model is shown.")
     unread: list[str] = Field([], description="Attachments that could not be read, each with the reason.")
+    warnings: list[str] = Field([], description="Attachments whose encoding had to be guessed.")
 
     def text(self, limit: int) -> str:
         """The description, comments and attachments. Short ones stay whole, and long ones share the rest."""

@@ -30,8 +30,6 @@ def ticket_from_file(path: Path) -> Ticket:
         text = re.sub(r"\r\n?", "\n", decoded(content, str(path)))
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
-    if "\0" in text:
-        raise Invalid(f"{path} is not text: it holds NUL bytes. Save it as UTF-8.")
     if front_matter := _FRONT_MATTER.match(text):
         title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
         text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]

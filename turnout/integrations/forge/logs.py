@@ -1,5 +1,6 @@
 """Fetches a CI job's log, in bounded memory however long it is."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 
@@ -7,6 +8,7 @@ import structlog
 
 from turnout.core.errors import Forbidden, Refused
 from turnout.core.outside.http import MAX_REDIRECTS, Http
+from turnout.core.text_files import log_to_text
 
 END_BYTES = 4_000_000
 EARLIER_BYTES = 200_000  # of the lines before the end that speak of a failure
@@ -49,7 +51,7 @@ async def _what_matters(blocks: AsyncIterator[bytes]) -> str:
             if len(earlier) < EARLIER_BYTES and _is_trouble(lines):
                 earlier += b"".join(e[:_LONGEST_LINE] + b"\n" for e in lines.split(b"\n") if _is_trouble(e))
     gap = b"[Up to here, only the lines about failures were kept.]\n" if is_cut else b""
-    return b"".join([earlier, gap, broken_line, *end]).decode("utf-8-sig", "replace")
+    return await asyncio.to_thread(log_to_text, b"".join([earlier, gap, broken_line, *end]))
 
 
 def _is_trouble(text: bytes) -> bool:

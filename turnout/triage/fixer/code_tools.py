@@ -5,13 +5,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from turnout.code.edits import read_file, replace_once, text_of
+from turnout.code.edits import read_file, replace_once
 from turnout.code.guard import inside, why_off_limits
 from turnout.code.index import CodeIndex
 from turnout.code.syntax import new_syntax_error
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact_code
 from turnout.core.storable import storable
+from turnout.core.text_files import to_text
 from turnout.triage.fixer.conversation import tool
 from turnout.triage.fixer.work import Work
 
@@ -60,7 +61,7 @@ async def read(work: Work, args: Place) -> str:
         more = f"[And {len(files) - MAX_LISTED} more]" if len(files) > MAX_LISTED else ""
         return _lines(*files[:MAX_LISTED], more) or "The folder holds no text file."
     # Masked whole, since a part of a key may not be known for one.
-    lines = redact_code(text_of(read_file(work.copy.root, str(path)))[0], work.held).split("\n")
+    lines = redact_code(to_text(read_file(work.copy.root, str(path))), work.held).split("\n")
     if args.line > len(lines):
         raise Invalid(f"{path} has {len(lines)} lines.")
     following = args.line + PAGE_LINES
@@ -93,7 +94,7 @@ async def edit(work: Work, args: Edit) -> str:
     if reverted := await work.settle():
         raise Invalid(reverted)
     error = await asyncio.to_thread(
-        new_syntax_error, path, None if before is None else text_of(before)[0], text_of(after)[0]
+        new_syntax_error, path, None if before is None else to_text(before), to_text(after)
     )
     ignored = (
         "Git ignores it, so it is no part of the change." if await work.copy.staging.ignores(path) else ""

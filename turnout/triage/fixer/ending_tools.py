@@ -7,7 +7,6 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from turnout.code.edits import text_of
 from turnout.code.files import read_source
 from turnout.code.guard import why_off_limits
 from turnout.code.staging import ChangedFile
@@ -15,6 +14,7 @@ from turnout.code.syntax import new_syntax_error
 from turnout.core.errors import Invalid
 from turnout.core.redaction import redact_code
 from turnout.core.storable import storable
+from turnout.core.text_files import to_text
 from turnout.testbed import Bench
 from turnout.testbed.proof import Judgement, prove, untested
 from turnout.triage.fixer.conversation import tool
@@ -136,8 +136,8 @@ async def _judge(work: Work, patch: str, files: Sequence[ChangedFile]) -> Judgem
 async def _syntax_error(work: Work, files: Sequence[ChangedFile]) -> str | None:
     for file in files:
         before = await work.copy.staging.at_base(file.was or file.path)
-        after = text_of(read_source(work.copy.root / file.path))[0]
-        old = None if before is None else text_of(before)[0]
+        after = to_text(read_source(work.copy.root / file.path))
+        old = None if before is None else to_text(before)
         if after and (error := await asyncio.to_thread(new_syntax_error, file.path, old, after)):
             return error
     return None

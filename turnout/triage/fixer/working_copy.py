@@ -7,13 +7,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Self
 
-from turnout.code.edits import text_of
+from turnout.code.edits import is_binary
 from turnout.code.files import MAX_FILE_BYTES
 from turnout.code.git import Checkout
 from turnout.code.guard import leaves_checkout, why_off_limits
 from turnout.code.staging import Change, Staging
 from turnout.core.redaction import MASK, find_secret, redact_code
 from turnout.core.scratch import remove_tree
+from turnout.core.text_files import to_text
 from turnout.testbed import is_test_file
 from turnout.triage.fixer.scratch import ignored_in
 
@@ -84,15 +85,15 @@ class WorkingCopy:
             return "too large"
         content = file.read_bytes()
         is_huge = len(content) - len(before) > MAX_FILE_BYTES
-        if is_huge or b"\0" in content:
+        if is_huge or is_binary(content):
             reason = "too large: a file may gain 1 MB" if is_huge else "a binary file"
             return None if await self.staging.is_copy(path) else reason
         return await self._secret_in(path, before, content)
 
     async def _secret_in(self, path: str, before: bytes, content: bytes) -> str | None:
-        old = text_of(before)[0]
+        old = to_text(before)
         known = set(old.splitlines())
-        added = "\n".join(line for line in text_of(content)[0].splitlines() if line not in known)
+        added = "\n".join(line for line in to_text(content).splitlines() if line not in known)
 
         def kind_in(text: str) -> str | None:
             if MASK in text and MASK not in old and MASK in redact_code(old, self._held):

@@ -5,6 +5,7 @@ from turnout.code.index import CodeIndex
 from turnout.code.ranking import RankedFile
 from turnout.core.errors import Refused
 from turnout.core.redaction import redact_code
+from turnout.testbed.files import read_text
 from turnout.triage.attempt import Attempt
 from turnout.triage.conventions import read_conventions
 from turnout.triage.records import Excerpt, Pull, Ticket
@@ -83,7 +84,7 @@ def _likely_code(root: Path, cache: Path, ticket: Ticket, hint: str | None) -> l
 
 def _excerpt(root: Path, file: RankedFile, room: int) -> str:
     """The whole file if it fits, else those of its likeliest functions that do."""
-    text = (root / file.path).read_text(encoding="utf-8-sig", errors="replace")
+    text = read_text(root / file.path)
     if len(text) <= room:
         return text
     lines = text.split("\n")

@@ -1,4 +1,4 @@
-"""What every activity needs: its place, heartbeats, and failures that Temporal understands and may keep."""
+"""What every activity needs: a slot, heartbeats, and errors that are safe to keep in Temporal's history."""
 
 import asyncio
 import time
@@ -12,19 +12,19 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from activities.shares import NoPlace, Places
+from activities.shares import NoSlot, Slots
 from turnout.core import metrics
 from turnout.core.errors import Paused, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 
-HEARTBEAT_SECONDS = 1  # a cancellation reaches an activity only in the answer to one
+HEARTBEAT_SECONDS = 1  # an activity learns of a cancellation only in the reply to a heartbeat
 BEATING_AT_FULL_PACE = 10
 MAX_MESSAGE_CHARS = 1000
 LOGGED_IDS = ("workspace_id", "request_id", "run_id")
-NO_PLACE = "NoPlace"
-PATIENCE_SECONDS = 30  # for a place
+NO_SLOT = "NoPlace"  # saved histories hold this name
+SLOT_WAIT_SECONDS = 30
 
-# These have places of their own, so that they never wait behind a model.
+# These have their own slots, so that they never wait behind a model.
 NEED_NO_MODEL = {
     *("read_ticket", "open_draft_pr", "update_jira", "undo_run", "report_failure"),
     *("push_revision", "answer_revision", "call_tool", "route_sprint", "label_sprint"),
@@ -34,8 +34,8 @@ log = structlog.get_logger(__name__)
 
 
 class TurnoutInterceptor(Interceptor):
-    def __init__(self, places: int) -> None:
-        self._for_models, self._for_others = Places(places), Places(places)
+    def __init__(self, slots: int) -> None:
+        self._for_models, self._for_others = Slots(slots), Slots(slots)
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
         is_light = activity.info().activity_type in NEED_NO_MODEL
@@ -43,25 +43,25 @@ class TurnoutInterceptor(Interceptor):
 
 
 class _Activity(ActivityInboundInterceptor):
-    def __init__(self, next: ActivityInboundInterceptor, places: Places) -> None:
+    def __init__(self, next: ActivityInboundInterceptor, slots: Slots) -> None:
         super().__init__(next)
-        self._places = places
+        self._slots = slots
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         info, began, outcome = activity.info(), time.perf_counter(), "cancelled"
-        party = _party(input.args)
-        beating = info.heartbeat_timeout and asyncio.create_task(self._beat(info.heartbeat_timeout, party))
+        tenant = _tenant(input.args)
+        beating = info.heartbeat_timeout and asyncio.create_task(self._beat(info.heartbeat_timeout, tenant))
         where = {"activity": info.activity_type, "workflow": info.workflow_id, "try": info.attempt}
         structlog.contextvars.bind_contextvars(**where, **_ids(input.args))  # each activity is its own task
         try:
-            result = await self._past_pauses(input, party)
+            result = await self._past_pauses(input, tenant)
             outcome = "succeeded"
             return result
-        except NoPlace:
+        except NoSlot:
             outcome = "postponed"
             raise ApplicationError(
                 "The worker has no place for it yet.",
-                type=NO_PLACE,
+                type=NO_SLOT,
                 non_retryable=True,
                 category=ApplicationErrorCategory.BENIGN,
             ) from None
@@ -87,38 +87,38 @@ class _Activity(ActivityInboundInterceptor):
             if beating:
                 beating.cancel()
 
-    async def _past_pauses(self, input: ExecuteActivityInput, party: Hashable) -> Any:
-        """A paused connection was not asked, so that costs no try. The wait holds no place."""
+    async def _past_pauses(self, input: ExecuteActivityInput, tenant: Hashable) -> Any:
+        """Waits out a connection's pause without using a try or holding a slot."""
         info = activity.info()
         timeout = info.heartbeat_timeout and info.start_to_close_timeout
         left = timeout.total_seconds() / 4 if timeout else 0
         while True:
             try:
-                async with self._place(info, party):
+                async with self._slot(info, tenant):
                     return await super().execute_activity(input)
             except Paused as pause:
                 if not pause.retry_after or (left := left - pause.retry_after) < 0:
                     raise
                 await asyncio.sleep(pause.retry_after)
 
-    def _place(self, info: activity.Info, party: Hashable) -> AbstractAsyncContextManager[None]:
-        """Only what has a heartbeat can take long. Bookkeeping runs at once."""
+    def _slot(self, info: activity.Info, tenant: Hashable) -> AbstractAsyncContextManager[None]:
+        """Only activities with a heartbeat can take long, so the others need no slot."""
         if not (info.heartbeat_timeout and info.start_to_close_timeout):
             return nullcontext()
-        patience = min(PATIENCE_SECONDS, info.start_to_close_timeout.total_seconds() / 10)
-        # A later try stays, since scheduling it anew would forget the earlier ones.
-        return self._places.take(party, patience if info.attempt == 1 else None)
+        timeout = min(SLOT_WAIT_SECONDS, info.start_to_close_timeout.total_seconds() / 10)
+        # A retry waits here, since rescheduling it would reset its count of attempts.
+        return self._slots.take(tenant, timeout if info.attempt == 1 else None)
 
-    async def _beat(self, timeout: timedelta, party: Hashable) -> None:
-        """A crowd beats slowly, or one workspace's hanging steps would keep Temporal busy."""
+    async def _beat(self, timeout: timedelta, tenant: Hashable) -> None:
+        """A tenant with many running steps heartbeats less often, so that it cannot overload Temporal."""
         while True:
-            crowd = max(1, self._places.count(party) / BEATING_AT_FULL_PACE)
+            crowd = max(1, self._slots.count(tenant) / BEATING_AT_FULL_PACE)
             await asyncio.sleep(min(HEARTBEAT_SECONDS * crowd, timeout.total_seconds() / 4))
             activity.heartbeat()
 
 
-def _party(arguments: Sequence[Any]) -> Hashable:
-    """Somebody waits for a chat, so it is not in line with its workspace's tickets."""
+def _tenant(arguments: Sequence[Any]) -> Hashable:
+    """A workspace's chats and tickets count as two tenants, since a person is waiting for a chat."""
     job = next(iter(jobs_in(arguments)), None)
     return getattr(job, "workspace_id", None), bool(getattr(job, "issue_key", None))
 

@@ -1,7 +1,7 @@
 """A fair share of a worker for each workspace.
 
-Temporal's fairness orders a queue, but takes no place back from an activity that hangs. So a worker takes
-more tasks than it runs, and they wait for a place here. One that would wait long goes back to its workflow.
+Temporal's fairness orders a queue, but cannot free the slot of an activity that hangs. So a worker takes
+more tasks than it runs, and they wait for a slot here. One that would wait long goes back to its workflow.
 """
 
 import asyncio
@@ -9,17 +9,17 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
-WAITING_ROOM = 100  # for each party
-RESERVE = 0.25  # each party may have this share of the places, even when all are taken
-CEILING = 3  # times the places, with all reserves
+MAX_WAITING = 100  # for each tenant
+RESERVE = 0.25  # each tenant may have this share of the slots, even when all are taken
+CEILING = 3  # times the slots, with all reserves
 
 
-class NoPlace(Exception):
-    """The work has not begun."""
+class NoSlot(Exception):
+    """No slot came free in time. The activity has not started."""
 
 
-class Places:
-    """One party alone may take them all. A place that comes free goes to the party that holds the fewest."""
+class Slots:
+    """One tenant alone may take them all. A slot that comes free goes to the tenant that holds the fewest."""
 
     def __init__(self, number: int) -> None:
         self._number = number
@@ -27,45 +27,45 @@ class Places:
         self._lines: dict[Hashable, deque[asyncio.Event]] = {}
 
     @asynccontextmanager
-    async def take(self, party: Hashable, patience: float | None) -> AsyncIterator[None]:
-        """With no `patience` it goes first in its party's line, and waits for as long as that takes."""
-        line, given = self._lines.setdefault(party, deque()), asyncio.Event()
-        if patience is None:
+    async def take(self, tenant: Hashable, timeout: float | None) -> AsyncIterator[None]:
+        """With no `timeout`, it goes first in its tenant's queue and waits without limit."""
+        line, given = self._lines.setdefault(tenant, deque()), asyncio.Event()
+        if timeout is None:
             line.appendleft(given)
-        elif len(line) < WAITING_ROOM:
+        elif len(line) < MAX_WAITING:
             line.append(given)
         else:
-            raise NoPlace
+            raise NoSlot
         self._hand_out()
         try:
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     await given.wait()
             except TimeoutError:
-                raise NoPlace from None
+                raise NoSlot from None
             yield
         finally:
             if given.is_set():
-                self._held -= Counter([party])
+                self._held -= Counter([tenant])
             else:
                 line.remove(given)
             self._hand_out()
 
-    def count(self, party: Hashable) -> int:
-        """What it has running or waiting."""
-        return self._held[party] + len(self._lines.get(party, ()))
+    def count(self, tenant: Hashable) -> int:
+        """How many of its activities are running or waiting."""
+        return self._held[tenant] + len(self._lines.get(tenant, ()))
 
     def _hand_out(self) -> None:
         while True:
-            self._lines = {party: line for party, line in self._lines.items() if line}
+            self._lines = {tenant: line for tenant, line in self._lines.items() if line}
             if not self._lines or not self._has_room_for(
-                party := min(self._lines, key=self._held.__getitem__)
+                tenant := min(self._lines, key=self._held.__getitem__)
             ):
                 return
-            self._lines[party] = line = self._lines.pop(party)  # last among equals, next time
-            self._held[party] += 1
+            self._lines[tenant] = line = self._lines.pop(tenant)  # moved to the end, so that ties take turns
+            self._held[tenant] += 1
             line.popleft().set()
 
-    def _has_room_for(self, party: Hashable) -> bool:
-        is_owed = self._held[party] < max(1, int(self._number * RESERVE))
-        return self._held.total() < self._number * (CEILING if is_owed else 1)
+    def _has_room_for(self, tenant: Hashable) -> bool:
+        is_within_reserve = self._held[tenant] < max(1, int(self._number * RESERVE))
+        return self._held.total() < self._number * (CEILING if is_within_reserve else 1)

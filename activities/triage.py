@@ -55,7 +55,7 @@ class TriageActivities:
         try:
             await self._pipeline.report_failure(job)
         except TurnoutError as error:
-            # Even a refusal may pass within the day, as when an admin replaces an expired token.
+            # Refusals are retried too, since an admin may replace an expired token within the day.
             raise Unavailable(str(error), retry_after=getattr(error, "retry_after", None)) from error
 
     @activity.defn(name="abandon_comment")

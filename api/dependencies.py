@@ -21,7 +21,7 @@ App = Annotated[Services, Depends(_services)]
 
 
 def is_https(request: Request) -> bool:
-    """A proxy may have ended the TLS. A false claim of that only makes the sender's own cookie stricter."""
+    """A proxy may have ended the TLS. A forged header only makes the sender's own cookie stricter."""
     scheme = request.headers.get("X-Forwarded-Proto", "").partition(",")[0]
     public_url = request.app.state.services.settings.public_url
     return "https" in (scheme, request.url.scheme) or public_url == f"https://{request.url.netloc}"

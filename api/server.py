@@ -25,7 +25,7 @@ class _Server(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound early, so that a taken port is the first thing a user hears of."""
+    """Binds the port early, so that a port in use is reported before anything else starts."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -7,7 +7,7 @@ from turnout.core import metrics
 
 
 class Timed:
-    """Times each call until its reply begins. Labels come from our routes, so that no caller can add any."""
+    """Times each call until its reply begins. Labels come from our routes, so callers cannot add any."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -9,7 +9,9 @@ from turnout.core.db.paging import MAX_PAGE, Paging
 from turnout.core.fields import MAX_ID
 from turnout.workspaces.changes import Kind
 
-app = typer.Typer(no_args_is_help=True, help="See and end keys, sessions and people's access; read changes.")
+app = typer.Typer(
+    no_args_is_help=True, help="List and revoke keys, sessions and people; see who changed what."
+)
 
 ListedId = Annotated[int, typer.Argument(min=1, max=MAX_ID, help="As the list shows it.")]
 
@@ -50,7 +52,7 @@ def end(session: ListedId, workspace: WorkspaceName = None, data_dir: DataDir = 
 
 @app.command()
 def people(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """List those who have come through single sign-on."""
+    """List the people from single sign-on and Slack."""
     page = ask(lambda it: it.services.people.page(it.caller, Paging()), workspace, data_dir)
     if as_json:
         return print_json(page)

@@ -55,7 +55,7 @@ async def _serve(url: str, key: str) -> None:
     except httpx2.InvalidURL:
         raise Invalid("--url must look like http://127.0.0.1:8000.") from None
     async with api:
-        await _tools(api)  # a wrong key or address is better heard of now than at the first call
+        await _tools(api)  # reports a wrong key or address now, not at the first call
         server = Server(
             "turnout", version=version("turnout"), on_list_tools=list_tools, on_call_tool=call_tool
         )

@@ -34,14 +34,15 @@ def key(data_dir: DataDir = None) -> None:
 def webhook_secret(
     connection: Annotated[int, typer.Argument(min=1, max=MAX_ID, help="The connection's id.")],
     secret: Annotated[
-        str | None, typer.Option(envvar="TURNOUT_NEW_WEBHOOK_SECRET", help="For Jira, made up if left out.")
+        str | None,
+        typer.Option(envvar="TURNOUT_NEW_WEBHOOK_SECRET", help="Generated if left out, except for Composio."),
     ] = None,
     overlap_hours: Annotated[float, typer.Option(help="How long the old secret still works.")] = 24,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a Jira or Composio connection a new webhook secret."""
+    """Give a Jira, GitHub, Gitea or Composio connection a new webhook secret."""
     wish = checked(Rotation, secret=secret, overlap_hours=overlap_hours)
     rotated = ask(
         lambda it: it.services.webhook_secrets.rotate(it.caller, connection, wish), workspace, data_dir

@@ -99,7 +99,7 @@ async def _dev(given: Settings, port: int, data_dir: Path | None) -> None:
         in_background(services.discovery.prepare()),
     ):
         key = chosen or folder.secret(ADMIN_KEY_FILE)
-        # Output that is not a terminal is somebody's log.
+        # Output that is not a terminal may be logged, so the key is left out of it.
         own = key if screen.console.is_terminal else f"in {folder.path / ADMIN_KEY_FILE}"
         shown = "TURNOUT_ADMIN_KEY" if chosen else own
         works = await services.keys.works(key)

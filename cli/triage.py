@@ -88,7 +88,7 @@ def carry_out(
     *,
     wanted: RunStatus = "succeeded",
 ) -> None:
-    """Follow a run to its end, doing its work here if no worker would. Exits 1 unless it ends as wanted."""
+    """Follow a run to its end, running a worker here if needed. Exits non-zero unless it ends as wanted."""
     screen = Screen(stderr=as_json)
 
     async def to_the_end() -> tuple[RunView, Path | None, bool]:

@@ -1,1 +1,1 @@
-"""Turnout as a library: everything but Temporal and the HTTP front door."""
+"""Turnout as a library: everything but Temporal and HTTP."""

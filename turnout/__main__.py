@@ -13,7 +13,7 @@ def main() -> None:
     ours = {realpath(dirname(dirname(__file__)))}  # noqa: PTH120 - pathlib is not loaded yet
     here = {realpath(os.curdir)} - ours
     given = {realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)} - ours
-    # The current folder goes. The rest of PYTHONPATH still counts, but after what is installed.
+    # The current folder is removed. The rest of PYTHONPATH still counts, but after what is installed.
     kept = [entry for entry in sys.path if realpath(entry) not in here]
     sys.path[:] = sorted(kept, key=lambda entry: realpath(entry) in given)
 

@@ -1,4 +1,4 @@
-"""What runs by the clock. Each worker brings Temporal's schedules in line with the settings as it starts."""
+"""Scheduled workflows. Each worker brings Temporal's schedules in line with the settings as it starts."""
 
 import asyncio
 from datetime import timedelta

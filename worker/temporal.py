@@ -193,7 +193,7 @@ class Temporal:
                 FollowPullRequest.run,
                 job,
                 id=job.workflow_id,
-                task_queue=SCHEDULE_QUEUE,  # on the triage queue, a look would wait behind the fixes
+                task_queue=SCHEDULE_QUEUE,  # on the triage queue, it would wait behind the fixes
                 start_signal="wake",
                 search_attributes=search.findable_by(job.workspace_id, job.issue_key),
                 static_summary=f"The pull request for {job.issue_key}",

@@ -29,7 +29,7 @@ from workflows.agent_turn import AgentTurn
 from workflows.bug_triage import BugTriage
 from workflows.channel_task import ChannelTask
 from workflows.follow_pull import FollowPullRequest
-from workflows.interceptor import WaitForPlace
+from workflows.interceptor import WaitForSlot
 from workflows.orchestrate import Orchestrate
 from workflows.poll import Poll, PollWorkspace
 from workflows.recheck import Recheck
@@ -40,8 +40,8 @@ from workflows.route_request import RouteRequest
 from workflows.route_sprint import RouteSprint
 from workflows.train_router import TrainRouter
 
-PLACES = 100
-TASKS_HELD = 2000  # those that run, and those that wait for a place
+SLOTS = 100
+TASKS_HELD = 2000  # those that run, and those that wait for a slot
 
 # Workflows import only payload models and activity references, so nothing needs reloading for each run.
 SANDBOX = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
@@ -74,13 +74,13 @@ def served_on(queue: str, services: Services) -> tuple[list[type], list[Callable
 
 def build_worker(client: Client, services: Services, queue: str) -> Worker:
     workflows, activities = served_on(queue, services)
-    places = services.settings.triage_concurrency if BugTriage in workflows else PLACES
+    slots = services.settings.triage_concurrency if BugTriage in workflows else SLOTS
     return Worker(
         client,
         task_queue=queue,
         workflows=workflows,
         activities=activities,
-        interceptors=[TurnoutInterceptor(places), WaitForPlace()],
+        interceptors=[TurnoutInterceptor(slots), WaitForSlot()],
         workflow_runner=SANDBOX,
         max_concurrent_activities=TASKS_HELD,
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),

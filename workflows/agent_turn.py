@@ -30,7 +30,7 @@ async def until_answered(
 
 
 async def _carry_out(job: RequestJob, call: Asked) -> None:
-    """The person's answer is in the database. The signal only says when to look."""
+    """The person's answer is in the database. The signal only says when to read it."""
     answered = asyncio.Event()
     workflow.set_signal_handler(answer_signal(call.id), answered.set)
     while seconds := await workflow.execute_activity_method(

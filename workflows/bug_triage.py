@@ -49,7 +49,7 @@ class BugTriage:
 
     @workflow.signal(name="wake")
     def wake(self) -> None:
-        """What the run waits for may have come. The step looks in the database, so this decides nothing."""
+        """Tells a waiting run to check the database again."""
         self._woken = True
 
     async def _step(

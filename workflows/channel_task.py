@@ -15,7 +15,7 @@ LONGEST_SILENCE = 10  # seconds. Somebody is watching a reply that its lost work
 
 @workflow.defn(name="ChannelTask")
 class ChannelTask:
-    """Answers a message, acts on a button or tells of a triage. It outlasts a day's outage of the channel."""
+    """Answers a message, acts on a button or tells of a triage. It retries for up to a day."""
 
     def __init__(self) -> None:
         self._woken = asyncio.Event()
@@ -38,5 +38,5 @@ class ChannelTask:
 
     @workflow.signal(name="wake")
     def wake(self) -> None:
-        """The person has answered. The database says how."""
+        """The person has answered. The answer is in the database."""
         self._woken.set()

@@ -16,7 +16,7 @@ MAX_HISTORY_EVENTS = 2000  # then it goes on as a new run, so that waiting has n
 
 @workflow.defn(name="FollowPullRequest")
 class FollowPullRequest:
-    """All that it knows is in the database, so a lost one can simply be started again."""
+    """All its state is in the database, so a lost one can simply be started again."""
 
     def __init__(self) -> None:
         self._woken = False

@@ -1,4 +1,4 @@
-"""Schedules an activity again when a worker had no place for it. That is no try, and no workflow sees it."""
+"""Schedules an activity again when a worker had no slot for it. That uses no try, and no workflow sees it."""
 
 import asyncio
 from datetime import timedelta
@@ -14,13 +14,13 @@ from temporalio.worker import (
     WorkflowOutboundInterceptor,
 )
 
-from activities.interceptor import NO_PLACE
+from activities.interceptor import NO_SLOT
 from workflows.policies import LONGEST_PAUSE, type_of
 
 SHORTEST_PAUSE = timedelta(seconds=5)
 
 
-class WaitForPlace(Interceptor):
+class WaitForSlot(Interceptor):
     def workflow_interceptor_class(
         self, input: WorkflowInterceptorClassInput
     ) -> type[WorkflowInboundInterceptor]:
@@ -34,10 +34,10 @@ class _Inbound(WorkflowInboundInterceptor):
 
 class _Outbound(WorkflowOutboundInterceptor):
     def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:
-        # Only fit to be awaited, as `execute_activity` does. A task would change when a cancellation lands.
-        return cast(workflow.ActivityHandle[Any], self._until_placed(input))
+        # This must be awaited directly, as `execute_activity` does. A task would reorder cancellations.
+        return cast(workflow.ActivityHandle[Any], self._until_accepted(input))
 
-    async def _until_placed(self, input: StartActivityInput) -> Any:
+    async def _until_accepted(self, input: StartActivityInput) -> Any:
         task = asyncio.current_task()
         assert task
         began, cancellations = workflow.now(), task.cancelling()
@@ -45,9 +45,9 @@ class _Outbound(WorkflowOutboundInterceptor):
             try:
                 return await super().start_activity(input)
             except ActivityError as error:
-                if type_of(error) != NO_PLACE:
+                if type_of(error) != NO_SLOT:
                     raise
-            if task.cancelling() > cancellations:  # the worker gave it back before it heard of that
+            if task.cancelling() > cancellations:  # the worker returned it before the cancellation reached it
                 raise asyncio.CancelledError
             # It grows with the wait, so that a long queue costs Temporal little.
             pause = min(max((workflow.now() - began) / 2, SHORTEST_PAUSE), LONGEST_PAUSE)

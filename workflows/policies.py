@@ -45,12 +45,12 @@ def quick(timing: Timing) -> LocalOptions:
 
 
 def bookkeeping(timing: Timing) -> LocalOptions:
-    """Records an outcome in our own database, however long that is away."""
+    """Records an outcome in our own database, however long that is down."""
     return {"start_to_close_timeout": timedelta(seconds=30), "retry_policy": _retries(timing)}
 
 
 def outside(timing: Timing) -> Options:
-    """Calls other people's services. A cancellation waits for it, so that no write lands after the undo."""
+    """Calls other people's services. A cancellation waits for it, so that no write follows the undo."""
     return {
         "start_to_close_timeout": timedelta(seconds=timing.step_timeout_seconds),
         "heartbeat_timeout": timedelta(seconds=timing.heartbeat_timeout_seconds),

@@ -10,13 +10,13 @@ from workflows.policies import outside
 
 @workflow.defn(name="Recheck")
 class Recheck:
-    """After a write that got no answer. Nobody knows when it may land, so this looks several times."""
+    """Runs after a write that got no answer. That may take effect at any time, so this checks repeatedly."""
 
     @workflow.run
     async def run(self, recheck: RecheckJob) -> None:
         for pause in (0, *recheck.pause_seconds):
             await workflow.sleep(pause)
-            with suppress(ActivityError):  # the next look is its retry
+            with suppress(ActivityError):  # the next check is its retry
                 await workflow.execute_activity_method(
                     LateWriteActivities.recheck,
                     recheck.job,

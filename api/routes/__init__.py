@@ -1,1 +1,1 @@
-"""Each route authenticates, calls one service and returns its answer."""
+"""The API's routes. They authenticate the caller, and leave the work to the services."""

@@ -27,7 +27,7 @@ async def change_key(app: App, caller: Who, id: PathId, changes: KeyChanges) -> 
 
 @router.delete("/keys/{id}", status_code=204)
 async def revoke_key(app: App, caller: Who, id: PathId) -> None:
-    """For good. Its sessions and streams end."""
+    """Permanent. Its sessions and streams end."""
     await app.keys.revoke(caller, id)
 
 

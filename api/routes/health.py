@@ -17,13 +17,13 @@ router = APIRouter(tags=["Health"])
 
 @router.get("/healthz")
 async def alive() -> dict[str, str]:
-    """Needs nothing, since restarting this process mends no outage."""
+    """Checks no dependency, since restarting this process would not fix one."""
     return {"status": "alive"}
 
 
 @router.get("/readyz")
 async def ready(app: App, request: Request) -> dict[str, str]:
-    """Needs the database and a free thread. Only a worker needs Temporal: webhooks are let in without it."""
+    """Needs the database and a free thread. A worker also needs Temporal; the API does not."""
     is_worker = getattr(request.app.state, "is_worker", False)
     await asyncio.gather(app.db.ping(), require_free_thread(), *([app.runner.ping()] if is_worker else []))
     return {"status": "ready"}

@@ -27,7 +27,7 @@ def _add_tracker(kind: type[TrackerCredentials]) -> None:
     )
     async def deliver(app: App, connection_id: PathId, request: Request, later: BackgroundTasks) -> Receipt:
         async def on_event(workspace_id: UUID, site: str, event: Event) -> None:
-            """The sender waits for the database alone."""
+            """Only the database write delays the response. The rest runs in the background."""
             if event.commented_on:
                 later.add_task(app.poller.read_commands, workspace_id, site, event.commented_on)
             if event.pulls:

@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from unittest.mock import AsyncMock, Mock, patch
 from uuid import uuid4
 
-from activities.shares import Places
+from activities.shares import Slots
 from cli.main import main
 from turnout.core.db.database import Database
 from turnout.core.outside.http import Http
@@ -50,7 +50,7 @@ SAFEGUARDS = {
     "look-before-replying": patch.object(Followed, "posted", Mock(return_value=set())),
     "deadlines": patch.object(Http, "deadline", lambda http, action: nullcontext()),
     "fair-shares": patch.object(
-        Places, "_has_room_for", lambda places, party: places._held.total() < places._number
+        Slots, "_has_room_for", lambda slots, tenant: slots._held.total() < slots._number
     ),
     "rechecks": patch.object(LateWrites, "start_rechecks", AsyncMock()),
     "undo": patch.object(pipeline, "undo_writes", AsyncMock(return_value=Cleanup())),

@@ -90,7 +90,7 @@ def demo(
 
 
 def _fresh_folder(inside: Path | None) -> Path:
-    """The stand-ins remember nothing, so neither may Turnout."""
+    """A new folder for each demo, since the stand-ins start empty each time."""
     try:
         if inside:
             inside.mkdir(parents=True, exist_ok=True)

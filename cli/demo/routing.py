@@ -1,4 +1,4 @@
-"""The demo's second act: the router needs the model less with every message."""
+"""The demo's second part: the router needs the model less with every message."""
 
 import asyncio
 import json

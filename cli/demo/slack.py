@@ -1,4 +1,4 @@
-"""The demo's last act: the triage's thread and a question, in a stand-in Slack reached by Socket Mode."""
+"""The demo's last part: the triage's thread and a question, in a stand-in Slack reached by Socket Mode."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable

@@ -36,7 +36,7 @@ class Access:
     services: Services
     temporal: Temporal
     caller: Caller
-    is_served: bool  # if not, no worker runs unless the command runs one
+    is_served: bool  # whether `turnout dev` or a production worker is running
 
 
 @asynccontextmanager

@@ -150,5 +150,5 @@ def _write_privately(file: Path, text: str) -> None:
     with open(partial, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
         stream.write(text)
         stream.flush()
-        os.fsync(stream.fileno())  # a key must not be lost to a power cut that its ciphertext survives
+        os.fsync(stream.fileno())  # a power cut must not lose the key and keep the data that it encrypts
     partial.replace(file)

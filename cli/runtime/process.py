@@ -15,13 +15,13 @@ from turnout.core.tether import tethered
 
 START_SECONDS = 60
 STOP_SECONDS = 5
-HANDOVER_SECONDS = 2  # for the server of a killed parent to go
+HANDOVER_SECONDS = 2  # for a killed Turnout's server to exit
 _POLL_SECONDS = 0.02
 _QUOTED_LINES = 10
 
 
 def server_environment(variables: Mapping[str, str]) -> dict[str, str]:
-    """Our own holds credentials, and settings that a server could mistake for its own."""
+    """Turnout's own environment holds credentials, and settings that a server could mistake for its own."""
     return {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ} | {
         **variables
     }

@@ -25,12 +25,12 @@ BACKLOG = 6
 
 @pytest.fixture(scope="module")
 async def small(tmp_path_factory):
-    """Its worker has two places on each queue."""
+    """Its worker has two slots on each queue."""
     folder = tmp_path_factory.mktemp("small")
     limits = {"triage_concurrency": 2, "max_backlog": BACKLOG}
     patient = {"routing_timeout_seconds": 600, "http_timeout_seconds": 600, "model_timeout_seconds": 600}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workers, "PLACES", 2)
+        patch.setattr(workers, "SLOTS", 2)
         async with deployed(folder, f"sqlite:///{folder}/turnout.db", **limits, **patient) as deployment:
             yield deployment
 
@@ -70,7 +70,7 @@ async def send(team, issue):
 
 
 async def test_a_hanging_model_stops_no_other_triage_and_waiting_uses_no_try(loud, quiet, monkeypatch):
-    monkeypatch.setattr(interceptor, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(interceptor, "SLOT_WAIT_SECONDS", 0.05)
     monkeypatch.setattr("workflows.interceptor.SHORTEST_PAUSE", timedelta(seconds=0.2))
 
     async def postponed():

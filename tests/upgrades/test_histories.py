@@ -12,7 +12,7 @@ from temporalio.worker import Replayer
 from tests.upgrades.formats import FORMATS, read
 from turnout.core.jobs import ROUTING_QUEUE, WORKER_QUEUES
 from worker.workers import SANDBOX, served_on
-from workflows.interceptor import WaitForPlace
+from workflows.interceptor import WaitForSlot
 
 # Released activities that no saved history schedules. Runs in flight call them by these names all the same.
 UNRECORDED = {
@@ -51,7 +51,7 @@ async def replay(workflows, histories):
         workflows=workflows,
         data_converter=pydantic_data_converter,
         workflow_runner=SANDBOX,
-        interceptors=[WaitForPlace()],
+        interceptors=[WaitForSlot()],
     )
     await replayer.replay_workflows(each())
 

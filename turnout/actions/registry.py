@@ -68,7 +68,7 @@ def action(
 
 
 def declared_in(*modules: ModuleType) -> list[Action]:
-    """A fault here is a programmer's mistake, so it stops the start and not somebody's conversation."""
+    """A badly declared action is a programming error, so it fails at start-up and not in a conversation."""
     actions = [each for module in modules for each in vars(module).values() if isinstance(each, Action)]
     names = [each.name for each in actions]
     faults = [f"{name} is declared twice" for name in set(names) if names.count(name) > 1]

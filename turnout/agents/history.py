@@ -14,7 +14,7 @@ MEMORY_TOOLS = ("recall_memory", "store_memory")
 
 
 def earlier_turns(request: Request) -> Select[Request]:
-    """The newest first. In a shared conversation, a person's turns are theirs once one used their memory.
+    """The newest first. In a shared conversation, a person's turns are private once one used their memory.
 
     A later reply can repeat it, with no tool.
     """

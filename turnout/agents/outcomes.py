@@ -17,7 +17,7 @@ _CHANGES = Call.permission.in_((Permission.WRITE, Permission.DESTRUCTIVE))
 
 
 async def unreported(session: AsyncSession, turn: Request) -> str:
-    """To follow the turn's reply, if that broke off."""
+    """A note on the turn's changes, to append to a reply that broke off."""
     if turn.work_status == "succeeded" and not (turn.result or "").endswith(NO_ANSWER):
         return ""
     made = Call.of(turn.workspace_id).filter_by(request_id=turn.id).where(_CHANGES).order_by(Call.id)
@@ -25,7 +25,7 @@ async def unreported(session: AsyncSession, turn: Request) -> str:
 
 
 async def with_outcomes(session: AsyncSession, request: Request, said: Message) -> Message:
-    """In a history that the client keeps, a reply ends at its question. The answer was given elsewhere."""
+    """Adds the outcomes of confirmations, which a history that the client keeps does not hold."""
     if said.role != "assistant" or not (asked := _QUESTION.search(said.content)):
         return said
     own = Call.of(request.workspace_id).filter_by(user_id=request.user_id)

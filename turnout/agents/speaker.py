@@ -10,7 +10,7 @@ from turnout.core.streams import Streams
 class Speaker:
     """A model's listener.
 
-    `before` is what the request's earlier calls said. With `again`, a lost worker may have said more.
+    `before` is what the request's earlier calls said. With `again`, a lost worker may have streamed more.
     """
 
     def __init__(self, streams: Streams, request_id: UUID, before: str, *, again: bool) -> None:
@@ -21,7 +21,7 @@ class Speaker:
         self._is_checked = not before
 
     async def show(self, text: str) -> None:
-        """After anything was lost, the reply starts afresh, so that no follower sees a gap."""
+        """If any text failed to publish, the reply is reset and sent whole, so that no client sees a gap."""
         whole = self._before + text
         if not self._is_checked:
             self._is_checked = True
@@ -32,7 +32,7 @@ class Speaker:
             self._sent, self._is_stale = whole, not await self._publish("token", text=news)
 
     async def retrying(self, reason: str, seconds: float) -> None:
-        self._is_stale = True  # what the broken try said stays until the next one speaks
+        self._is_stale = True  # the failed try's text stays until the next try sends some
         await self._publish("retry", text=f"{reason} Trying again in {max(seconds, 1):.0f} s.")
 
     async def _publish(self, kind: str, **data: object) -> bool:

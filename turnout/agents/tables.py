@@ -103,7 +103,7 @@ class WorkStep(Owned):
 
 
 class Thought(Owned):
-    """A reply of the model that called tools. Kept, so that a lost worker's successor need not ask again."""
+    """A reply of the model that called tools. Stored, so that a retry need not call the model again."""
 
     __tablename__ = "thoughts"
     noun = "reply"

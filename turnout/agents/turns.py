@@ -81,7 +81,9 @@ class Turns:
                 await session.scalars(select(Thought).filter_by(**place).order_by(Thought.number))
             ).all()
             calls = (await session.scalars(select(Call).filter_by(**place).order_by(Call.id))).all()
-        if waiting := [call for call in calls if call.status in OPEN]:  # an earlier try paid for them
+        if waiting := [
+            call for call in calls if call.status in OPEN
+        ]:  # an earlier try got them from the model
             return _asked(waiting)
 
         caller, content = _sender(request), task or request.envelope.content
@@ -150,14 +152,14 @@ class Turns:
             return ranked
         chosen = ranked[: MAX_TOOLS - 1]
         if exchange := [each.content for each in history if each.role != "system"][-2:]:
-            # "Yes, do that" says nothing by itself.
+            # Tools are ranked by the earlier messages too, since "Yes, do that" names none.
             context = "\n".join([exchange[0][:250], exchange[-1][-250:]])
             related = await self._discovery.rank(caller, context, assigned=agent.tools)
             chosen[-_FROM_CONTEXT:-_FROM_CONTEXT] = [tool for tool, _ in related[:_FROM_CONTEXT]]
         return [*list({tool.name: tool for tool in chosen}.values())[: MAX_TOOLS - 1], SEARCH_TOOLS]
 
     async def _tools_after(self, caller: Caller, thought: Thought, calls: Sequence[Call]) -> list[Tool]:
-        """Those of the last step, of which what a search has just found replaces the least likely."""
+        """The last step's tools, with the least likely replaced by any that a search has just found."""
         searches = [
             each for each in calls if (each.thought, each.name) == (thought.number, SEARCH_TOOLS.name)
         ]

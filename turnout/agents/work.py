@@ -43,7 +43,7 @@ class Work:
         result: str | None = None,
         error: str | None = None,
     ) -> None:
-        """The first ending stands. A failure keeps the text that was streamed before it."""
+        """Does nothing if it has ended already. A failure keeps the text that was streamed before it."""
         if status == "failed":
             result = result or await self._streams.text(request_id) or None
         async with self._db.write() as session:

@@ -1,4 +1,4 @@
-"""The door. It only verifies and stores, so that the sender's acknowledgement waits for nothing else."""
+"""Receives a channel's events. It only verifies and stores them, so that they are acknowledged quickly."""
 
 import asyncio
 from collections.abc import Mapping
@@ -72,6 +72,8 @@ class ChannelInbox:
             raise RateLimited(
                 f"{self._max_backlog:,} messages are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
             )
-        with suppress(IntegrityError):  # its other form has just come
+        with suppress(
+            IntegrityError
+        ):  # Slack sends a mention as two events, and the other has just been stored
             await self._db.insert(Task(**place, matter=matter))
         self.arrived.set()

@@ -38,7 +38,7 @@ class Listeners:
             while True:
                 try:
                     async with self._db.read() as session:
-                        # Any change seals the secrets afresh.
+                        # Any change to a connection encrypts its secrets again, so the ciphertext shows it.
                         rows = {row.sealed_secrets: row for row in await session.scalars(channels)}
                 except Unavailable:
                     pass  # the database has logged it

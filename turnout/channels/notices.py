@@ -27,7 +27,7 @@ class Notices:
         self._kinds = connections.kinds(ChannelCredentials)
 
     async def collect(self) -> None:
-        """Stores a task for each run that has come to something that its channel has not heard."""
+        """Stores a task for each run with a change that its channel has not been told of."""
         changed = select(Run).filter_by(has_news=True).order_by(Run.id).limit(AT_A_TIME)
         async with self._db.read() as session:
             if not await session.scalar(changed.with_only_columns(Run.id)):
@@ -56,7 +56,7 @@ class Notices:
             await visit.outbox.put(key, Thread(place=head.place, root=head.id), post)
 
     async def _owe(self, session: AsyncSession, run: Run, state: str) -> None:
-        # A run that could not read its ticket has chosen no repository. Its project's default one hears.
+        # A run that could not read its ticket has chosen no repository. Its project's default one is used.
         its_own = {"id": run.repository_id}
         wanted = its_own if run.repository_id else {"project_key": run.project_key, "component": ""}
         repository = await session.scalar(Repository.of(run.workspace_id).filter_by(**wanted))

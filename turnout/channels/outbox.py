@@ -1,4 +1,4 @@
-"""Shows a post once, however often it is asked to and wherever an earlier try was cut off."""
+"""Posts each message once, however often the task is retried."""
 
 import hashlib
 import json
@@ -69,7 +69,7 @@ class Outbox:
         return any(row.posted_id for row in (await self._known(key)).values())
 
     async def tell(self, thread: Thread, person: str, text: str) -> None:
-        """For one person's eyes, where the channel allows that."""
+        """A message that only one person sees, where the channel allows that."""
         try:
             await self._channel.whisper(thread, person, text)
         except Refused:
@@ -101,7 +101,11 @@ class Outbox:
             session.add(row)
         try:
             posted = await self._channel.post(thread, part, row.marker.hex)
-        except (RateLimited, Refused, TokenRefused):  # it is surely not there, so nobody need look
+        except (
+            RateLimited,
+            Refused,
+            TokenRefused,
+        ):  # it was certainly not posted, so a retry need not search for it
             async with self._db.write() as session:
                 await session.execute(delete(OwnMessage).filter_by(marker=row.marker))
             raise

@@ -1,4 +1,4 @@
-"""What each button does. Anybody who sees one can press it, so the services judge whoever did."""
+"""What each button does. Anybody who sees one can press it, so the services authorise each press."""
 
 import re
 from contextlib import suppress
@@ -93,7 +93,7 @@ class Presses:
         await self._replies.finish(visit, task.matter.thread, request_id)
 
     async def _ask_again(self, caller: Caller, request_id: UUID) -> None:
-        """As its sender, whoever pressed: the words are theirs, and must get no other rights or memory."""
+        """Runs as the message's sender, whoever pressed, so that it gets nobody else's rights or memory."""
         task = await self._reply_to(caller, request_id)
         assert isinstance(task.matter, Said | AskedAgain), "only a message has a request"
         request = await self._requests.get(caller, request_id)

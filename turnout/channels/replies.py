@@ -1,4 +1,4 @@
-"""Keeps a request's reply in its thread up to date, from the first stub to the last word."""
+"""Keeps a request's reply in its thread up to date, from the placeholder to the finished text."""
 
 import re
 import time
@@ -89,7 +89,7 @@ class Replies:
 
 
 class _Watch:
-    """Spares the database: the request is read when its stream has news, and now and then without."""
+    """Saves database reads: the request is read when its stream has an event, and otherwise rarely."""
 
     def __init__(self, streams: Streams, request_id: UUID) -> None:
         self._streams = streams

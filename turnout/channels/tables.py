@@ -32,7 +32,7 @@ TaskStatus = Literal["pending", "started", "settled"]
 
 
 class Task(Owned):
-    """Something that Turnout owes a channel. The row is the promise, and a workflow keeps it."""
+    """Work to do in a channel, such as a reply. It is stored first, and then a workflow carries it out."""
 
     __tablename__ = "channel_tasks"
     __table_args__ = (
@@ -47,7 +47,7 @@ class Task(Owned):
     id: Mapped[UUID] = mapped_column(unique=True, default=uuid4)
     connection_id: Mapped[int] = mapped_column(ForeignKey("connections.id", ondelete="CASCADE"))
     key: Mapped[str]  # the same for a repeat
-    lane: Mapped[str]  # tasks that share one go in turn, each once those before it are settled
+    lane: Mapped[str]  # a queue's name: its tasks run in order, each once the earlier ones are settled
     matter: Mapped[Matter] = mapped_column(Document(Annotated[Matter, Field(discriminator="kind")]))
     status: Mapped[TaskStatus] = mapped_column(Text, default="pending")
     started_at: Mapped[datetime | None]

@@ -8,7 +8,7 @@ from turnout.code.git import Checkout, Remote
 from turnout.code.staging import Staging
 from turnout.core.errors import Refused
 
-DEPTH = 500  # commits of each, among which they must meet
+DEPTH = 500  # commits of each, among which they must have one in common
 
 
 @dataclass(frozen=True)

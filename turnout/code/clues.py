@@ -50,7 +50,7 @@ def read_clues(title: str, body: str) -> Clues:
     title, body = title[:_LONGEST_LINE], body[:MAX_TICKET_CHARACTERS]
     lines = [title, *body.splitlines()]
     frames = {line: _frame_in(line[:_LONGEST_LINE].strip()) for line in lines}
-    # What an example imports is how it reaches the bug, not where the bug is.
+    # Imports in a ticket's example show how it reaches the bug, not where the bug is.
     said = {line for line in lines if not _IMPORT.match(line) and (not frames[line] or _is_sentence(line))}
     prose = "\n".join(
         line for line in _CODE_BLOCK.sub("\n", body).splitlines() if line in said and _is_sentence(line)

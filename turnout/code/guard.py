@@ -1,4 +1,4 @@
-"""The places in a checkout that a change may not touch."""
+"""The paths in a checkout that a change may not touch."""
 
 import os
 import re

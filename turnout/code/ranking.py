@@ -161,7 +161,7 @@ class Ranker:
         return files if is_sure else []
 
     def _file_in_title(self, clues: Clues, holders: dict[int, int]) -> Scores:
-        """A word names the file of that name as surely as it is rare: `payroll` does, `user` hardly."""
+        """A title word that is a file's name counts by its rarity: `payroll` much, `user` hardly."""
         scores = np.zeros(len(self._paths))
         for term in clues.title_terms.keys() & self._by_stem.keys():
             files = self._by_stem[term]

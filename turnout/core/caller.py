@@ -26,11 +26,11 @@ class Caller:
     workspace_id: UUID
     role: Role
     user: RequestUser
-    may_approve: bool = field(default=False, kw_only=True)  # plans, though only a member
+    may_approve: bool = field(default=False, kw_only=True)  # a member who may approve plans
 
     @classmethod
     def operator(cls, workspace_id: UUID) -> "Caller":
-        """Whoever runs the command line holds the database already, and needs no key."""
+        """Whoever runs the command line has access to the database already, and needs no key."""
         return cls(workspace_id, "admin", RequestUser(id="operator", auth_type="operator"))
 
     @property
@@ -39,7 +39,7 @@ class Caller:
 
     @property
     def can_confirm(self) -> bool:
-        """Nobody stands behind a webhook."""
+        """A webhook has no person who could confirm."""
         return self.user.auth_type != "webhook"
 
     @property

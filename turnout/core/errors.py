@@ -1,8 +1,8 @@
-"""The one error family. Every message is written for the user: it names the cause and holds no secret."""
+"""Turnout's errors. Every message is written for the user: it names the cause and holds no secret."""
 
 
 class TurnoutError(Exception):
-    """A failure that trying again will not mend, unless it is `Unavailable`."""
+    """An expected failure. Of these, an activity is retried only after `Unavailable`."""
 
 
 class Invalid(TurnoutError):
@@ -38,11 +38,11 @@ class NotConfigured(TurnoutError):
 
 
 class Refused(TurnoutError):
-    """An outside service said no, and would say it again."""
+    """An outside service refused, and a retry would get the same answer."""
 
 
 class GaveUp(TurnoutError):
-    """A passing failure that outlasted its retries, which the caller should not multiply."""
+    """A temporary failure that has used up its retries, so the caller should not retry it."""
 
 
 class OverBudget(TurnoutError):
@@ -50,7 +50,7 @@ class OverBudget(TurnoutError):
 
 
 class Unavailable(TurnoutError):
-    """A passing failure: a timeout, a lost connection, a 5xx."""
+    """A temporary failure: a timeout, a lost connection, a 5xx."""
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -58,7 +58,7 @@ class Unavailable(TurnoutError):
 
 
 class Paused(Unavailable):
-    """The service was not asked, since its connection is being left alone."""
+    """The service was not called, since its connection is paused."""
 
 
 class RateLimited(Unavailable):

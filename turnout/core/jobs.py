@@ -13,7 +13,7 @@ ROUTING_QUEUE = "turnout-routing"
 AGENT_QUEUE = "turnout-agents"
 TRIAGE_QUEUE = "turnout-triage"
 SCHEDULE_QUEUE = "turnout-schedules"
-CHANNEL_QUEUE = "turnout-channels"  # its activities wait for agents, so they must not take the agents' places
+CHANNEL_QUEUE = "turnout-channels"  # its activities wait for agents, so they must not take the agents' slots
 # The API serves the routing queue itself.
 WORKER_QUEUES = (AGENT_QUEUE, TRIAGE_QUEUE, SCHEDULE_QUEUE, CHANNEL_QUEUE)
 
@@ -64,7 +64,7 @@ class TriageJob(BaseModel):
 
 class RecheckJob(BaseModel):
     job: TriageJob
-    pause_seconds: list[float]  # between its looks
+    pause_seconds: list[float]  # between its checks
 
 
 class PullJob(BaseModel):
@@ -130,7 +130,7 @@ class Runner(Protocol):
     async def state_of(self, workflow_id: str) -> WorkflowState: ...
 
     async def follow(self, job: PullJob) -> None:
-        """Has the pull request looked at now, by its workflow, which is started if it is not running."""
+        """Signals the pull request's workflow to read it now, and starts that workflow if needed."""
 
     async def start_training(self, job: TrainingJob) -> bool:
         """False if the workspace is being trained already."""

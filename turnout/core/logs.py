@@ -17,7 +17,7 @@ def _redacted(logger: object, method: str, entry: EventDict) -> EventDict:
 
 
 def _ids_in_trouble(logger: object, method: str, entry: EventDict) -> EventDict:
-    """On a terminal, the ids would drown the ordinary lines."""
+    """On a terminal, only warnings and errors show the ids, which would clutter the other lines."""
     return entry if method == "info" else structlog.contextvars.merge_contextvars(logger, method, entry)
 
 

@@ -1,4 +1,4 @@
-"""Webhook bodies as JSON that is safe to store, and reading JSON whose shape nobody promised."""
+"""Webhook bodies as JSON that is safe to store, and reading JSON of unknown shape."""
 
 import json
 import math

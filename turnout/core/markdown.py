@@ -1,4 +1,4 @@
-"""GitHub's and Gitea's Markdown, written so that untrusted text is only ever read, and never takes effect."""
+"""GitHub's and Gitea's Markdown, written so that untrusted text cannot mention anybody or close an issue."""
 
 import re
 from urllib.parse import quote

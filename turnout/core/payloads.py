@@ -127,7 +127,7 @@ class TriageFailure(BaseModel):
 
 
 class Sighting(BaseModel):
-    """What a look at a pull request leaves to do."""
+    """The result of reading a pull request: what its workflow does next."""
 
     again_in_seconds: float
     is_over: bool = False

@@ -1,7 +1,7 @@
 """Keeps credentials out of stored payloads, prompts, comments and patches.
 
-What people and services send in is masked on suspicion. Code and data are what the work is done on, so in
-them only a real secret is masked.
+In what people and services send in, anything that may be a secret is masked. Code and data must stay usable,
+so in them only what is surely a secret is masked.
 """
 
 import re
@@ -43,7 +43,7 @@ def _redact(text: str) -> str:
 
 
 def redact_code(text: str, held: Collection[str] = ()) -> str:
-    """Masks only the secrets that Turnout holds, and those of a sure shape."""
+    """Masks only the secrets that Turnout holds, and those in an unmistakable format."""
     for secret in _among(held, text):
         text = text.replace(secret, MASK)
     for rule in rules_for(text):

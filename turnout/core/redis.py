@@ -15,7 +15,7 @@ log = structlog.get_logger(__name__)
 
 
 class OptionalRedis:
-    """Redis makes Turnout quicker, never more correct, so callers carry on without it."""
+    """Redis is only an optimisation, so callers carry on without it."""
 
     def __init__(self, url: str | None) -> None:
         try:
@@ -33,7 +33,7 @@ class OptionalRedis:
         self._resting_until = 0.0
 
     async def attempt(self, command: Callable[[Redis], Awaitable[Result]]) -> Result | None:
-        """None if Redis is down. It is then left alone for a moment, so that no request waits on it twice."""
+        """None if Redis is down. It is then skipped for a moment, so that no request waits on it twice."""
         if not self._configured or time.monotonic() < self._resting_until:
             return None
         try:

@@ -1,4 +1,4 @@
-"""Temporary folders. Each is locked while it is in use, so one that a killed process left can be told."""
+"""Temporary folders. Each is locked while it is in use, so that abandoned ones can be recognised."""
 
 import asyncio
 import fcntl

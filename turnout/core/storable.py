@@ -8,7 +8,7 @@ _HALF = re.compile(
 
 
 def storable(text: str) -> str:
-    """JSON can spell NUL and half an emoji. PostgreSQL refuses the one, and UTF-8 the other."""
+    """JSON can hold NUL, which PostgreSQL refuses, and an unpaired surrogate, which UTF-8 refuses."""
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 

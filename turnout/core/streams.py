@@ -15,7 +15,7 @@ POLL_SECONDS = 0.1
 
 
 class Streams:
-    """Tells whoever waits on a request that there is news. The database has the same facts."""
+    """Redis streams that tell waiting clients of a request's progress. The database has the same facts."""
 
     def __init__(self, redis: OptionalRedis) -> None:
         self._redis = redis

@@ -34,7 +34,7 @@ class Embeddings:
             return None
 
     def if_ready(self) -> Encoder | None:
-        """For those who must not wait."""
+        """The encoder if it has loaded, without waiting for it."""
         loading = self._load()
         return loading.result() if loading.done() and not loading.exception() else None
 

@@ -1,4 +1,4 @@
-"""Refusals that a caller can mend by asking again with less."""
+"""Errors that a caller can avoid by retrying with a smaller prompt, or without images."""
 
 from turnout.core.errors import Refused
 
@@ -8,4 +8,4 @@ class ImagesRefused(Refused):
 
 
 class PromptTooLong(Refused):
-    """The server said so, or dropped the start of the prompt without a word."""
+    """The server said so, or silently dropped the start of the prompt."""

@@ -89,7 +89,7 @@ def starts_mid_sentence(tag: re.Match[str]) -> bool:
 
 
 def _is_word(tag: re.Match[str]) -> bool:
-    """A tag that stands in a sentence like a word is only being spoken of."""
+    """A tag inside a sentence is being mentioned, not used as markup."""
     return starts_mid_sentence(tag) and bool(_WORD_ENDS.match(tag.string, tag.end()))
 
 

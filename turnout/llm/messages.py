@@ -28,7 +28,7 @@ class ToolSpec(BaseModel):
 class ToolCall(BaseModel):
     id: str
     name: str
-    arguments: str = Field(description="As the model wrote them: JSON, with luck.")
+    arguments: str = Field(description="As the model wrote them, which may not be valid JSON.")
     extra_content: Any = None  # what the vendor wants back with the call, such as Gemini's signature
 
 

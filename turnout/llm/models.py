@@ -1,4 +1,4 @@
-"""Every model call goes through here: it picks the model, keeps the caps, retries and books the cost."""
+"""Every model call goes through here: it picks the model, enforces the caps, retries and records the cost."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

@@ -1,4 +1,4 @@
-"""Tries one model call again after a passing failure, so that the step around it keeps its work."""
+"""Retries one model call after a temporary failure, so that the step around it keeps its work."""
 
 import asyncio
 import random

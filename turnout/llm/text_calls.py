@@ -73,7 +73,7 @@ def as_text(call: ToolCall) -> str:
 
 
 def defused(text: str) -> str:
-    """So that quoting a document cannot make a call."""
+    """Escapes call tags, so that quoting a document cannot make a call."""
     return re.sub(any_of(_OPENERS), lambda found: f"{found[0][0]} {found[0][1:]}", text)
 
 

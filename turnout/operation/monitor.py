@@ -61,16 +61,22 @@ class Monitor:
             unrouted = select(func.count()).select_from(Request).filter_by(status="unrouted")
             paused = select(func.count()).where(Connection.paused_until > now())
             gauges = {
-                "connections_paused": ("Connections that are left alone.", await session.scalar(paused)),
+                "connections_paused": (
+                    "Connections that are paused after failures.",
+                    await session.scalar(paused),
+                ),
                 "inbox_pending": ("Requests that wait for a decision.", pending),
-                "inbox_age_seconds": ("The age of the oldest.", oldest and (now() - oldest).total_seconds()),
+                "inbox_age_seconds": (
+                    "The age of the oldest pending request.",
+                    oldest and (now() - oldest).total_seconds(),
+                ),
                 "unrouted": ("Requests in the unrouted queue.", await session.scalar(unrouted)),
                 "triages_unfinished": (
                     "Triage runs that have not ended.",
                     await session.scalar(runs.where(Run.status.in_(UNFINISHED))),
                 ),
                 "owed_comments": (
-                    "Failures that their ticket has not been told of yet.",
+                    "Ended runs whose closing comment is not posted yet.",
                     await session.scalar(runs.filter_by(comment="owed")),
                 ),
             }

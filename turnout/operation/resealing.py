@@ -1,4 +1,4 @@
-"""Encrypts every stored secret with the newest key, so that the older keys can go."""
+"""Encrypts every stored secret with the newest key, so that the older keys can be dropped."""
 
 from typing import Any
 

@@ -35,7 +35,7 @@ def _bind(workspace: Workspace, sign_in: SignIn) -> None:
 
 
 class Workspaces:
-    """The operator's view: no HTTP route leads here."""
+    """For the operator's commands. No HTTP route uses this."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

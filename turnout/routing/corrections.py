@@ -50,7 +50,7 @@ async def made_for(
     return [
         Correction(agent_id, user_id)
         for agent_id, user_id, previous in alike
-        # That a "yes" belonged to one agent says nothing of a "yes" to another.
+        # A correction of "yes" after one agent's answer does not apply after another's.
         if not (may_be_a_reply and agent_id == previous != previous_agent_id)
     ]
 

@@ -86,7 +86,7 @@ def _named_in(messages: Sequence[Labelled]) -> dict[str, str]:
 
 
 def _split(messages: Sequence[Labelled], seed: int) -> tuple[list[Labelled], list[Labelled]]:
-    """Holds out a fifth of each route. Alike messages count once: on both sides they would flatter."""
+    """Holds out a fifth of each route. Alike messages count once, so that none is in both parts."""
     distinct = list({message.alike: message for message in messages}.values())
     shuffled = random.Random(seed).sample(distinct, len(distinct))
     held = {message for message, place in _places(shuffled) if place % 5 == 3}

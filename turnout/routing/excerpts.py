@@ -1,4 +1,4 @@
-"""How much of a conversation routing reads. Lengths are in bytes, which say about as much in any script."""
+"""How much of a conversation routing reads. Lengths are in bytes, to treat all scripts alike."""
 
 _REPLY_BYTES = 160
 _BRIEF_BYTES = 20

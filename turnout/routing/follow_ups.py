@@ -34,7 +34,7 @@ def after_reply(
 
 
 def is_follow_up(message: str, last_reply: str) -> bool:
-    """Errs towards no: the rest is learned from the model tier, which sees the last exchange too."""
+    """False when in doubt: the rest is learned from the model tier, which sees the last exchange too."""
     words = re.findall(r"[\w']+", message[:200].lower().replace("\u2019", "'"))
     other = [word for word in words if word not in _SMALL_TALK and word not in _POINTS_BACK]
     # In a script with no spaces, one "word" is a sentence.

@@ -65,13 +65,13 @@ class MessageTiers:
     async def remember(
         self, catalogue: Catalogue, envelope: RequestEnvelope, answer: RoutingDecision, *, in_private: bool
     ) -> RoutingDecision:
-        """Take a sure answer of the model's. Gives it back, marked if the examples speak against it."""
+        """Caches a confident answer of the model's. Returns it, marked if the examples contradict it."""
         if not answer.route_type or (answer.agent_id and answer.agent_id == envelope.previous_agent_id):
             return answer
         is_inherited = answer.agent_id and envelope.source in CHAT_SOURCES
         if is_inherited and (advice := await self.consult(catalogue, envelope, audit_share=0)):
             answer = answer.model_copy(update={"doubted": advice.doubts(str(answer.agent_id))})
-        # The cache is everybody's, and the model's reason may quote this person's conversation.
+        # The cache is shared by all users, and the model's reason may quote this person's conversation.
         shared = answer.model_copy(update={"reasoning": "It was in a conversation."} if in_private else {})
         await self.cache.put(catalogue, envelope.content, envelope.source, shared)
         return answer

@@ -21,7 +21,7 @@ from turnout.routing.decision import RoutingDecision
 MESSAGE_CHARS = 2000
 CONTEXT_CHARS = 300
 REASONING_CHARS = 300
-LONGEST_WAIT_IN_PERSON = 10  # seconds, in which nothing tells them what is being waited for
+LONGEST_WAIT_IN_PERSON = 10  # seconds that a person may be kept waiting, with no sign of why
 REPLY_TOKENS = 1000  # the answer takes 50; a reasoning model needs the rest
 
 _TASK = """\

@@ -67,7 +67,7 @@ class Review:
         return Page(items=items[:limit])
 
     async def answered(self, caller: Caller, limit: int = QUEUE_LENGTH) -> Page[ExampleView]:
-        """The latest first, so that a wrong click can be mended."""
+        """The latest first, so that a wrong click can be corrected."""
         caller.require_admin()
         reviewed = Lesson.of(caller.workspace_id).filter_by(source=Source.REVIEW)
         async with self._db.read() as session:

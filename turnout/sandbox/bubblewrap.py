@@ -126,7 +126,7 @@ def _bind(mounts: Sequence[Mount]) -> Iterator[str]:
 
 
 def _prlimit(limits: Limits) -> list[str]:
-    """The kernel's backstop for what happens between two looks at the processes.
+    """Kernel limits, for what happens between two polls of the processes.
 
     It caps writable memory, since Node, Go and the JVM reserve far more address space than they use.
     """

@@ -1,4 +1,4 @@
-"""A system call filter that turns `fallocate` off: it could take a whole disk between two looks at it.
+"""A system call filter that turns `fallocate` off: it could fill the disk between two checks.
 
 The C library then writes the blocks one by one, as it does on file systems without that call.
 """

@@ -1,4 +1,4 @@
-"""From tickets to a plan, and a person's say on the tickets that it flags."""
+"""From tickets to a plan, and a person's choices for the tickets that it flags."""
 
 from collections.abc import Collection, Sequence
 from decimal import Decimal

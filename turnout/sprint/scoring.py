@@ -28,7 +28,7 @@ class Shares(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """What on a ticket speaks for one agent, and what that is worth."""
+    """The parts of a ticket that match one agent, and their score."""
 
     labels: list[str]
     components: list[str]

@@ -38,7 +38,7 @@ class Bench:
     root: Path
     projects: Sequence[Project]
     limits: Limits
-    error: TurnoutError | None  # why no test can run; `Unavailable` if another try may mend it
+    error: TurnoutError | None  # why no test can run; `Unavailable` if a retry may help
     _installer: Installer
     _installs: Sequence[Installed | TurnoutError | None]  # for each project
     _scratch: Path
@@ -110,7 +110,7 @@ class Bench:
 
     @property
     def notes(self) -> list[str]:
-        """What falls short, though tests can run."""
+        """Warnings about the install that do not stop tests from running."""
         failures = [str(each) for each in self._installs if isinstance(each, TurnoutError)]
         notes = [note for each in self._installed(self.projects) for note in each.record.notes]
         return [
@@ -121,7 +121,7 @@ class Bench:
 
     @property
     def lent(self) -> list[str]:
-        """The paths under the root that come from the install, which are no part of any change."""
+        """The paths under the root that the install added, which are not part of any change."""
         return sorted({path for each in self._installed(self.projects) for path in each.paths})
 
     async def shell(self, command: str, *, seconds: float | None = None) -> Result:

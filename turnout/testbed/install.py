@@ -246,7 +246,7 @@ def _headline(what: str, result: Result) -> str:
 
 
 def _doubt(site: Site, result: Result) -> None:
-    """What was left out because of the network may be there next time."""
+    """A package that a network error left out may install next time, so the cache entry expires soon."""
     if CONNECTION_LOST.search(result.output):
         mark_provisional(site.entry)
 

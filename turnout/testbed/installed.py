@@ -1,4 +1,4 @@
-"""A finished install in the cache, and how it is lent to a tree.
+"""A finished install in the cache, and how it is mounted or copied into a tree.
 
 Its folder holds `deps`, which a command sees at /deps, `added`, which is what the install added to the
 checkout, and a record of both.

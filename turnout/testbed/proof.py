@@ -1,4 +1,4 @@
-"""Runs a patch's tests without and with its code, and says what that shows. No model has a say in it."""
+"""Runs a patch's tests without and with its code, and says what that shows. No model is involved."""
 
 import asyncio
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ MAX_USERS = 30  # of changed test data, among which a failing test is looked for
 
 
 class Proof(BaseModel):
-    """What the tests showed. Turnout ran them, and no word of it is the model's claim."""
+    """What the tests showed. Turnout ran them itself: nothing here comes from the model."""
 
     status: Literal["proven", "unproven", "not_tested"]
     reason: str = Field("", description="Why it is not proven.")
@@ -46,7 +46,7 @@ class Proof(BaseModel):
     )
     left_out: list[str] = Field([], description="The closest test files for which the time did not suffice.")
     notes: list[str] = []
-    output: str = Field("", description="Of the install or the run that the reason speaks of.")
+    output: str = Field("", description="The output of the install or the run that the reason refers to.")
 
     @property
     def summary(self) -> str:

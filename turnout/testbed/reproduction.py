@@ -154,7 +154,7 @@ async def _repeated(sides: Sides, found: Reproduction) -> Reproduction:
     at_once = 2 if 4 * found.before.seconds < seconds else 1
     order = [Side.BOTH, Side.TESTS]
     for done in range(1, rounds, at_once):
-        order.reverse()  # or a test that passes every other time would go along
+        order.reverse()  # or a test that passes every other time would look like a proof
         # The later rounds look for a test that fails now and then with the change.
         for side in order if done < ROUNDS else [Side.BOTH]:
             cap = found.batch_seconds if side is Side.TESTS else None

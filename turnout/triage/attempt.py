@@ -1,4 +1,4 @@
-"""What a step works with: its run, the run's tracker and code host, and the right to write."""
+"""What a step works with: its run, the run's tracker and code host, and the check before each write."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
@@ -68,9 +68,9 @@ class Attempt:
             setattr(self.run, name, value)
 
     async def write(self, effect: Callable[[], Coroutine[Any, Any, Value]]) -> Value:
-        """Make one outside write, if the fence allows it.
+        """Make one outside write, unless a newer activity has taken over the run (see `Run.fence`).
 
-        A cancellation waits for it: otherwise the undo could look before the write lands.
+        A cancellation waits for it: otherwise the undo could run before the write takes effect.
         """
         await self.save()
         self.has_written = True
@@ -88,7 +88,7 @@ class Attempt:
 
     @asynccontextmanager
     async def awaiting_answer(self) -> AsyncIterator[None]:
-        """Around an outside write. It is counted first, so that it is looked for later even after a kill."""
+        """Around an outside write. It is recorded first, so that it is rechecked even after a crash."""
         its_run, count = update(Run).filter_by(id=self.run.id), Run.unanswered_writes
         since = case((count > 0, Run.unanswered_since), else_=literal(now(), UtcTime))
         async with self.db.write() as session:

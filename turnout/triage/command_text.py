@@ -6,7 +6,7 @@ MAX_HINT_CHARS = 4000
 
 # Only at a comment's start, so that quoting one, as Turnout's own comments do, is not giving it.
 _COMMAND = re.compile(r"[\s{*_`]*/turnout\s+([a-z]+)[}*_`:,.!]*(.*)", re.IGNORECASE | re.DOTALL)
-# Any Turnout's, so that two of them never answer each other.
+# Matches any installation's signature, so that two Turnouts never answer each other.
 SIGNATURE = re.compile(r"(?P<marker>turnout-[0-9a-f]{12})-(?P<key>[a-z0-9]+)[\W_]*$")
 
 

@@ -1,4 +1,4 @@
-"""People's decisions about plans, and waking the runs that need wait no longer."""
+"""People's decisions about plans, and waking the runs that can continue."""
 
 from uuid import UUID
 
@@ -47,7 +47,7 @@ class Control:
         await self._runner.signal(run.workflow_id, "wake")
 
     async def release(self, workspace_id: UUID) -> None:
-        """Each woken run looks for itself, and waits again if another took the last free place."""
+        """Each woken run checks the caps again, and keeps waiting if another run got in first."""
         async with self._db.read() as session:
             waiting = await session.scalars(Run.of(workspace_id).filter_by(status="waiting").order_by(Run.id))
             free = [run for run in waiting.all() if not await reason_to_wait(session, run)]

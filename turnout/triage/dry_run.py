@@ -8,7 +8,7 @@ from turnout.core.roles.tracker import Tracker
 
 
 class Unwritten:
-    """A tracker's writes, left undone."""
+    """A tracker whose writes do nothing."""
 
     async def add_comment(self, key: str, comment: Comment, *, internal: bool) -> None:
         pass

@@ -10,7 +10,7 @@ MAX_QUESTIONS = 10
 
 
 class NotWanted(Exception):
-    """The ticket turns out not to be for triage. The run ends without a word on it."""
+    """The ticket turns out not to be for triage. The run ends without a comment."""
 
 
 class Declined(Exception):

@@ -21,17 +21,17 @@ APPROVAL = "Approval of the plan"
 
 
 async def must_wait(attempt: Attempt, step: Step) -> str | None:
-    """Checked before a step's first try: one that has begun is let finish."""
+    """Checked before a step's first try: one that has begun may finish."""
     run = attempt.run
     if not run.is_live or step not in GATED or run.record_of(step).tries:
         return None
     async with attempt.db.write() as session:
-        # The lock has runs take the last free place one at a time.
+        # The lock keeps two runs from both passing the cap on open pull requests.
         repository = await session.scalar(
             select(Repository).filter_by(id=run.repository_id).with_for_update(key_share=True)
         )
         row = await Run.find(session, run.workspace_id, run.id, lock=True)
-        # What was tightened during a pause holds for the tickets that waited.
+        # Options that were changed during a pause apply to the tickets that waited.
         if repository and run.repository:
             row.repository = run.repository.model_copy(update={"options": repository.options})
             run.repository = row.repository

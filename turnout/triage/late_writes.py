@@ -1,4 +1,4 @@
-"""A write that got no answer may land after its retry or its undo. This looks again, and puts that right."""
+"""A write that got no answer may take effect after its retry or undo. This checks again, and cleans up."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -23,7 +23,7 @@ from turnout.triage.records import Step
 from turnout.triage.tables import Run
 from turnout.triage.undo import undo_writes
 
-PAUSES = (0.5, 1, 4, 20, 120)  # between the looks, in leases: from 15 s to an hour
+PAUSES = (0.5, 1, 4, 20, 120)  # between the checks, in units of lease_seconds: from 15 s to an hour
 
 Post = TypeVar("Post", IssueComment, Remark)
 
@@ -63,16 +63,16 @@ class LateWrites:
 
 
 async def _undo_again(attempt: Attempt) -> None:
-    """What was once left to a person stays theirs."""
+    """Whatever an earlier undo kept for a person is kept again."""
     run, before = attempt.run, attempt.run.cleanup
     if run.ended_at and run.ending and run.ending.step != Step.UPDATE and not before.kept:
         found = await undo_writes(attempt)
-        if (cleanup := before if found.kept else found) != run.cleanup:  # another look may have saved more
+        if (cleanup := before if found.kept else found) != run.cleanup:  # another check may have saved more
             await attempt.save(cleanup=cleanup)
 
 
 async def _tidy_ticket(attempt: Attempt) -> None:
-    """An untrue closing comment goes only once the true one stands, so that a failure never leaves none."""
+    """An outdated closing comment is deleted only after the new one is posted, so that one always exists."""
     run, tracker = attempt.run, await attempt.tracker()
     comments, own_id = await tracker.comments(run.issue_key), (await tracker.myself()).id
     ours = [each for each in comments if each.author and each.author.id == own_id]
@@ -92,7 +92,7 @@ def _omits_undone(comment: IssueComment, run: Run) -> bool:
 
 
 async def _tidy_pull(followed: Followed) -> bool:
-    """True if the commit of a revision that was given up has landed after all, and is to be answered for."""
+    """True if the commit of a revision that was given up was pushed after all, and needs its replies."""
     last = followed.revisions[-1] if followed.revisions else None
     landed = None
     if last and last.commit and last.ended_at and last.outcome != "pushed":

@@ -1,4 +1,4 @@
-"""Runs that have not ended, and whose workflow has: it was terminated, or one side came from a backup."""
+"""Unfinished runs whose workflow has ended: it was terminated, or one side came from a backup."""
 
 from datetime import timedelta
 
@@ -29,7 +29,7 @@ class LostRuns:
         self._runner = runner
 
     async def recover(self) -> None:
-        """One that Temporal never heard of goes on. So does one whose branch is known, and is found again."""
+        """Restarts a run that Temporal does not know, or whose branch is known. Others are failed."""
         has_work = Run.status.in_(UNFINISHED) | (Run.comment == "owed")
         wanting = select(Run).where(has_work, Run.mode != "local", Run.created_at < now() - self._grace)
         async with self._db.read() as session:
@@ -42,7 +42,7 @@ class LostRuns:
             await self.restart(run, end_because=reason, cancelled=state == "stopped")
 
     async def restart(self, lost: Run, *, end_because: str | None, cancelled: bool) -> None:
-        """A new workflow for it. One that is to end finds it undoing, and so winds it up."""
+        """Starts a new workflow for the run. One that must end is marked as undoing, and so is undone."""
         async with self._db.write() as session:
             run = await Run.find(session, lost.workspace_id, lost.id, lock=True)
             if run.status not in UNFINISHED and run.comment != "owed":  # it ended after it was read

@@ -1,4 +1,4 @@
-"""One round of the poll: new tickets, commands in comments, and runs that need wait no longer."""
+"""One round of the poll: new tickets, commands in comments, and waiting runs that can continue."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -58,8 +58,8 @@ class Poller:
             return (await session.scalars(union(select(Trigger.workspace_id), followed))).all()
 
     async def poll(self, workspace_id: UUID) -> None:
-        """What fails is logged, and made up for in a later round."""
-        # A trigger is left alone for its first interval: making one calls nothing.
+        """Failures are logged, and a later round retries them."""
+        # A new trigger is not polled for its first interval, so creating one calls no service.
         settled = Trigger.tracker_connection_id.is_not(None) & (Trigger.created_at <= now() - self._interval)
         asking = select(Run.site, Run.issue_key).filter_by(workspace_id=workspace_id, waiting_for=APPROVAL)
         async with self._db.read() as session:

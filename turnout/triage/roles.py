@@ -1,4 +1,4 @@
-"""Who plays tracker and code host for a run. This is where a run's mode takes effect."""
+"""Chooses a run's tracker and code host by its mode: live, dry run or local."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Gives a checkout a place to run its tests, or says why it cannot have one."""
+"""Prepares a sandbox for a checkout's tests, or says why there is none."""
 
 import asyncio
 import shutil
@@ -25,7 +25,7 @@ class Testbeds:
         self._sandbox: Sandbox | None = None
 
     async def sandbox(self) -> Sandbox:
-        """One that has run a command. A failure is not remembered, so that mending it needs no restart."""
+        """One that has run a command. A failure is not remembered, so that fixing it needs no restart."""
         settings = self._settings
         if settings.sandbox == "none":
             raise NotConfigured("The sandbox is turned off (TURNOUT_SANDBOX).")

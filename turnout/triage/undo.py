@@ -10,7 +10,7 @@ from turnout.triage.tables import Run
 async def undo_writes(attempt: Attempt) -> Cleanup:
     """Remove the pull request and branch that this attempt made, unless a person has built on them.
 
-    It looks at what exists, not at what was recorded: a write can land and lose its reply.
+    It checks what exists, not what was recorded: a write can take effect and lose its reply.
     """
     run = attempt.run
     if not (run.branch and run.head_commit):

@@ -1,4 +1,4 @@
-"""Documents, code, databases and memory."""
+"""Actions for documents, code, databases and memory."""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""The way to more tools."""
+"""Actions that list the workspace's tools, and run those of Composio."""
 
 from turnout.actions.registry import Actor, App, action
 from turnout.actions.tools import DESTRUCTIVE, READ

@@ -1,4 +1,4 @@
-"""Usage, health, people and set-up."""
+"""Actions for usage, health, people and set-up."""
 
 from turnout.actions.registry import Actor, App, Listing, Nothing, action
 from turnout.actions.tools import READ

@@ -1,4 +1,4 @@
-"""Reads a call's arguments. The message of `Invalid` tells the model what to mend."""
+"""Reads a call's arguments. The message of `Invalid` tells the model what to fix."""
 
 import json
 import re
@@ -46,11 +46,11 @@ def check_against_schema(tool: Tool, given: dict[str, Any]) -> None:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
-    # A stranger's regular expression can hold a worker for hours, so its server is left to apply it.
+    # An untrusted regular expression can block a worker for hours, so the tool's server applies it.
     if _PATTERN.search(json.dumps(tool.parameters)):
         return
     faults = []
-    # The schema is a stranger's. If it is broken, its server is left to judge the arguments.
+    # The schema is untrusted. If it is broken, the tool's server validates the arguments.
     with suppress(Exception):
         dialect = validators.validator_for(tool.parameters, Draft202012Validator)
         # Given no registry, the library would fetch whatever address a $ref names.

@@ -85,7 +85,7 @@ class Calls:
         return CallView.model_validate(call)
 
     async def withdraw(self, workspace_id: UUID, tools: Collection[str], reason: str) -> None:
-        """Nobody is asked any longer to confirm these tools' calls, and their turns go on."""
+        """Ends these tools' calls that wait for a confirmation, so that their turns continue."""
         async with self._db.read() as session:
             asking = await session.scalars(Call.of(workspace_id).filter_by(status="awaiting_confirmation"))
             ids = [call.id for call in asking if call.asked_for[0] in tools]

@@ -154,7 +154,7 @@ class Discovery:
     async def _shelf(self, workspace_id: UUID, encoder: Encoder | None) -> _Shelf:
         async with self._db.read() as session:
             servers = {server.id: server for server in await session.scalars(ToolServer.of(workspace_id))}
-        # Server ids are never reused, so only workspaces with no outside tools share a shelf.
+        # Server ids are never reused, so only workspaces with no outside tools share an index.
         key = (encoder and encoder.identity, frozenset((id, each.revision) for id, each in servers.items()))
         shelf = self._shelves.pop(key, None) or await self._fill(servers, encoder)
         self._shelves[key] = shelf

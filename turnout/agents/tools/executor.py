@@ -1,4 +1,4 @@
-"""Takes a call through its checks, its confirmation and its one run."""
+"""Checks a tool call, gets any confirmation, and runs it at most once."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -60,7 +60,7 @@ class Executor:
         *,
         app: object,
     ) -> None:
-        """`app` is what the actions call. It is handed to them unopened."""
+        """`app` is what the actions call. The executor only passes it on."""
         self._time_to_confirm = timedelta(seconds=settings.confirmation_seconds)
         self._cipher = Cipher(settings.encryption_keys)
         self._db = db
@@ -70,7 +70,7 @@ class Executor:
         self._app = app
 
     def draft(self, caller: Caller, name: str, written: str) -> Call:
-        """The row of a call as it was asked for, right or wrong."""
+        """The row for a call as the model wrote it, valid or not."""
         shown = {}
         with suppress(Invalid):
             shown = redact_data(arguments.parse(written))
@@ -96,7 +96,7 @@ class Executor:
         return CallView.model_validate(await self.advance(caller.workspace_id, call.id, [PLATFORM]))
 
     async def advance(self, workspace_id: UUID, call_id: int, assigned: Collection[str]) -> Call:
-        """As far as it can go: to its end, or to the wait for a confirmation. Safe to repeat."""
+        """Runs the call until it ends or must wait for a confirmation. Safe to repeat."""
         async with self._calls.changing(workspace_id, call_id) as call:
             if call.is_overdue:
                 call.expire()
@@ -168,7 +168,7 @@ class Executor:
         return call
 
     async def _describe(self, caller: Actor, resolved: _Resolved) -> str:
-        """In our words, not the model's, which a document may have swayed."""
+        """Turnout describes the call itself, since a document may have manipulated the model."""
         tool = resolved.tool
         if isinstance(tool, Action) and tool.target:
             return redact(await tool.target(self._app, caller, arguments.for_action(tool, resolved.given)))

@@ -25,7 +25,7 @@ Scores = NDArray[np.float32]
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    """What a tool is found by."""
+    """The text by which a tool is ranked."""
 
     name: str
     description: str

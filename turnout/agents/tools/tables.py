@@ -91,7 +91,7 @@ class Call(Owned):
     ended_at: Mapped[datetime | None]
 
     def end(self, status: CallStatus, *, result: Any = None, error: str | None = None) -> None:
-        """The first ending stands."""
+        """Does nothing if the call has ended already."""
         if self.status in OPEN:
             self.status, self.result, self.error = status, result, error
             self.sealed_arguments, self.ended_at = None, now()

@@ -1,4 +1,4 @@
-"""The one way to another server over HTTP. `blocking.py` sends the libraries that block through it."""
+"""The HTTP client for outside services. `blocking.py` adapts blocking libraries to it."""
 
 import asyncio
 import os
@@ -44,7 +44,7 @@ class Http:
 
     @asynccontextmanager
     async def client(self, url: str, action: str) -> AsyncIterator[httpx2.AsyncClient]:
-        """For one call to `url`. Judge the reply inside the block, so that the breaker hears of a failure."""
+        """For one call to `url`. Check the reply inside the block, so that the breaker counts a failure."""
         async with self.turn(), self.deadline(action), httpx2.AsyncClient(**self.client_options()) as http:
             await self.check_address(url)
             yield http

@@ -1,4 +1,4 @@
-"""Mends JSON replies as they arrive, since a server that shortens a text may cut an emoji in two."""
+"""Repairs JSON replies as they arrive, since a server that shortens a text may cut an emoji in two."""
 
 from collections.abc import AsyncIterator
 

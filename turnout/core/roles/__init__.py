@@ -1,1 +1,1 @@
-"""What features ask of outside services. Each folder of `turnout/integrations` plays some of these roles."""
+"""Roles: the interfaces to outside services. Each folder of `turnout/integrations` implements some."""

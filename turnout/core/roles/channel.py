@@ -14,7 +14,7 @@ Part = dict[str, Any]  # one message in the service's own form, as JSON
 
 
 class TokenRefused(Unavailable):
-    """What is owed waits, since an admin can give a new token."""
+    """Pending posts are retried, since an admin can enter a new token."""
 
 
 class Thread(BaseModel, frozen=True):
@@ -98,7 +98,7 @@ class Channel(Protocol):
     async def edit(self, posted: Posted, part: Part) -> None: ...
 
     async def whisper(self, thread: Thread, person: str, text: str) -> None:
-        """For that person's eyes alone."""
+        """A message that only that person sees."""
 
     async def listen(self, receive: Receive) -> None:
         """Takes events over a connection of our own, until it is lost. Each is acknowledged once received."""

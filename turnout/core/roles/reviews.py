@@ -55,7 +55,7 @@ class PullStatus(BaseModel):
 
 class Reviews(Protocol):
     """One repository's pull requests. Reading what has not changed spends none of a rate limit, where the
-    host allows that. Methods raise `Unavailable` for what may pass, and another `TurnoutError` otherwise."""
+    host allows that. Methods raise `Unavailable` for a temporary failure, else another `TurnoutError`."""
 
     async def own_login(self) -> str: ...
 

@@ -10,7 +10,7 @@ from turnout.core.roles.comment import Comment
 
 
 class TicketGone(NotFound):
-    """Surely deleted, transferred, or no ticket at all. There is nowhere to leave a comment."""
+    """Certainly deleted, transferred, or no ticket at all. There is nowhere to leave a comment."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class IssueComment(BaseModel):
 
 
 class Tracker(Protocol):
-    """Methods raise `Unavailable` for what may pass, and another `TurnoutError` for what will not."""
+    """Methods raise `Unavailable` for a temporary failure, and another `TurnoutError` otherwise."""
 
     async def myself(self) -> Person: ...
 

@@ -88,7 +88,7 @@ class Client:
         await self._http.aclose()
 
     def _explanation(self, refusal: Rejected, call: Call, assumed: Set[Quirk]) -> Quirk:
-        """The next quirk to assume. Without one, the refusal stands."""
+        """The next server quirk to work around. With none left, the error is raised."""
         has_images = any(each.images for each in call.messages)
         likely = quirks.named_in(refusal.words, self.endpoint, call)
         if refusal.status not in (400, 422, 500):

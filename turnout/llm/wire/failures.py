@@ -24,7 +24,7 @@ _NO_SUCH_PATH = re.compile(
 
 
 class Rejected(Refused):
-    """A request that might pass in another form."""
+    """A refused request that the server might accept in another form."""
 
     def __init__(self, message: str, status: int, words: str) -> None:
         super().__init__(message)

@@ -32,7 +32,7 @@ class _ReplyLimit(SizeLimit):
 
 def http_client(endpoint: Endpoint, idle_seconds: float) -> httpx2.AsyncClient:
     async def set_headers(request: httpx2.Request) -> None:
-        """SDKs add keys, organisations and headers from the operator's environment. None may leave."""
+        """SDKs add keys, organisations and headers from the operator's environment. None of those is sent."""
         for name in [name for name in request.headers if not name.startswith(_PLAIN_HEADERS)]:
             del request.headers[name]
         request.headers["User-Agent"] = "turnout"

@@ -1,4 +1,4 @@
-"""What a strict server refuses, learned from its refusals. Servers share no codes for these, only words."""
+"""What a strict server refuses, learned from its refusals. There are no common codes, so text is matched."""
 
 import re
 from enum import Enum, auto
@@ -75,7 +75,7 @@ def reply_cap_in(refusal: str, asked: int) -> int | None:
 
 
 def last_resorts(endpoint: Endpoint, call: Call) -> list[Quirk]:
-    """For a refusal that names nothing that we know."""
+    """The quirks to try when an error's text matches none."""
     if call.schema:
         return [Quirk.NO_JSON_SCHEMA, Quirk.NO_JSON_MODE]
     return [Quirk.TOOLS_AS_TEXT] if call.tools and endpoint.may_be_local else []

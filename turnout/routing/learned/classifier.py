@@ -29,7 +29,7 @@ FORMAT = 1
 
 # A few out-of-scope examples stand for everything else in the world, so their score counts double.
 _OUT_OF_SCOPE_WEIGHT = 2.0
-# Scores add up to 1 among the examples, and to 0 far from them. What is missing speaks for out of scope.
+# Scores add up to 1 among the examples, and to 0 far from them. The shortfall counts towards out of scope.
 _UNFAMILIAR_WEIGHT = 0.3
 # A neighbour is behind the best route by less than this share of the others' mean distance behind it.
 _NEIGHBOURLY = 0.22

@@ -16,7 +16,7 @@ _BETWEEN_TOPICS = re.compile(r"[,;:.]\s|[\n、，；]|\band\b")  # noqa: RUF001
 
 
 class Source(StrEnum):
-    """From the least trusted to the most. The tier's own answers are no source: errors would feed on them."""
+    """From the least trusted to the most. The tier's own answers are left out, or its errors would grow."""
 
     TOPIC = "topic"  # one item of a list in a description
     DESCRIPTION = "description"

@@ -1,4 +1,4 @@
-"""A new route among settled ones would lose its messages to their confident answers.
+"""A new route would lose its messages to the confident answers of established ones.
 
 So while it has few examples, messages near it go to the model, whose answers become its examples.
 """
@@ -45,7 +45,7 @@ def is_near(newcomer: Closeness, holder: Closeness) -> Mask:
 
 
 class History:
-    """Who came when, and with how many examples. The label after the last route's means out of scope."""
+    """Each route's age and number of examples. The label after the last route's means out of scope."""
 
     def __init__(
         self, examples: Sequence[Example], vectors: Matrix, labels: NDArray[np.integer], routes: int
@@ -62,7 +62,7 @@ class History:
     def on_probation(self) -> list[int]:
         """While all routes are new, none is: they compete on equal terms."""
         counts = np.bincount(self._labels[self._messages], minlength=self._routes)[: self._routes]
-        # The mean of the routes in use: a batch of newcomers must not pass for the usual.
+        # The mean of the routes in use: a batch of new routes must not lower it.
         usual = counts.sum() / max(np.count_nonzero(counts), 1)
         if usual < _SETTLED:
             return []
@@ -81,7 +81,7 @@ class History:
         for start in range(0, len(old), _BLOCK):
             rows = old[start : start + _BLOCK]
             cosines = self._vectors[rows] @ self._vectors.T
-            # Answers that are as old share the same blind spot, so they have no say.
+            # Other answers from before the route existed have the same flaw, so they are ignored.
             cosines[self.answers & (epochs <= epochs[rows, None])] = -1
             nearest = self._labels[cosines.argmax(axis=1)]
             outdated[rows] = (nearest != self._labels[rows]) & (self._arrivals[nearest] > self._times[rows])

@@ -1,6 +1,6 @@
 """Which of the model's answers a person should look at.
 
-A mistake that the model repeats is supported by its own copies. So each answer has two judges: all the
+A mistake that the model repeats is supported by its own copies. So each answer is scored twice, by all the
 other examples, and the descriptions and people's examples alone.
 """
 

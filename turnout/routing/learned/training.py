@@ -53,7 +53,7 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
     noise[history.outdated()] = _OUTDATED_NOISE
 
     problem = ridge(vectors, spellings, noise)
-    # A newcomer's first examples have nothing to support them yet.
+    # A new route's first examples have nothing to support them yet.
     answers = history.answers & ~np.isin(labels, newcomers)
     if answers.any() and (doubted := answers & _contradicted(problem.held_out(targets), labels)).any():
         noise[doubted] = np.maximum(noise[doubted], _DOUBTED_NOISE)
@@ -67,7 +67,7 @@ def train(examples: Sequence[Example], vectors: Vectors, *, encoder: str) -> Cla
 
 
 def _turns(examples: Sequence[Example], vectors: Vectors) -> tuple[TurnClassifier | None, set[int]]:
-    """With the positions of the model's slips, such as a "yes" that it moved, which must teach no route."""
+    """Also the positions of likely model errors, such as a "yes" that it moved, which teach no route."""
     if not (rows := select_turns(examples)):
         return None, set()
     turns, slips = train_turns([examples[row] for row in rows], vectors[rows])
@@ -84,6 +84,6 @@ def _shortened(vectors: Matrix) -> tuple[Matrix, Matrix]:
 
 
 def _contradicted(held_out: Matrix, labels: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """The examples whose route nothing else supports, while the others agree on another: a model's slips."""
+    """The examples whose route nothing else supports, while the others agree on another: likely errors."""
     own = held_out[np.arange(len(labels)), labels]
     return np.asarray((own < _LEAST_SUPPORT) & (held_out.max(axis=1) - own > _CONTRADICTION))

@@ -84,7 +84,7 @@ class TurnClassifier:
 
 
 def train_turns(turns: Sequence[Example], vectors: Vectors) -> tuple[TurnClassifier, NDArray[np.bool_]]:
-    """Also marks the model's slips: turns that it moved, although those like them stayed."""
+    """Also marks the model's likely mistakes: turns that it moved, although those like them stayed."""
     messages = Texts.of([turn.text for turn in turns], vectors)
     replies = spellings_of(turn.reply for turn in turns)
     previous = np.array([turn.previous for turn in turns], np.str_)

@@ -59,7 +59,7 @@ class Model:
 
 
 class Stuck(OverBudget):
-    """The model has stopped getting anywhere."""
+    """The model has stopped making progress."""
 
 
 @dataclass

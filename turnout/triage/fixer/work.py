@@ -43,7 +43,7 @@ class Work:
             return await bench.shell(command), problem
 
     async def settle(self) -> str:
-        """Take in what has changed on disk. Says what the guards put back."""
+        """Checks what has changed on disk, and describes what the guards reverted."""
         reverted = await self.copy.settle()
         self.progress.patch = self.copy.patch
         named = dict(list(reverted.items())[:MAX_NAMED_PATHS])

@@ -1,1 +1,4 @@
-"""A pull request from its opening to its merge or close: looking at it, and revising it."""
+"""A pull request from its opening to its merge or close.
+
+A *look* is one read of it from the host, with whatever that makes due. A *revision* is one round of changes.
+"""

@@ -25,7 +25,7 @@ _SUBJECTS = {
 
 
 async def post(followed: Followed, revision: Revision) -> None:
-    """Safe to repeat. The comment that sums it up comes last, so where it stands, all is done."""
+    """Safe to repeat. The summary comment is posted last, so if it exists, all the rest is done."""
     reviews, number = await followed.reviews(), followed.pull.number
     posted = followed.posted(await reviews.remarks(number), await reviews.own_login())
     key, is_answered = f"revision{revision.number}", revision.outcome in ("pushed", "answered")
@@ -144,7 +144,7 @@ async def _describe(followed: Followed, reviews: Reviews, revision: Revision) ->
 
 
 def _unticked(body: str) -> str:
-    """To tick a box of the template is no rewrite."""
+    """Ticking a box of the template does not count as a rewrite."""
     return body.replace("[x]", "[ ]").replace("[X]", "[ ]")
 
 

@@ -13,7 +13,7 @@ from turnout.triage.following.remarks import still_open
 from turnout.triage.following.tables import Revision
 from turnout.triage.gates import why_halted
 
-MAX_REMARKS = 50  # in one revision. The rest get the next
+MAX_REMARKS = 50  # in one revision. The rest wait for the next
 MAX_UNATTENDED = 3  # revisions in a row that only bots and checks asked for
 MAX_WHY_CHARS = 200
 
@@ -39,7 +39,7 @@ async def for_review(followed: Followed, reviews: Reviews, remarks: Sequence[Rem
 
 
 async def for_conflict(followed: Followed, status: PullStatus) -> Revision | None:
-    """Git is the judge, since Gitea calls no draft mergeable and GitHub often does not know yet."""
+    """Git decides, since Gitea calls no draft mergeable and GitHub often does not know yet."""
     memory, head = followed.pull.memory, status.head_commit
     if status.merges_cleanly or memory.unmergeable_at == head:
         return None

@@ -1,4 +1,4 @@
-"""Which failed checks are Turnout's to mend, and the part of a log that says why."""
+"""Which failed checks Turnout should fix, and the part of a log that says why."""
 
 import hashlib
 import re

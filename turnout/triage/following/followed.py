@@ -1,4 +1,4 @@
-"""What a look or a revision works with: the pull request, its run, its host, and the right to change them."""
+"""What a look or a revision works with: the pull request, its run and its host."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -106,6 +106,6 @@ class Followed:
 
 
 async def cut_short(session: AsyncSession, run_id: int, outcome: Outcome, reason: str) -> None:
-    """End the revision under way, if there is one. The raised fence stops its work at the next save."""
+    """End the revision under way, if there is one. Raising its fence stops its activity at the next save."""
     working = update(Revision).filter_by(run_id=run_id, outcome=None)
     await session.execute(working.values(outcome=outcome, reason=reason, fence=Revision.fence + 1))

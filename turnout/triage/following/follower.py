@@ -52,7 +52,7 @@ class Follower:
         try:
             await _look(followed)
         except TurnoutError as error:
-            log.warning("Looking at a pull request failed", because=str(error))
+            log.warning("A pull request could not be read", because=str(error))
             failure = error
         is_over = followed.run.pull_state != "open" and not failure
         async with followed.editing():
@@ -64,7 +64,7 @@ class Follower:
                 backed_off = self._settings.first_retry_seconds * 2 ** min(pull.failed_looks - 1, 20)
                 asked_for = timedelta(seconds=getattr(failure, "retry_after", None) or 0)
                 pause = asked_for or min(timedelta(seconds=backed_off), LONGEST_PAUSE)
-            if pull.due_at == was_due_at:  # else news came during this look
+            if pull.due_at == was_due_at:  # else a webhook came during this look
                 pull.due_at = now() + pause
         revision = followed.under_way
         return Sighting(
@@ -88,7 +88,7 @@ class Follower:
 
     async def _tell(self, followed: Followed) -> str:
         attempt, run, status = followed.attempt, followed.run, followed.options.merged_status
-        await self._control.release(run.workspace_id)  # a ticket may wait for its place
+        await self._control.release(run.workspace_id)  # a ticket may be waiting for max_open_pulls
         if followed.is_switched_off or followed.pull.following in ("stopped", "unasked"):
             return f"{str(run.pull_state).capitalize()}, and not followed"
         if run.pull_state == "closed" and run.pull_request:
@@ -135,7 +135,7 @@ async def _look(followed: Followed) -> None:
 
 
 def _is_quiet(followed: Followed, status: PullStatus) -> bool:
-    """Then a look is one request. Conditional ones are not enough: each new token pays for them again."""
+    """An idle pull request is checked with one request. ETags are not enough: each new token resets them."""
     memory, has_news = followed.pull.memory, now() - followed.pull.changed_at < FRESH_FOR
     is_as_it_was = status.merges_cleanly and status.updated_at and status.updated_at == memory.updated_at
     return bool(is_as_it_was and not has_news and memory.quiet_until and now() < memory.quiet_until)
@@ -144,7 +144,7 @@ def _is_quiet(followed: Followed, status: PullStatus) -> bool:
 async def _record(followed: Followed, status: PullStatus) -> None:
     working, head = followed.under_way, status.head_commit
     began_at = working.parent_commit if working and not (working.commit or working.outcome) else None
-    # A host can lag behind a push, so git has the last word.
+    # A host's API can lag behind a push, so the head is read with git.
     is_overtaken = began_at not in (None, head) and began_at != await (
         await followed.attempt.remote()
     ).head_of(followed.branch)
@@ -168,7 +168,7 @@ async def _record(followed: Followed, status: PullStatus) -> None:
 
 
 async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> list[Check]:
-    """What nobody has to ask for. Gives the checks that it read."""
+    """Handles conflicts, failed checks and marking as ready. Returns the checks that it read."""
     await _ask_reviewers(followed, reviews)
     revision = await causes.for_conflict(followed, status)
     checks = [] if revision else await reviews.checks(status.head_commit)
@@ -203,7 +203,7 @@ async def _ask_reviewers(followed: Followed, reviews: Reviews) -> None:
 
 
 def _is_ready(followed: Followed, status: PullStatus, checks: Sequence[Check]) -> bool:
-    """No checks is no success: CI may not have begun."""
+    """Having no checks does not count as passing: CI may not have begun."""
     memory, (commit, proof) = followed.pull.memory, followed.last_proof
     is_proven = commit == status.head_commit and proof is not None and proof.status == "proven"
     is_green = bool(checks) and all(each.state == "passed" for each in checks)

@@ -30,7 +30,7 @@ class _Wish:
 
 
 async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], own_login: str) -> None:
-    """Take in the remarks that are new. Each is judged once, so an edit starts nothing."""
+    """Processes the new remarks. Each is handled once, so an edit starts nothing."""
     seen = set(followed.pull.memory.seen)
     if not (new := [each for each in remarks if each.key not in seen]):
         return
@@ -65,7 +65,7 @@ def stop(pull: FollowedPull, key: str) -> None:
 
 
 def ask(pull: FollowedPull) -> None:
-    """A person's word switches the following on, and has what was given up tried again."""
+    """A person's request turns following on, and retries whatever was given up."""
     memory = pull.memory
     pull.following, memory.asked_by = "on", "person"
     memory.checks_tried_at = {}
@@ -95,7 +95,7 @@ async def _why_not(followed: Followed, reviews: Reviews, author: Author, own_log
         return None if _is_listed(followed, author) else "is a bot that is not listed (review_bots)"
     try:
         return None if await reviews.can_write(author) else "cannot write to the repository"
-    except Refused as refusal:  # it must not keep the others from being heard
+    except Refused as refusal:  # it must not block the other remarks
         return f"is not known to have write access. {str(refusal).rstrip('.')}"
 
 

@@ -32,7 +32,7 @@ from turnout.triage.tables import Run
 
 @dataclass
 class _Taken:
-    """A revision in one activity's hands."""
+    """A revision that one activity has claimed."""
 
     followed: Followed
     revision: Revision
@@ -158,7 +158,7 @@ class Reviser:
 
 
 async def _prepare(taken: _Taken) -> str | None:
-    """Fix the commits that the work builds on. Gives the reason if there is no work left."""
+    """Records the commits that the work builds on. Returns the reason if there is no work left."""
     followed, revision = taken.followed, taken.revision
     reviews, remote = await followed.reviews(), await followed.attempt.remote()
     base_branch = (await reviews.status(followed.pull.number)).base_branch

@@ -13,7 +13,7 @@ from turnout.triage.records import Submission
 
 
 class FollowedPull(Owned):
-    """The pull request that a run opened. Whether it is open stands on the run."""
+    """The pull request that a run opened. Whether it is open is stored on the run."""
 
     __tablename__ = "pull_requests"
     __table_args__ = (Index(None, "workspace_id", "repository"), Index(None, "due_at"))
@@ -25,7 +25,7 @@ class FollowedPull(Owned):
     following: Mapped[Following] = mapped_column(Text, default="on")
     head_commit: Mapped[str]  # as last seen
     memory: Mapped[Memory] = mapped_column(Document(Memory), default=Memory)
-    changed_at: Mapped[datetime] = mapped_column(default=now)  # the longer ago, the rarer the looks
+    changed_at: Mapped[datetime] = mapped_column(default=now)  # the older this is, the less often it is read
     due_at: Mapped[datetime | None] = mapped_column(default=now)  # its next look. None once it is over
     waiting_for: Mapped[str | None]
     problem: Mapped[str | None]  # why the last look failed

@@ -1,4 +1,4 @@
-"""Has pull requests looked at. The database says when each is due, so a wake that is lost is made up for."""
+"""Wakes the workflows of pull requests. Their due times are stored, so a lost signal does no harm."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -27,7 +27,7 @@ class Waking:
         self._runner = runner
 
     async def make_due(self, workspace_id: UUID, news: PullNews) -> list[PullJob]:
-        """A webhook only prompts a look: nothing that it says is believed."""
+        """A webhook only makes the pull request be read again. Its content is not used."""
         its_commit = FollowedPull.head_commit == news.head_commit if news.head_commit else false()
         its_base = Run.base_branch == news.base_branch if news.base_branch else false()
         is_open = Run.pull_state == "open"
@@ -45,7 +45,7 @@ class Waking:
             for job in jobs:
                 await self._runner.follow(job)
         except Unavailable as error:
-            log.warning("A pull request is woken later", because=str(error))
+            log.warning("A pull request's workflow could not be woken, and will be later", because=str(error))
 
     async def wake_overdue(self) -> None:
         """A wake or a workflow was lost, or an earlier release had none."""

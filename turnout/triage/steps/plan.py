@@ -14,7 +14,7 @@ async def make_plan(attempt: Attempt, analyzed: Analyzed) -> str:
         async with fixer_for(attempt, Step.PLAN, analyzed) as fixer:
             plan = await fixer.plan()
             await attempt.save(plan=plan, progress=fixer.work.progress)
-    ticket = run.ticket or analyzed.ticket  # the model may have turned out blind to its screenshots
+    ticket = run.ticket or analyzed.ticket  # it now records whether the model could see its screenshots
     if run.approval is None and (why := await why_approval_is_needed(attempt, ticket)):
         await attempt.save(approval=Approval(why_needed=why, plan_hash=plan.hash))
     await attempt.comment_once("plan", plan_comment(run, ticket, plan))

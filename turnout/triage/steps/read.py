@@ -39,7 +39,7 @@ async def read_ticket(attempt: Attempt) -> str:
 
     trust = _Trust(tracker, await attempt.roles.trusted_repository(run, repository))
     ticket.by_outsider = not await trust.holds_for(issue.reporter)
-    # Nobody will approve a writer's ticket, so an outsider's comment must not get in on its back.
+    # Nobody will approve a writer's ticket, so outsiders' comments on it must not reach the model.
     only_trusted = repository.options.approve_outsiders and not ticket.by_outsider
     readable = [each for each in comments if _may_be_read(issue, each)]
     taken = {each.id: each for each in readable if not only_trusted or await trust.holds_for(each.author)}

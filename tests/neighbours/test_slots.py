@@ -2,23 +2,23 @@ import asyncio
 
 import pytest
 
-from activities.shares import CEILING, WAITING_ROOM, NoPlace, Places
+from activities.shares import CEILING, MAX_WAITING, NoSlot, Slots
 
 
 class Crowd:
-    """Work that holds its place until it is cancelled."""
+    """Work that holds its slot until it is cancelled."""
 
     def __init__(self, number):
-        self.places, self.running, self.tasks = Places(number), [], []
+        self.slots, self.running, self.tasks = Slots(number), [], []
 
-    async def add(self, party, count=1, patience=600):
+    async def add(self, tenant, count=1, timeout=600):
         async def work():
-            async with self.places.take(party, patience):
-                self.running.append(party)
+            async with self.slots.take(tenant, timeout):
+                self.running.append(tenant)
                 try:
                     await asyncio.Event().wait()
                 finally:
-                    self.running.remove(party)
+                    self.running.remove(tenant)
 
         added = [asyncio.create_task(work()) for _ in range(count)]
         self.tasks += added
@@ -44,7 +44,7 @@ async def crowd():
     await crowd.end(crowd.tasks)
 
 
-async def test_one_party_may_take_every_place_and_another_still_gets_its_reserve(crowd):
+async def test_one_tenant_may_take_every_slot_and_another_still_gets_its_reserve(crowd):
     loud = await crowd.add("loud", 20)
     await crowd.add("quiet", 5)
     assert (crowd.running.count("loud"), crowd.running.count("quiet")) == (8, 2)
@@ -54,18 +54,18 @@ async def test_one_party_may_take_every_place_and_another_still_gets_its_reserve
 
 
 async def test_reserves_stop_at_the_ceiling(crowd):
-    for party in range(30):
-        await crowd.add(party, 2)
+    for tenant in range(30):
+        await crowd.add(tenant, 2)
     assert len(crowd.running) == 8 * CEILING
 
 
 async def test_work_is_handed_back_when_the_room_is_full_or_its_patience_ends(crowd):
     await crowd.add("loud", 8)
-    (impatient,) = await crowd.add("loud", patience=0.01)
-    with pytest.raises(NoPlace):
+    (impatient,) = await crowd.add("loud", timeout=0.01)
+    with pytest.raises(NoSlot):
         await impatient
-    *waiting, last = await crowd.add("loud", WAITING_ROOM + 1)
-    with pytest.raises(NoPlace):
+    *waiting, last = await crowd.add("loud", MAX_WAITING + 1)
+    with pytest.raises(NoSlot):
         await last
     assert not any(each.done() for each in waiting)
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 import structlog
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import Select, bindparam, exists, func, select, update
 from sqlalchemy.orm import aliased
 
 from turnout.channels.inbox import ChannelInbox
@@ -59,24 +59,31 @@ class ChannelRelay:
                 await asyncio.sleep(self._settings.first_retry_seconds)
 
     async def _due(self) -> list[Task]:
-        before = aliased(Task)
-        is_held_up = exists().where(
-            (before.connection_id == Task.connection_id) & (before.lane == Task.lane),
-            before.number < Task.number,
-            (before.status == "pending")
-            | ((before.status == "started") & (before.started_at > now() - LONGEST_TURN)),
-        )
-        due = select(Task).where(Task.status == "pending", ~is_held_up)
-        # Workspaces take turns, so that one's backlog does not hold up another.
-        place = func.row_number().over(partition_by=Task.workspace_id, order_by=Task.number)
         async with self._db.read() as session:
-            return list(await session.scalars(due.order_by(place, Task.number).limit(AT_A_TIME)))
+            return list(await session.scalars(_DUE, {"long_ago": now() - LONGEST_TURN}))
 
     async def _start(self, task: Task) -> None:
         await self._runner.start_channel_task(task.job(Timing.of(self._settings)))
         still_pending = update(Task).filter_by(number=task.number, status="pending")
         async with self._db.write() as session:
             await session.execute(still_pending.values(status="started", started_at=now()))
+
+
+def _tasks_whose_turn_has_come() -> Select[Task]:
+    before = aliased(Task)
+    is_held_up = exists().where(
+        (before.connection_id == Task.connection_id) & (before.lane == Task.lane),
+        before.number < Task.number,
+        (before.status == "pending")
+        | ((before.status == "started") & (before.started_at > bindparam("long_ago"))),
+    )
+    # Workspaces take turns, so that one's backlog does not hold up another.
+    place = func.row_number().over(partition_by=Task.workspace_id, order_by=Task.number)
+    due = select(Task).where(Task.status == "pending", ~is_held_up)
+    return due.order_by(place, Task.number).limit(AT_A_TIME)
+
+
+_DUE = _tasks_whose_turn_has_come()  # built once, since an idle process runs it twice a second
 
 
 async def _give_way() -> None:

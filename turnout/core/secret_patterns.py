@@ -246,11 +246,9 @@ _RULES = (
         _is_assigned_literal,
     ),
 )
-_ANY_CLUE = re.compile("|".join(re.escape(clue) for rule in _RULES for clue in rule.clues))
+_CLUES = {clue for rule in _RULES for clue in rule.clues}
 
 
 def rules_for(text: str) -> list[Rule]:
-    lowered = text.lower()
-    if len(text) <= _STRETCH and not _ANY_CLUE.search(lowered):
-        return []
-    return [rule for rule in _RULES if any(clue in lowered for clue in rule.clues)]
+    found = set(filter(text.lower().__contains__, _CLUES))
+    return [rule for rule in _RULES if not found.isdisjoint(rule.clues)] if found else []

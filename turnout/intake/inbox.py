@@ -121,7 +121,7 @@ class Inbox:
         elif origin.workspace_id not in self.held_back():
             self.arrived.set()
         metrics.EVENTS.labels("stored").inc()
-        log.info("An event arrived", request_id=request.id, name=event.name)
+        log.debug("An event arrived", request_id=request.id, name=event.name)
         return Receipt(request_id=request.id, status=request.status, reason=request.reason)
 
     async def _forget_old_ignored(self, workspace_id: UUID) -> None:

@@ -26,6 +26,9 @@ from turnout.routing.training_process import train_apart
 from turnout.workspaces.routing_state import RoutingState, count
 
 WATCH_SECONDS = 0.25
+_IN_USE = select(RoutingState).where(
+    RoutingState.learning, RoutingState.version + RoutingState.edits + RoutingState.answers > 0
+)
 REST_SECONDS = 60  # before a training that stored nothing is started again
 BATCH = 250  # rows handled between two turns of the event loop
 
@@ -90,9 +93,8 @@ class Trainer:
         return f"Trained on {len(examples):,} examples"
 
     async def _due(self) -> list[RoutingState]:
-        in_use = RoutingState.version + RoutingState.edits + RoutingState.answers > 0
         async with self._db.read() as session:
-            states = (await session.scalars(select(RoutingState).where(RoutingState.learning, in_use))).all()
+            states = (await session.scalars(_IN_USE)).all()
         # Those who only triage never load the encoder.
         if not (states and (encoder := self._embeddings.if_ready())):
             return []

@@ -1,6 +1,7 @@
 """The `turnout` command."""
 
 import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -60,12 +61,21 @@ def main() -> None:
     status = 1
     atexit.register(lambda: _leave(status))  # registered first, so it runs after every other clean-up
     try:
-        application(sys.argv[1:])()
+        _loaded(sys.argv[1:])()
     except TurnoutError as error:
         complain(str(error))
     except SystemExit as end:
         status = int(end.code or 0)
     sys.exit(status)
+
+
+def _loaded(arguments: list[str]) -> typer.Typer:
+    """Imports leave no garbage, and looking for some takes a fifth of the start."""
+    gc.disable()
+    app = application(arguments)
+    gc.freeze()
+    gc.enable()
+    return app
 
 
 def _leave(status: int) -> NoReturn:

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -23,6 +24,16 @@ for name in list(os.environ):
         "TURNOUT_TEST_FUZZ_EXAMPLES",
     ):
         del os.environ[name]
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """Or each full collection walks all that was imported."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

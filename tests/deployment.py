@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import time
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -53,10 +54,11 @@ async def eventually(probe, seconds=90):
     """The probe's first true result. The limit only ends a test that would hang."""
     async with asyncio.timeout(seconds):
         while True:
-            result = probe()
+            began, result = time.monotonic(), probe()
             if result := await result if inspect.isawaitable(result) else result:
                 return result
-            await asyncio.sleep(0.05)
+            # Probes share a process with the product, and must leave it most of the time.
+            await asyncio.sleep(min(0.03 + 8 * (time.monotonic() - began), 0.25))
 
 
 @dataclass

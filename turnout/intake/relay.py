@@ -7,7 +7,7 @@ from datetime import timedelta
 from uuid import UUID
 
 import structlog
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
@@ -30,6 +30,17 @@ WAIT_PER_DELAY = 5
 WAIT_PER_DELAY_ALONE = 0.5
 COMPANY_SECONDS = 300  # since a chat, an API call or another workspace's event
 MAX_FAILED_STARTS = 5
+
+# Built once, since an idle process runs it twice a second.
+_IS_DUE = (Request.status == "pending") & (Request.due_at <= bindparam("now"))
+_FIRST = (
+    select(Request.workspace_id)
+    .where(_IS_DUE, Request.workspace_id.not_in(bindparam("held_back", expanding=True)))
+    .order_by(Request.workspace_id)
+    .limit(1)
+)
+_AFTER_LAST = _FIRST.where(Request.workspace_id > bindparam("last"))
+_NEXT_WORKSPACE = select(func.coalesce(_AFTER_LAST.scalar_subquery(), _FIRST.scalar_subquery()))
 
 log = structlog.get_logger(__name__)
 
@@ -83,20 +94,16 @@ class Relay:
 
     async def _lease_next(self) -> tuple[Request, bool] | None:
         """The oldest of the next workspace, and whether an earlier lease has counted it towards the rate."""
-        is_due = (Request.status == "pending") & (Request.due_at <= now())
-        workspaces = select(Request.workspace_id).order_by(Request.workspace_id).limit(1)
-        workspaces = workspaces.where(is_due, Request.workspace_id.not_in(list(self._inbox.held_back())))
-        after_last = workspaces.where(Request.workspace_id > self._last_served)
-        next_up = select(func.coalesce(after_last.scalar_subquery(), workspaces.scalar_subquery()))
-        async with self._db.read() as session:
-            if not (workspace_id := await session.scalar(next_up)):
-                return None
+        terms = {"now": now(), "held_back": list(self._inbox.held_back()), "last": self._last_served}
+        found = await self._db.row(_NEXT_WORKSPACE, terms)
+        if not (workspace_id := found and found[0]):
+            return None
         if self._last_served.int and workspace_id != self._last_served:
             self._took_turns_at = time.monotonic()
         self._last_served = workspace_id
-        oldest = Request.of(workspace_id).where(is_due).order_by(Request.due_at).limit(1)
+        oldest = Request.of(workspace_id).where(_IS_DUE).order_by(Request.due_at).limit(1)
         async with self._db.write() as session:
-            if not (request := await session.scalar(oldest.with_for_update(skip_locked=True))):
+            if not (request := await session.scalar(oldest.with_for_update(skip_locked=True), terms)):
                 return None
             was_leased = request.due_at - request.dispatched_at > self._lease / 2
             request.dispatched_at = now()

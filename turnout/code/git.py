@@ -267,10 +267,11 @@ def _environment(config: dict[str, str]) -> dict[str, str]:
 async def _run_git(
     arguments: tuple[str, ...], folder: Path | None, environment: dict[str, str], stdin: bytes
 ) -> tuple[int, bytes, bytes]:
-    is_push = arguments[0] == "push"  # one that outlived a killed worker could land after its undo
+    # If these outlived a killed worker, a push could land after its undo, and any could hang for good.
+    is_remote = arguments[0] in ("push", "fetch", "ls-remote")
     try:
         process = await asyncio.create_subprocess_exec(
-            *(tethered("git", *arguments) if is_push else ("git", *arguments)),
+            *(tethered("git", *arguments) if is_remote else ("git", *arguments)),
             cwd=folder,
             env=environment,
             stdin=asyncio.subprocess.PIPE,
@@ -281,7 +282,7 @@ async def _run_git(
     except FileNotFoundError as error:
         raise NotConfigured("The git program was not found. Install it and put it on PATH.") from error
     assert process.stdin and process.stdout and process.stderr
-    if not is_push:
+    if not is_remote:
         process.stdin.write(stdin)
         process.stdin.close()
     readers = [asyncio.create_task(_capped(each)) for each in (process.stdout, process.stderr)]

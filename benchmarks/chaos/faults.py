@@ -25,6 +25,8 @@ class Faults:
         self.last_landing = 0.0  # when the last late write takes effect
         self.is_over = threading.Event()
         self._chance = random.Random(seed)
+        self._unanswered: list[Request] = []
+        self._late: list[Request] = []
 
     def afflict(self, world: World, doomed: Collection[str]) -> None:
         """GitHub refuses the doomed tickets' pull requests."""
@@ -58,6 +60,18 @@ class Faults:
         flood = [world.jira.add_issue(f"Question {number}", project="MISC") for number in range(events)]
         return [*(world.report_bug() for _ in range(NEIGHBOURS_BUGS)), *flood]
 
+    def repeated_comments(self, world: World) -> list[str]:
+        """Those posted again although they stood there already, even if one of the two was removed later."""
+        unanswered, late = ({id(each) for each in requests} for requests in (self._unanswered, self._late))
+        standing, repeated = set(), []
+        for request, _ in world.jira.exchanges + world.github.exchanges:
+            if request.method == "POST" and request.path.endswith(("/comment", "/comments", "/replies")):
+                if (request.path, request.body) in standing and id(request) not in late:
+                    repeated.append(request.path)
+                if id(request) in unanswered:
+                    standing.add((request.path, request.body))
+        return repeated
+
     def _any(self, request: Request, serve: Callable[[], Reply]) -> Reply | None:
         kind = self._chance.choice(KINDS)
         # Git has minutes for a command, and a model may stream for as long.
@@ -76,12 +90,14 @@ class Faults:
 
     def _lose(self, request: Request, serve: Callable[[], Reply]) -> None:
         self.tally["done, but no answer"] += 1
+        self._unanswered.append(request)
         lose_reply(request, serve)
 
     def _land_late(self, request: Request, serve: Callable[[], Reply]) -> Reply:
         self.tally["504, and done later"] += 1
         delay = self._chance.uniform(*LATE_SECONDS)
         if request.method != "GET":
+            self._late.append(request)
             self.last_landing = max(self.last_landing, time.monotonic() + delay)
             threading.Timer(delay, serve).start()
         return Reply(504, {"message": "Chaos"})

@@ -66,9 +66,16 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a stored routing."""
-    plan = ask(lambda it: it.services.sprints.plan(it.caller, id), workspace, data_dir)
+
+    async def read(access: Access) -> tuple[SprintView, Plan]:
+        sprints = access.services.sprints
+        return await sprints.get(access.caller, id), await sprints.plan(access.caller, id)
+
+    view, plan = ask(read, workspace, data_dir)
     form = "json" if as_json else "csv" if as_csv else "md" if as_markdown else None
     typer.echo(render(plan, form, explain), nl=False)
+    if view.error:
+        Screen(stderr=True).say((view.error, "red"))
 
 
 @app.command()
@@ -107,12 +114,9 @@ def _to_the_end(
 
 
 def _report_labels(view: SprintView) -> None:
-    if view.error:
-        raise Refused(f"The labels were not all written. {view.error}")
     if report := view.labels:
         screen = Screen(stderr=True)
-        counts = {"changed": report.changed, "as they were": report.unchanged, "skipped": report.skipped}
-        screen.say(f"Labels: {', '.join(f'{len(keys)} {what}' for what, keys in counts.items())}.")
+        screen.say(f"Labels: {report.counts}.")
         screen.facts(dict(report.failed))
-        if report.failed:
-            raise typer.Exit(1)
+    if view.error:
+        raise Refused(view.error)

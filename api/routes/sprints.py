@@ -46,6 +46,12 @@ async def settle_ticket(app: App, caller: Who, id: PathId, settlement: Settlemen
     return await app.sprints.settle(caller, id, settlement)
 
 
+@router.post("/{id}/retry")
+async def retry_sprint(app: App, caller: Who, id: PathId) -> SprintView:
+    """Routes a sprint that failed before it had a result. It writes no labels."""
+    return await app.sprints.retry(caller, id)
+
+
 @router.post("/{id}/labels")
 async def write_labels(app: App, caller: Who, id: PathId) -> SprintView:
     """Puts each assigned ticket's agent on it in Jira, as a label. Safe to repeat."""

@@ -1,6 +1,8 @@
 import pytest
 
+from cli.sprint_live import _report_labels
 from tests.commands import turnout, variables_of
+from turnout.core.errors import Refused
 
 TICKETS = [
     {"id": "S-1", "summary": "Add an index", "type": "Task", "labels": ["db"], "components": ["database"]},
@@ -76,3 +78,16 @@ async def test_the_command_reads_a_live_sprint(one_team, tmp_path):
 
     assert routed.json["assignments"]["db-coding-agent"] == [sure.key]
     assert ("1 changed" in routed.err, sure.labels) == (True, ["db", "turnout-db-coding-agent"])
+
+
+async def test_a_refused_label_fails_the_sprint_and_is_named(one_team, capsys):
+    sure, _ = fill_sprint(one_team.jira)
+    tickets = [TICKETS[0] | {"id": key} for key in (sure.key, "GONE-1")]
+    run = await one_team.post("/api/sprints", tickets=tickets, threshold=0.5, write_labels=True)
+
+    assert (run["status"], run["labels"]["changed"]) == ("failed", [sure.key])
+    assert "refused 1 of 2 labels: GONE-1" in run["error"]
+    assert (await one_team.api.post(f"/api/sprints/{run['id']}/retry")).status_code == 409
+    with pytest.raises(Refused, match="GONE-1"):
+        _report_labels(await one_team.services.sprints.get(one_team.caller, run["id"]))
+    assert "1 changed" in capsys.readouterr().err

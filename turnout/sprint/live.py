@@ -14,6 +14,8 @@ from turnout.core.settings import Settings
 from turnout.sprint.models import MAX_TICKETS, Agent, Model, Plan, Ticket
 from turnout.sprint.tickets import JIRA_FIELDS, tickets_from_json
 
+_KEYS_NAMED = 10
+
 
 class Matches(NamedTuple):
     issues: list[dict[str, Any]]  # as in a saved search: `id`, `key` and `fields`
@@ -40,6 +42,22 @@ class LabelReport(Model):
     unchanged: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
     failed: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def counts(self) -> str:
+        return (
+            f"{len(self.changed)} changed, {len(self.unchanged)} as they were, "
+            f"{len(self.skipped)} skipped, {len(self.failed)} refused"
+        )
+
+    @property
+    def refusal(self) -> str | None:
+        if not (keys := list(self.failed)):
+            return None
+        tried = len(self.changed) + len(self.unchanged) + len(keys)
+        more = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
+        named = ", ".join(keys[:_KEYS_NAMED]) + more
+        return f"The tickets are routed, but Jira refused {len(keys):,} of {tried:,} labels: {named}."
 
 
 async def read_query(jira: Backlog, jql: str, *, limit: int = MAX_TICKETS) -> list[Ticket]:

@@ -110,8 +110,21 @@ class Sprints:
         await self._runner.ping()
         async with self._db.write() as session:
             run = _routed(await SprintRun.find(session, caller.workspace_id, sprint_id, lock=True))
-            run.status, run.error = "labelling", None
+            run.status, run.error, run.labels = "labelling", None, None
         return await self._launch(caller, run, write_labels=True)
+
+    async def retry(self, caller: Caller, sprint_id: int) -> SprintView:
+        """Route a sprint that failed before it had a result. Labels are left to be asked for again."""
+        caller.require_admin()
+        await self._runner.ping()
+        async with self._db.write() as session:
+            run = await SprintRun.find(session, caller.workspace_id, sprint_id, lock=True)
+            if run.is_routed or run.status != "failed":
+                raise Conflict(
+                    f"Sprint routing {run.id} {'has a result' if run.is_routed else 'is running'}."
+                )
+            run.status, run.error = "routing", None
+        return await self._launch(caller, run, write_labels=False)
 
     async def settle(self, caller: Caller, sprint_id: int, settlement: Settlement) -> SprintView:
         caller.require_admin()
@@ -163,12 +176,14 @@ class Sprints:
         report = await live.write_labels((await self._jira(run))[1].backlog(self._settings), run.plan)
         async with self._db.write() as session:
             run = await SprintRun.find(session, job.workspace_id, job.sprint_id, lock=True)
-            run.status, run.labels = "succeeded", report
+            run.labels, run.error = report, report.refusal
+            run.status = "failed" if run.error else "succeeded"
 
     async def fail(self, job: SprintJob, reason: str) -> None:
         async with self._db.write() as session:
             run = await SprintRun.find(session, job.workspace_id, job.sprint_id, lock=True)
-            run.status, run.error = "failed", reason
+            run.status = "failed"
+            run.error = f"The labels were not all written. {reason}" if run.is_routed else reason
 
     async def _asked_for(self, caller: Caller, new: NewSprint) -> Plan:
         threshold = merged_threshold(

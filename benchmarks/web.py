@@ -57,13 +57,15 @@ async def add_decisions(db: Database, workspace_id: UUID, count: int, *, days: i
         shared = {"workspace_id": workspace_id, "source": "api", "created_at": now() - timedelta(days * age)}
         requests.append(shared | {"id": envelope.id, "user_id": "", "envelope": envelope, "status": "routed"})
         asked = chance.random() < 0.2 + 0.65 * age**2
+        tier = "llm" if asked else chance.choice(["learned"] * 4 + ["cache", "cache", "rule"])
         decisions.append(
             shared
             | {"request_id": envelope.id, "round": 1, "envelope_hash": "", "excerpt": text}
             | {"route_type": "agent", "agent_id": 2, "target": "Billing", "intent_category": "GENERAL"}
             | {"confidence": 0.9, "reasoning": "It fits.", "cached": False, "fallback": False}
             | {
-                "tier": "llm" if asked else chance.choice(["learned"] * 4 + ["cache", "cache", "rule"]),
+                "tier": tier,
+                "counted_as": tier,
                 "latency_ms": chance.uniform(0.5, 1.5) * (450 if asked else 20),
                 "was_corrected": chance.random() < 0.01 + 0.06 * age,
             }

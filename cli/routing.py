@@ -5,7 +5,8 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, ask
 from cli.terminal import AsJson, Screen, print_json
-from turnout.routing.reports import Week
+from turnout.core.units import dollars, milliseconds, percent
+from turnout.routing.figures import Week
 from turnout.routing.rows import read_file
 
 app = typer.Typer(no_args_is_help=True, help="Teach the router, and see how it does.")
@@ -55,16 +56,13 @@ def stats(
 
 
 def _row(week: Week) -> list[object]:
-    figures = [
-        ("{:.0%}", week.share_without_model),
-        ("{:.0f} ms", week.mean_latency_ms),
-        ("${:.4f}", week.model_cost_usd),
-        ("${:.4f}", week.cost_avoided_usd),
-        ("{:.1%}", week.correction_rate),
-        ("{:.0%}", week.audit_agreement),
-    ]
     return [
         week.starts,
         f"{week.decisions:,}",
-        *("-" if value is None else form.format(value) for form, value in figures),
+        percent(week.share_without_model),
+        milliseconds(week.mean_latency_ms),
+        week.usage.cost,
+        dollars(week.cost_avoided_usd),
+        percent(week.correction_rate),
+        percent(week.audit_agreement),
     ]

@@ -9,7 +9,7 @@ from turnout.core.caller import Caller
 from turnout.services import Services
 from turnout.triage.following.views import RevisionView
 from turnout.triage.records import UNFINISHED, Step, StepRecord
-from turnout.triage.views import RunView
+from turnout.triage.views import RunSummary, RunView
 
 POLL_SECONDS = 0.1
 COMMENT_WAIT_SECONDS = 3  # a comment that is still owed after this is left to a worker
@@ -113,6 +113,7 @@ def show_revision(screen: Screen, revision: RevisionView) -> None:
         {
             "Tests": revision.proof and revision.proof.summary,
             "Weakened": revision.proof and " ".join(revision.proof.weakened),
+            "Not done": " ".join(revision.withheld),
             "Commit": revision.outcome == "pushed" and revision.commit,
             "Why": revision.reason,
             "Not told": revision.unsaid,
@@ -121,13 +122,18 @@ def show_revision(screen: Screen, revision: RevisionView) -> None:
     )
 
 
+def status_of(run: RunSummary) -> str:
+    return f"{run.status} ({', '.join(run.caveats)})" if run.caveats else run.status
+
+
 def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
-    screen.heading(f"Run {run.id} of {run.issue_key}, attempt {run.attempt}: {run.status}")
+    screen.heading(f"Run {run.id} of {run.issue_key}, attempt {run.attempt}: {status_of(run)}")
     remains = run.status == "succeeded" or run.cleanup.kept or run.cleanup.owed
     screen.facts(
         {
             "Tests": run.proof and run.proof.summary,
             "Weakened": run.proof and " ".join(run.proof.weakened),
+            "Not done": " ".join(run.withheld),
             "Waiting for": run.waiting_for,
             "Approval": run.approval and run.approval.by and f"{run.approval.status} by {run.approval.by}",
             "Why": run.ending and run.ending.reason,
@@ -141,8 +147,7 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
             "Following": run.following and run.following.standing,
             "Last look": run.following and run.following.problem,
             "Not counted": run.following and " ".join(run.following.ignored),
-            "Comment": run.comment != "posted" and run.comment,
-            "Next": run.next_step,
+            "Next": f"Run {run.next_run_id} has followed it." if run.next_run_id else run.next_step,
             "Model": run.usage,
             "Temporal UI": run.temporal_url,
             **more,

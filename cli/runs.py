@@ -1,19 +1,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.run_report import show_outcome, show_step, show_work
+from cli.run_report import show_outcome, show_step, show_work, status_of
 from cli.runtime.access import Access, DataDir, WorkspaceName, as_operator, ask
 from cli.terminal import AsJson, Screen, print_json
 from cli.triage import Hint, carry_out
 from turnout.core.db.paging import MAX_PAGE, Paging
 from turnout.core.fields import MAX_ID, checked
 from turnout.triage.control import Decision
-from turnout.triage.records import ENDING_TITLES, RunStatus
+from turnout.triage.records import RunStatus
 from turnout.triage.views import RunSummary, RunView
 
 RunId = Annotated[int, typer.Argument(min=0, max=MAX_ID, metavar="RUN", help="From `turnout runs list`.")]
@@ -106,6 +105,12 @@ def reject(
     carry_out(_deciding(run_id, note, approve=False), workspace, data_dir, as_json, wanted="declined")
 
 
+@app.command()
+def finish(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
+    """Try an undo that is owed, and a closing comment that was given up, once more."""
+    show_outcome(Screen(), ask(lambda it: it.services.runs.finish(it.caller, run_id), workspace, data_dir))
+
+
 @app.command("stop-following")
 def stop_following(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
     """Leave a run's pull request alone, as `/turnout stop` there does."""
@@ -125,22 +130,8 @@ def outcomes(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json:
     if as_json:
         print_json(found)
         return
-    each_fix, wait, untouched = (
-        found.cost_per_merged_fix_usd,
-        found.median_seconds_to_merge,
-        found.share_merged_untouched,
-    )
-    Screen().facts(
-        {
-            "Runs": ", ".join(f"{count} {status}" for status, count in found.runs.items()) or "none yet",
-            "Declined": ", ".join(f"{n} {ENDING_TITLES[kind].lower()}" for kind, n in found.declined.items()),
-            "Pull requests": f"{found.merged} merged, {found.closed} closed, {found.waiting} waiting",
-            "Model": found.usage,
-            "A merged fix": each_fix is not None and f"${each_fix:.4f}, counting every run",
-            "Time to merge": wait is not None and f"{timedelta(seconds=round(wait))}, the median",
-            "Merged as it was": untouched is not None and f"{untouched:.0%}, with no person's commit",
-        }
-    )
+    runs = ", ".join(f"{count} {status}" for status, count in found.runs.items())
+    Screen().facts({"Runs": runs or "none yet", **found.in_words()})
 
 
 def _switch(run_id: int, workspace: str | None, data_dir: Path | None, *, on: bool) -> None:
@@ -164,7 +155,6 @@ def _deciding(run_id: int, note: str | None, *, approve: bool) -> Callable[[Acce
 
 
 def _row(run: RunSummary) -> tuple[object, ...]:
-    owed = " (comment owed)" if run.comment == "owed" else ""
     if run.ending:
         outcome = f"{run.ending.step.label}: {run.ending.reason}"
     elif run.waiting_for:
@@ -174,4 +164,4 @@ def _row(run: RunSummary) -> tuple[object, ...]:
         state = f" ({run.pull_state})" if run.pull_state else ""
         outcome = run.pull_request.url + state if run.pull_request else run.branch or latest
     started = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-    return run.id, f"{run.issue_key} #{run.attempt}", started, run.status + owed, outcome
+    return run.id, f"{run.issue_key} #{run.attempt}", started, status_of(run), outcome

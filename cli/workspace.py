@@ -6,6 +6,7 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, ask, reach
 from cli.terminal import AsJson, Screen, print_json
+from turnout.core import units
 from turnout.core.caller import Caller, Role
 from turnout.core.errors import Invalid
 from turnout.core.fields import checked
@@ -141,7 +142,7 @@ def budget(
     if as_json:
         return print_json(now.model_dump())
     monthly = "none" if now.monthly_budget_usd is None else f"${now.monthly_budget_usd:,.2f}"
-    return Screen().facts({"Monthly budget": monthly, "Spent this month": f"${now.spent_usd:,.2f}"})
+    return Screen().facts({"Monthly budget": monthly, "Spent this month": units.dollars(now.spent_usd)})
 
 
 def _sign_in_options(context: typer.Context) -> dict[str, object]:

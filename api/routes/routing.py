@@ -6,10 +6,12 @@ from fastapi import APIRouter, Depends, Query, Request
 from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import MAX_PAGE, Page
 from turnout.routing.cache import CacheStats
+from turnout.routing.figures import Week
 from turnout.routing.lessons import CorrectionView, Imported, LearningChanges, LearningView, NewCorrection
-from turnout.routing.reports import DecisionFilter, DecisionView, Week
+from turnout.routing.reports import DecisionFilter, DecisionView
 from turnout.routing.review import QUEUE_LENGTH, ExampleView, QueuedExample, ReviewAnswer
 from turnout.routing.router import Preview, PreviewedDecision
+from turnout.routing.rule_list import ListedRule, RuleOrder
 from turnout.routing.rules import NewRule, RuleView
 
 router = APIRouter(prefix="/api/routing", tags=["Routing"])
@@ -48,8 +50,9 @@ async def create_rule(app: App, caller: Who, new: NewRule) -> RuleView:
 
 
 @router.get("/rules")
-async def list_rules(app: App, caller: Who, paging: Paged) -> Page[RuleView]:
-    return await app.rules.page(caller, paging)
+async def list_rules(app: App, caller: Who, paging: Paged, order: RuleOrder = "id") -> Page[ListedRule]:
+    """With `order=priority`, in the order in which they are tried."""
+    return await app.rule_list.page(caller, paging, order)
 
 
 @router.delete("/rules/{id}", status_code=204)

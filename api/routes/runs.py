@@ -4,7 +4,7 @@ from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.triage.control import Decision
 from turnout.triage.outcomes import Outcomes
-from turnout.triage.records import RunStatus
+from turnout.triage.records import Mode, RunStatus
 from turnout.triage.runs import NewRun, Rerun
 from turnout.triage.views import RunSummary, RunView
 
@@ -18,9 +18,14 @@ async def start_run(app: App, caller: Who, new: NewRun) -> RunView:
 
 @router.get("")
 async def list_runs(
-    app: App, caller: Who, paging: Paged, status: RunStatus | None = None, issue_key: str | None = None
+    app: App,
+    caller: Who,
+    paging: Paged,
+    status: RunStatus | None = None,
+    mode: Mode | None = None,
+    issue_key: str | None = None,
 ) -> Page[RunSummary]:
-    return await app.runs.page(caller, paging, status=status, issue_key=issue_key)
+    return await app.runs.page(caller, paging, status=status, mode=mode, issue_key=issue_key)
 
 
 @router.get("/outcomes")
@@ -41,9 +46,15 @@ async def cancel_run(app: App, caller: Who, id: PathId) -> RunView:
 
 
 @router.post("/{id}/rerun", status_code=201)
-async def rerun(app: App, caller: Who, id: PathId, wish: Rerun | None = None) -> RunView:
+async def rerun(app: App, caller: Who, id: PathId, asked: Rerun | None = None) -> RunView:
     """Starts the ticket's next attempt. With a hint while its pull request is open, a revision of that."""
-    return await app.runs.rerun(caller, id, wish.hint if wish else None)
+    return await app.runs.rerun(caller, id, asked.hint if asked else None)
+
+
+@router.post("/{id}/finish")
+async def finish_run(app: App, caller: Who, id: PathId) -> RunView:
+    """Tries an undo that is owed, and a closing comment that was given up, once more."""
+    return await app.runs.finish(caller, id)
 
 
 @router.post("/{id}/stop-following")

@@ -8,18 +8,17 @@ from starlette.datastructures import URL
 
 from api.web.markdown import markdown
 from turnout.core.db.base import now
+from turnout.core.envelope import SOURCE_NAMES
+from turnout.core.units import dollars, milliseconds, percent, timespan
+from turnout.sandbox.process import shorten
 
-NOTHING = "\N{EN DASH}"
-
+_EXCERPT_CHARS = 20_000  # of an attachment, on a page that reloads every second
 _WORDS = {"id": "ID", "url": "URL", "api": "API", "ci": "CI", "jql": "JQL", "usd": "USD", "jira": "Jira"}
 _NAMES = {
     "github": "GitHub",
     "llm": "Model",
-    "chatbot": "Chat",
-    "jira_trigger": "Jira",
-    "issue_trigger": "Issue",
-    "whatsapp": "WhatsApp",
     "override": "Chosen by sender",
+    **{source.value: name for source, name in SOURCE_NAMES.items()},
 }
 
 
@@ -37,23 +36,7 @@ def ago(moment: datetime) -> str:
 
 
 def duration(start: datetime, end: datetime | None) -> str:
-    seconds = ((end or now()) - start).total_seconds()
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, seconds = divmod(int(seconds), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def dollars(amount: float | None) -> str:
-    return NOTHING if amount is None else f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
-
-
-def percent(share: float | None) -> str:
-    return NOTHING if share is None else f"{share:.1%}".replace(".0%", "%")
-
-
-def milliseconds(time: float | None) -> str:
-    return NOTHING if time is None else f"{time:,.0f} ms"
+    return timespan(((end or now()) - start).total_seconds())
 
 
 def web_address(url: str | None) -> str | None:
@@ -85,6 +68,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "diff_lines": diff_lines,
     "dollars": dollars,
     "duration": duration,
+    "excerpt": lambda text: shorten(text, _EXCERPT_CHARS),
     "label": label,
     "markdown": markdown,
     "milliseconds": milliseconds,

@@ -7,7 +7,7 @@ from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, require_admin
 from turnout.core.envelope import ChannelSource
 from turnout.core.fields import checked
-from turnout.core.payloads import Tier
+from turnout.routing.decision import CountedAs
 from turnout.routing.reports import DecisionFilter
 from turnout.routing.router import Preview
 from turnout.routing.rules import NewRule
@@ -40,14 +40,14 @@ async def try_message(visit: Visit, message: Preview) -> Response:
 @router.get("/decisions")
 async def decisions(visit: Visit, paging: Paged) -> Response:
     # A form sends its empty fields too.
-    wanted = checked(
-        DecisionFilter, **{name: text for name, text in visit.request.query_params.items() if text}
-    )
+    given = {name: text for name, text in visit.request.query_params.items() if text}
+    # The page shows each decision's tier as the overview counts it.
+    wanted = checked(DecisionFilter, **given | {"tier": None, "counted_as": given.get("tier")})
     return await visit.show(
         "routing/decisions",
         page=await visit.app.routing_reports.decisions(visit.caller, paging, wanted),
         agents=await visit.agents(),
-        tiers=get_args(Tier),
+        tiers=get_args(CountedAs),
         sources=list(ChannelSource),
     )
 
@@ -58,6 +58,7 @@ async def review(visit: Visit) -> Response:
         "routing/review",
         queue=await visit.app.routing_review.queue(visit.caller),
         answered=await visit.app.routing_review.answered(visit.caller, _ANSWERS_SHOWN),
+        learning=await visit.app.lessons.learning(visit.caller),
         agents=await visit.agents(),
     )
 
@@ -77,9 +78,8 @@ async def unrouted(
 
 @router.get("/rules")
 async def rules(visit: Visit, paging: Paged) -> Response:
-    page = await visit.app.rules.page(visit.caller, paging)
     return await visit.show(
-        "routing/rules", page=page, agents=await visit.agents(), workflows=await visit.workflows()
+        "routing/rules", page=await visit.app.rule_list.page(visit.caller, paging, "priority")
     )
 
 

@@ -7,7 +7,7 @@ from api.web.connections import connection_names
 from api.web.forms import controls
 from api.web.pages import PageRoute, Visit
 from turnout.core.roles.credentials import TrackerCredentials
-from turnout.triage.records import RunStatus
+from turnout.triage.records import ENDING_TITLES, Mode, RunStatus
 from turnout.triage.runs import NewRun
 
 router = APIRouter(prefix="/runs", route_class=PageRoute)
@@ -15,10 +15,16 @@ router = APIRouter(prefix="/runs", route_class=PageRoute)
 
 @router.get("")
 async def triages(
-    visit: Visit, paging: Paged, status: RunStatus | Literal[""] = "", ticket: str = ""
+    visit: Visit,
+    paging: Paged,
+    status: RunStatus | Literal[""] = "",
+    mode: Mode | Literal[""] = "",
+    ticket: str = "",
 ) -> Response:
-    page = await visit.app.runs.page(visit.caller, paging, status=status or None, issue_key=ticket.strip())
-    return await visit.show("runs/triages", page=page, statuses=get_args(RunStatus))
+    page = await visit.app.runs.page(
+        visit.caller, paging, status=status or None, mode=mode or None, issue_key=ticket.strip()
+    )
+    return await visit.show("runs/triages", page=page, statuses=get_args(RunStatus), modes=get_args(Mode))
 
 
 @router.get("/new")
@@ -37,11 +43,18 @@ async def new_triage(visit: Visit) -> Response:
     )
 
 
+@router.get("/outcomes")
+async def outcomes(visit: Visit) -> Response:
+    return await visit.show("runs/outcomes", outcomes=await visit.app.runs.outcomes(visit.caller))
+
+
 @router.get("/recipes")
 async def recipes_and_orchestrations(visit: Visit, paging: Paged) -> Response:
-    return await visit.show("runs/recipes", page=await visit.app.requests.with_steps(visit.caller, paging))
+    return await visit.show("runs/recipes", page=await visit.app.history.in_steps(visit.caller, paging))
 
 
 @router.get("/{id}")
 async def triage(visit: Visit, id: PathId) -> Response:
-    return await visit.show("runs/triage", run=await visit.app.runs.get(visit.caller, id))
+    return await visit.show(
+        "runs/triage", run=await visit.app.runs.get(visit.caller, id), titles=ENDING_TITLES
+    )

@@ -9,6 +9,7 @@ from turnout.agents.service import NewAgent
 from turnout.agents.tools.servers import NewToolServer
 from turnout.agents.tools.tool import EVERYTHING, PLATFORM, Permission
 from turnout.agents.tools.toolkits import ToolkitCredentials
+from turnout.core.units import dollars
 from turnout.workspaces.keys import NewKey
 from turnout.workspaces.model_terms import NewBudget
 
@@ -39,7 +40,7 @@ async def budget(visit: Visit) -> Response:
     return await visit.form(
         "Budget",
         "PUT /api/budget",
-        lead=f"Spent on models this month: ${budget.spent_usd:,.2f}.",
+        lead=f"Spent on models this month: {dollars(budget.spent_usd)}.",
         controls=controls(NewBudget, budget.model_dump()),
     )
 

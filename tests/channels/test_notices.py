@@ -3,7 +3,8 @@ from cli.standins.slack.deliveries import press
 from tests.deployment import eventually
 from tests.slack import slack_of
 from tests.triage.checks import configure
-from turnout.triage.records import Step
+from turnout.channels import notice_posts
+from turnout.triage.records import Approval, Ending, Pull, Step
 from turnout.triage.tables import Run
 
 BUGS = "C0BUGS"
@@ -79,3 +80,16 @@ async def test_a_channel_hears_of_a_failure_and_set_up_says_when_it_cannot(slack
 async def no_news(team):
     async with team.services.db.read() as session:
         return not await session.scalar(Run.of(team.caller.workspace_id).filter_by(has_news=True))
+
+
+def test_a_threads_head_says_what_is_so():
+    pull = Pull(number=1, url="https://example.com/1", draft=True)
+    approval = Approval(status="approved", why_needed="", plan_hash="")
+    skipped = Run(issue_key="A-1", status="skipped", approval=approval)
+    kept = Run(issue_key="A-1", status="failed", pull_request=pull, pull_state="open")
+    kept.ending = Ending(step=Step.UPDATE, reason="No")
+
+    assert [notice_posts.head(run).blocks[-1].text for run in (skipped, kept)] == [
+        "The triage was skipped",
+        "The triage failed, but its pull request stays",
+    ]

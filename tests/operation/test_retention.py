@@ -6,8 +6,10 @@ from tests.deployment import deployed, eventually, own_comments
 from turnout.chat.tables import Conversation
 from turnout.core.db.base import Table, UtcTime, now
 from turnout.core.requests import Request
+from turnout.llm.tables import ModelCall
 from turnout.operation import retention
 from turnout.operation.retention import Retention, dependents
+from turnout.triage.following.tables import FollowedPull
 from turnout.triage.tables import Run
 from worker.schedules import keep_schedules
 
@@ -29,6 +31,7 @@ def test_every_table_is_swept_or_kept_on_purpose():
         "triage_runs",
         "conversations",
         "sprint_runs",
+        "model_calls",
         *(each.name for each in dependents()),
     }
 
@@ -52,7 +55,8 @@ async def age(team, days=91):
     async with team.services.db.write() as session:
         for table in Table.metadata.tables.values():
             for column in table.c:
-                if isinstance(column.type, UtcTime) and "workspace_id" in table.c:
+                is_next_look = column is FollowedPull.__table__.c.due_at  # it would undo a test's pull_state
+                if isinstance(column.type, UtcTime) and "workspace_id" in table.c and not is_next_look:
                     ours = table.c.workspace_id == team.caller.workspace_id, column.is_not(None)
                     past = {column: now() - timedelta(days=days)}
                     await session.execute(update(table).where(*ours).values(past))
@@ -83,12 +87,15 @@ async def clear_the_way(team):
 async def test_old_text_goes_and_the_old_ticket_is_not_triaged_again(team, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 1)
     await clear_the_way(team)
+    (model,) = [each for each in await team.items("/api/connections") if each["kind"] == "model"]
+    await team.api.patch(f"/api/connections/{model['id']}", json={"model": "gpt-4.1-mini"})
     issue, run = await team.triage()
     await change(team, run, pull_state="merged")
     await team.chat("An old question")
     await age(team)
     new = await team.chat("A new question")
     assert (await sweep(team, days=0)).requests == 0
+    outcomes = await team.get("/api/runs/outcomes")
 
     removed = await sweep(team)
 
@@ -99,6 +106,9 @@ async def test_old_text_goes_and_the_old_ticket_is_not_triaged_again(team, monke
     assert (left["status"], left["pull_request"]) == ("succeeded", run["pull_request"])
     assert (left["ticket"], left["plan"], left["patch"]) == (None, None, None)
     assert await count(team, Table.metadata.tables["routing_decisions"]) == 1
+    assert await team.get("/api/runs/outcomes") == outcomes
+    assert outcomes["cost_per_merged_fix_usd"] == left["usage"]["cost_usd"] == run["usage"]["cost_usd"] > 0
+    assert await count(team, ModelCall.__table__) == run["usage"]["calls"] + 1  # and the new question's
     assert not any((await sweep(team)).model_dump().values())
 
     comments = own_comments(issue)
@@ -118,6 +128,16 @@ async def test_a_run_is_emptied_once_its_pull_request_is_closed_and_can_be_run_a
     rerun = await one_team.ended((await one_team.post(f"/api/runs/{run['id']}/rerun"))["id"])
 
     assert (rerun["attempt"], rerun["status"]) == (2, "succeeded")
+
+
+async def test_a_short_retention_does_not_refill_the_months_budget(one_team, monkeypatch):
+    await clear_the_way(one_team)
+    await one_team.chat("A question")
+    await age(one_team, days=2)
+    monkeypatch.setattr(retention, "start_of_month", lambda: now() - timedelta(days=3))
+
+    assert (await sweep(one_team, days=1)).requests == 1
+    assert await count(one_team, ModelCall.__table__) == 1
 
 
 async def test_what_is_unfinished_or_owed_stays(one_team):

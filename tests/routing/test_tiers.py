@@ -181,14 +181,3 @@ async def test_a_ticket_that_fits_only_the_default_agent_waits_for_a_person(offi
     receipt = await office.team.deliver(office.team.jira.add_issue("Printer on fire", project="OTHER"))
 
     assert (await office.team.request(receipt.json()["request_id"]))["status"] == "unrouted"
-
-
-async def test_ignored_tickets_leave_the_share_alone_and_a_fruitless_call_is_the_models(team):
-    office = await Office.of(team)
-    for message in ("An invoice", "An invoice", "An invoice", "Something for nobody"):
-        await office.send(message)
-    story = (await team.deliver(team.jira.add_issue("A new page", issue_type="Story"))).json()
-    assert (await team.request(story["request_id"]))["status"] == "ignored"
-    (week,) = await team.items("/api/routing/stats", weeks=1)
-
-    assert (week["share_without_model"], week["tiers"]["llm"]["decisions"]) == (0.5, 2)

@@ -11,6 +11,10 @@ from turnout.triage.records import Step
 COMMENT = ("POST", r".*/comment")
 
 
+def refuse_comment(team, words):
+    team.jira.interfere(*COMMENT, lambda *_: Reply(403, {}), when=lambda request: words in request.body)
+
+
 @pytest.mark.parametrize("step", list(Step)[:-1])
 async def test_a_refused_step_undoes_the_work_and_says_so(team, step):
     team.world.refuse(step)
@@ -86,6 +90,53 @@ async def test_a_cancellation_closes_the_pull_request_that_was_being_opened(team
     assert "was cancelled" in assert_undone(team, issue, run, status="cancelled")
     assert len(team.pulls("closed")) == 1
     assert (await team.api.post(f"/api/runs/{run_id}/cancel")).status_code == 409
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+async def test_a_run_that_stops_after_the_move_says_so(one_team, is_answered):
+    team = one_team
+    if is_answered:
+        refuse_comment(team, b"ready for review")
+    else:
+        team.jira.refuse("POST", ".*/transitions", Reply(504, {}))
+    issue, run = await team.triage()
+
+    said = "was moved to In Review" if is_answered else "may have taken effect"
+    assert (run["status"], run["caveats"]) == ("failed", ["not tested", "pull request kept"])
+    assert said in own_comments(issue)[-1]
+    assert "by hand" not in own_comments(issue)[-1] + run["next_step"]
+
+
+async def test_a_cancellation_during_the_move_says_that_the_ticket_has_moved(one_team):
+    team = one_team
+    reached, release = hold(team.jira, "POST", ".*/transitions")
+    refuse_comment(team, b"ready for review")
+    issue, run_id = await team.report()
+    await eventually(reached.is_set)
+    await team.post(f"/api/runs/{run_id}/cancel")
+    release.set()
+    run = await team.ended(run_id)
+
+    assert (run["status"], issue.status, len(team.pulls())) == ("cancelled", "In Review", 1)
+    assert "has moved to In Review" in run["next_step"]
+    assert "was moved to In Review" in own_comments(issue)[-1]
+
+
+async def test_an_undo_and_a_comment_that_were_given_up_can_be_finished(one_team):
+    team = one_team
+    team.github.refuse("GET", ".*/pulls", Reply(403, {"message": "No"}))
+    refuse_comment(team, b"stopped")
+    issue, run = await team.triage()
+    assert (run["caveats"], team.branches()) == (["undo owed", "comment not posted"], ["fix/PILOT-1"])
+    assert "Finish the undo" in (await team.api.get(f"/runs/{run['id']}")).text
+
+    team.github.behave()
+    team.jira.behave()
+    finished = await team.post(f"/api/runs/{run['id']}/finish")
+
+    assert "Deleted the branch" in assert_undone(team, issue, finished)
+    assert finished["caveats"] == []
+    assert (await team.api.post(f"/api/runs/{run['id']}/finish")).status_code == 409
 
 
 async def test_a_persons_commit_survives_the_undo(team):

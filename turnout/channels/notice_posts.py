@@ -73,8 +73,11 @@ def _status(run: Run) -> str:
         return f"The plan was {run.approval.status}" if run.approval else "Being triaged"
     if _has_pull(run) and run.pull_state in _PULL_STATES:
         return _PULL_STATES[run.pull_state]
+    if run.status == "skipped":
+        return "The triage was skipped"
     if not run.ending:
         return "A fix is ready for review"
     if run.ending.kind:
         return ENDING_TITLES[run.ending.kind]
-    return "The triage was cancelled" if run.ending.cancelled else "The triage failed"
+    stopped = "The triage was cancelled" if run.ending.cancelled else "The triage failed"
+    return f"{stopped}, but its pull request stays" if _has_pull(run) else stopped

@@ -19,6 +19,15 @@ class ChannelSource(StrEnum):
     WORKFLOW = "workflow"
 
 
+SOURCE_NAMES = {
+    ChannelSource.CHATBOT: "Chat",
+    ChannelSource.JIRA_TRIGGER: "Jira",
+    ChannelSource.ISSUE_TRIGGER: "Issues",
+    ChannelSource.SLACK: "Slack",
+    ChannelSource.WHATSAPP: "WhatsApp",
+    ChannelSource.API: "API",
+    ChannelSource.WORKFLOW: "Workflow",
+}
 TICKET_SOURCES = (ChannelSource.JIRA_TRIGGER, ChannelSource.ISSUE_TRIGGER)
 # Where a person waits for the answer, and may write again.
 CHAT_SOURCES = frozenset({ChannelSource.CHATBOT, ChannelSource.SLACK, ChannelSource.WHATSAPP})

@@ -252,17 +252,6 @@ class Requests:
                 session, query, Request.number, paging, EventView.model_validate, newest_first=True
             )
 
-    async def with_steps(self, caller: Caller, paging: Paging) -> Page[EventView]:
-        """Recipes and orchestrations, newest first. An admin sees everybody's."""
-        stepped = select(WorkStep.request_id).filter_by(workspace_id=caller.workspace_id, number=1)
-        query = select(Request).where(Request.id.in_(stepped))
-        if not caller.is_admin:
-            query = query.filter_by(user_id=caller.user.id)
-        async with self._db.read() as session:
-            return await read_page(
-                session, query, Request.number, paging, EventView.model_validate, newest_first=True
-            )
-
     def _lease_end(self) -> datetime:
         """We start the routing ourselves. The relay steps in only if we die first."""
         return now() + timedelta(seconds=self._settings.lease_seconds)

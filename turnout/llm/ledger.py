@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
@@ -43,9 +44,13 @@ class Usage(BaseModel):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def cost(self) -> str:
+        """In words. A sum that leaves out some calls is not shown, since it would pass for the whole."""
+        return "price unknown" if self.unpriced_calls else f"${self.cost_usd:.4f}"
+
     def __str__(self) -> str:
-        cost = "price unknown" if self.unpriced_calls else f"${self.cost_usd:.4f}"
-        return f"{self.calls} model call{'' if self.calls == 1 else 's'}, {self.tokens:,} tokens, {cost}"
+        return f"{self.calls} model call{'' if self.calls == 1 else 's'}, {self.tokens:,} tokens, {self.cost}"
 
 
 USAGE_COLUMNS = (
@@ -62,8 +67,11 @@ async def usage_of(session: AsyncSession, calls: ColumnElement[bool]) -> Usage:
     return Usage.model_validate((await session.execute(totals)).one(), from_attributes=True)
 
 
+def start_of_month() -> datetime:
+    return now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+
+
 async def spent_this_month(session: AsyncSession, workspace_id: UUID) -> float:
     """In US dollars, since the first of the month in UTC."""
-    first = now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-    calls = (ModelCall.workspace_id == workspace_id) & (ModelCall.created_at >= first)
+    calls = (ModelCall.workspace_id == workspace_id) & (ModelCall.created_at >= start_of_month())
     return (await usage_of(session, calls)).cost_usd

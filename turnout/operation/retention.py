@@ -10,6 +10,8 @@ from turnout.core.db.base import Document, StorableText, Table, now
 from turnout.core.db.database import Database
 from turnout.core.payloads import Removed
 from turnout.core.requests import ExpiredTicket, Request
+from turnout.llm.ledger import start_of_month
+from turnout.llm.tables import ModelCall
 from turnout.sprint.tables import SprintRun
 from turnout.triage.following.records import Memory
 from turnout.triage.following.tables import FollowedPull, Revision
@@ -24,7 +26,8 @@ RUN_KEEPS = {"repository", "base_branch", "base_commit", "branch", "head_commit"
 def dependents() -> list[sqlalchemy.Table]:
     """Rows with a `request_id` go with that request, and by their own age where it is empty."""
     tables = reversed(Table.metadata.sorted_tables)
-    return [table for table in tables if "request_id" in table.c and table is not Run.__table__]
+    outliving = (Run.__table__, ModelCall.__table__)
+    return [table for table in tables if "request_id" in table.c and table not in outliving]
 
 
 class Retention:
@@ -42,6 +45,7 @@ class Retention:
         requests = await self._remove_requests(cutoff)
         for table in dependents():
             await self._remove(table, table.c.request_id.is_(None) & (table.c.created_at < cutoff))
+        await self._remove_model_calls(cutoff)
         conversations = await self._remove(
             Table.metadata.tables[Conversation.__tablename__],
             (Conversation.updated_at < cutoff) & ~exists().where(Request.conversation_id == Conversation.id),
@@ -105,6 +109,15 @@ class Retention:
                     await session.execute(delete(table).where(table.c.request_id.in_(ids)))
                 await session.execute(delete(Request).where(Request.id.in_(ids)))
             removed += len(ids)
+
+    async def _remove_model_calls(self, cutoff: datetime) -> None:
+        """They hold no text. A run's stay as long as it does, and this month's count against the budget."""
+        await self._remove(
+            Table.metadata.tables[ModelCall.__tablename__],
+            ModelCall.run_id.is_(None)
+            & (ModelCall.created_at < min(cutoff, start_of_month()))
+            & ~exists().where(Request.id == ModelCall.request_id),
+        )
 
     async def _remove(self, table: sqlalchemy.Table, old: ColumnElement[bool]) -> int:
         key, removed = table.primary_key.columns, 0

@@ -8,8 +8,10 @@ from sqlalchemy import ColumnElement, case, func, select
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
+from turnout.core.db.paging import Page, Paging
 from turnout.core.fields import Id, Input
 from turnout.core.requests import Request
+from turnout.reports.stepped import SteppedRequest, stepped_requests
 from turnout.routing.tables import Decision
 from turnout.triage.tables import Run
 
@@ -49,6 +51,7 @@ class Execution(BaseModel):
     status: str
     error: str | None = None
     pull_request_url: str | None = None
+    caveats: list[str] = Field([], description="Of a triage run: what its status does not say.")
     started_at: datetime
 
 
@@ -65,6 +68,10 @@ class History:
     async def recent(self, caller: Caller, wanted: HistoryQuery) -> Executions:
         both = await self._requests(caller, wanted) + await self._runs(caller, wanted)
         return Executions(items=sorted(both, key=lambda each: each.started_at, reverse=True)[: wanted.limit])
+
+    async def in_steps(self, caller: Caller, paging: Paging) -> Page[SteppedRequest]:
+        async with self._db.read() as session:
+            return await stepped_requests(session, caller, paging)
 
     async def _requests(self, caller: Caller, wanted: HistoryQuery) -> list[Execution]:
         status = func.coalesce(Request.work_status, Request.status)
@@ -117,6 +124,7 @@ class History:
                     status=run.status,
                     error=run.ending.reason if run.ending and run.status == "failed" else None,
                     pull_request_url=run.pull_request.url if run.pull_request else None,
+                    caveats=run.caveats,
                     started_at=run.created_at,
                 )
                 for run in await session.scalars(query.order_by(Run.id.desc()).limit(wanted.limit))

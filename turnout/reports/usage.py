@@ -23,7 +23,7 @@ class UsageReport(Days):
     scope: Literal["workspace", "own"] = Field(description="A member sees their own requests alone.")
     usage: Usage
     requests: int
-    decisions_by_tier: dict[str, int]
+    decisions_by_tier: dict[str, int] = Field(description="As the routing figures count them.")
 
 
 class CostQuery(Period):
@@ -70,10 +70,12 @@ class Reports:
         if not caller.is_admin:
             visible &= Request.user_id == caller.user.id
             calls &= ModelCall.request_id.in_(select(Request.id).where(visible))
-        tiers = select(Decision.tier, func.count()).join(Request, Request.id == Decision.request_id)
+        tiers = select(Decision.counted_as, func.count()).join(Request, Request.id == Decision.request_id)
         async with self._db.read() as session:
             decided = await session.execute(
-                tiers.where(visible, days.cover(Decision)).group_by(Decision.tier)
+                tiers.where(visible, days.cover(Decision), Decision.counted_as != "ignored").group_by(
+                    Decision.counted_as
+                )
             )
             return UsageReport(
                 **dict(days),

@@ -7,7 +7,7 @@ from sqlalchemy.orm import defer
 from turnout.agents.tables import BUG_TRIAGE, Agent, Workflow
 from turnout.core.envelope import RequestEnvelope
 from turnout.routing.rules import Matcher, RuleView
-from turnout.routing.tables import Rule
+from turnout.routing.tables import RULE_ORDER, Rule
 from turnout.workspaces.routing_state import RoutingState
 
 
@@ -54,7 +54,7 @@ async def _read(session: AsyncSession, state: RoutingState) -> Catalogue:
     without_examples = Agent.of(workspace_id).options(defer(Agent.examples)).order_by(Agent.id)
     agents = (await session.scalars(without_examples)).all()
     workflows = (await session.scalars(Workflow.of(workspace_id))).all()
-    rules = await session.scalars(Rule.of(workspace_id).order_by(Rule.priority.desc(), Rule.id))
+    rules = await session.scalars(Rule.of(workspace_id).order_by(*RULE_ORDER))
     return Catalogue(
         workspace_id=workspace_id,
         generation=state.generation,

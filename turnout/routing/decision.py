@@ -7,6 +7,7 @@ from turnout.core.fields import View
 from turnout.core.payloads import Tier
 
 RouteType = Literal["agent", "workflow", "orchestrate"]
+CountedAs = Literal[Tier, "ignored"]
 
 
 class RoutingDecision(View):
@@ -44,6 +45,12 @@ class RoutingDecision(View):
     @classmethod
     def nowhere(cls, reasoning: str) -> "RoutingDecision":
         return cls(route_type=None, confidence=0, reasoning=reasoning, tier="none")
+
+    def counts_as(self, *, asked_model: bool, ignored: bool) -> CountedAs:
+        """What every figure takes it for. A call was paid for even if it found no agent."""
+        if ignored:
+            return "ignored"
+        return "llm" if asked_model else "none" if self.fallback else self.tier
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ _EFFECTS: dict[Scope, str] = {
 class NewCorrection(Input):
     request_id: UUID
     correct_agent_id: Id
+    decision_id: Id | None = Field(None, description="From the log. Refused if a replay has replaced it.")
 
 
 class CorrectionView(NewCorrection):
@@ -95,6 +96,8 @@ class Lessons:
             )
             if decision is None:
                 raise Conflict("That request has not been routed, so there is nothing to correct.")
+            if new.decision_id not in (None, decision.id):
+                raise Conflict("That request has been replayed since. Correct its latest decision instead.")
             await _withdraw(session, request)
             if decision.agent_id != agent.id:
                 marked = update(Decision).filter_by(id=decision.id)

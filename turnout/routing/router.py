@@ -20,6 +20,7 @@ from turnout.core.payloads import Route, Tier
 from turnout.core.redaction import redact
 from turnout.core.requests import Request
 from turnout.core.streams import ASKING_MODEL, Streams
+from turnout.llm.tables import ModelCall
 from turnout.routing.alike import digest
 from turnout.routing.cache import CacheStats, RoutingCache
 from turnout.routing.catalogue import Catalogue, Catalogues
@@ -101,8 +102,9 @@ class Router:
             tiers = self._free_tiers.by_message(state)
             decision = await tiers.remember(catalogue, envelope, decision, in_private=bool(history))
         decision = _with_fallback(decision, catalogue, envelope, "llm", sure=answer.sure)
+        teaches = answer.sure and state.learning
         return await self._record(
-            request, catalogue, TierResult(decision), teaches=answer.sure and state.learning, agreed=agreed
+            request, catalogue, TierResult(decision), asked_model=True, teaches=teaches, agreed=agreed
         )
 
     async def give_up(self, job: RequestJob, reason: str) -> Route:
@@ -111,21 +113,22 @@ class Router:
             if not (found := await self._load(session, job)):
                 return Route()
             request, state, catalogue = found
+            was_billed = await _was_billed(session, request)
             result = await self._free_tiers.decide(session, state, catalogue, request.envelope, trial=True)
         if not result.final:
             nothing = RoutingDecision.nowhere(f"{result.decision.reasoning} {reason}")
             result = TierResult(_with_fallback(nothing, catalogue, request.envelope, "llm"))
-        return await self._record(request, catalogue, result)
+        return await self._record(request, catalogue, result, asked_model=was_billed)
 
     async def park(self, job: RequestJob, reason: str) -> Route:
         """Routing itself failed."""
         async with self._db.read() as session:
             if not (found := await self._load(session, job)):
                 return Route()
-        request, _, catalogue = found
-        return await self._record(
-            request, catalogue, TierResult(RoutingDecision.nowhere(f"Routing failed: {reason}"))
-        )
+            request, _, catalogue = found
+            was_billed = await _was_billed(session, request)
+        failed = TierResult(RoutingDecision.nowhere(f"Routing failed: {reason}"))
+        return await self._record(request, catalogue, failed, asked_model=was_billed)
 
     async def preview(self, caller: Caller, preview: Preview) -> PreviewedDecision:
         """What the free tiers would decide. Nothing is dispatched, counted or learned."""
@@ -175,6 +178,7 @@ class Router:
         catalogue: Catalogue,
         result: TierResult,
         *,
+        asked_model: bool = False,
         teaches: bool = False,
         agreed: bool | None = None,
     ) -> Route:
@@ -196,6 +200,7 @@ class Router:
             "excerpt": envelope.content[:EXCERPT_CHARS],
             "latency_ms": seconds * 1000,
             "audit_agreed": agreed,
+            "counted_as": decision.counts_as(asked_model=asked_model, ignored=result.ignored),
         }
         async with self._db.write() as session:
             pending = update(Request).filter_by(id=request.id, round=request.round, status="pending")
@@ -254,6 +259,12 @@ def _route(decision: RoutingDecision, catalogue: Catalogue) -> Route:
             next="triage" if decision.workflow_id == catalogue.triage_id else "recipe", tier=decision.tier
         )
     return Route(next=decision.route_type, tier=decision.tier, agent_id=decision.agent_id)
+
+
+async def _was_billed(session: AsyncSession, request: Request) -> bool:
+    """For a routing call of this round, whose answer was of no use."""
+    calls = select(ModelCall.id).filter_by(request_id=request.id, purpose="routing")
+    return bool(await session.scalar(calls.where(ModelCall.created_at >= request.dispatched_at).limit(1)))
 
 
 async def _first_route(session: AsyncSession, request: Request, catalogue: Catalogue) -> Route:

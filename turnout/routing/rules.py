@@ -9,7 +9,6 @@ from sqlalchemy import func, select
 from turnout.agents.targets import Target
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
-from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.envelope import ChannelSource
 from turnout.core.errors import TooLarge
 from turnout.core.fields import MAX_ID, Id, Input, Name, View
@@ -124,13 +123,6 @@ class Rules:
             session.add(rule)
             await count(session, workspace_id, generation=1)
         return RuleView.model_validate(rule)
-
-    async def page(self, caller: Caller, paging: Paging) -> Page[RuleView]:
-        caller.require_admin()
-        async with self._db.read() as session:
-            return await read_page(
-                session, Rule.of(caller.workspace_id), Rule.id, paging, RuleView.model_validate
-            )
 
     async def delete(self, caller: Caller, rule_id: int) -> None:
         caller.require_admin()

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
 from turnout.core.payloads import Tier
-from turnout.routing.decision import RouteType
+from turnout.routing.decision import CountedAs, RouteType
 
 MAX_LESSON_CHARS = 2000  # the encoder reads less than this
 
@@ -22,6 +22,7 @@ class Decision(Owned):
         Index(None, "workspace_id", "created_at"),
         Index(None, "workspace_id", "was_corrected", "id"),
         Index(None, "workspace_id", "tier", "id"),
+        Index(None, "workspace_id", "counted_as", "id"),
         Index(None, "workspace_id", "agent_id", "id"),
         IDS_NEVER_REUSED,
     )
@@ -34,6 +35,7 @@ class Decision(Owned):
     envelope_hash: Mapped[str]
     excerpt: Mapped[str]
     tier: Mapped[Tier] = mapped_column(Text)
+    counted_as: Mapped[CountedAs] = mapped_column(Text, server_default="none")
     route_type: Mapped[RouteType | None] = mapped_column(Text)
     agent_id: Mapped[int | None]
     workflow_id: Mapped[int | None]
@@ -81,6 +83,9 @@ class Rule(Owned):
     target_agent_id: Mapped[int | None] = mapped_column(ForeignKey("agents.id", ondelete="CASCADE"))
     target_workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id", ondelete="CASCADE"))
     priority: Mapped[int]
+
+
+RULE_ORDER = (Rule.priority.desc(), Rule.id)  # in which they are tried
 
 
 class Lesson(Owned):

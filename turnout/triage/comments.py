@@ -21,7 +21,8 @@ def plan_comment(run: Run, ticket: Ticket, plan: Plan) -> list[Block]:
 
 def success_comment(run: Run, pull: Pull, proof: Proof) -> list[Block]:
     earlier = run.adopted_attempt and (
-        f"Attempt {run.adopted_attempt} opened it. For a fresh fix, close it and run the triage again."
+        f"Attempt {run.adopted_attempt} opened it{', so the hint was not used' if run.hint else ''}. "
+        "For a fresh fix, close it and run the triage again."
     )
     kind = "Draft pull request" if pull.draft else "Pull request"
     return [
@@ -54,6 +55,17 @@ def ending_comment(run: Run, ending: Ending) -> list[Block]:
     ]
 
 
+def kept_in_last_step(run: Run) -> list[str]:
+    assert run.pull_request
+    status = run.options.review_status
+    moves = {
+        "done": [f"The ticket was moved to {status}."],
+        "unanswered": [f"The move to {status} got no answer, so it may have taken effect."],
+        None: [],
+    }
+    return [*moves[run.ticket_move], f"Kept the finished pull request {run.pull_request.url}"]
+
+
 def next_step(run: Run, ending: Ending) -> str:
     again = "run the command again"
     if run.is_live:
@@ -67,8 +79,12 @@ def next_step(run: Run, ending: Ending) -> str:
             "unproven": "Fix it by hand from the plan, or say how to test it and",
         }
         return f"{advice.get(ending.kind, 'To start afresh,')} {again}"
-    if ending.step == Step.UPDATE and run.pull_request:
-        return f"Review the pull request and move the ticket by hand, or mend the cause and {again}"
+    if run.keeps_pull:
+        if run.ticket_move == "done":
+            return f"Review the pull request. The ticket has moved to {run.options.review_status} already."
+        move = "see whether the ticket has moved" if run.ticket_move else "move the ticket by hand"
+        mend = "" if ending.cancelled else "mend the cause and "
+        return f"Review the pull request and {move}, or {mend}{again}"
     if ending.cancelled:
         return f"To start afresh, {again}"
     if ending.error_type in ("Unavailable", "GaveUp"):

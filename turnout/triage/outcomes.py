@@ -4,14 +4,15 @@ from collections import Counter
 from statistics import median
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller
+from turnout.core.units import dollars, percent, timespan
 from turnout.llm.ledger import Usage, usage_of
 from turnout.llm.tables import ModelCall
 from turnout.triage.following.tables import FollowedPull
-from turnout.triage.records import EndingKind, RunStatus
+from turnout.triage.records import ENDING_TITLES, EndingKind, RunStatus
 from turnout.triage.tables import Run
 
 
@@ -31,6 +32,20 @@ class Outcomes(BaseModel):
     )
     share_merged_untouched: float | None = Field(description="Of the merged: those with no person's commit.")
 
+    def in_words(self) -> dict[str, str]:
+        """The figures beyond the counts of runs, as the page and the terminal give them."""
+        each_fix, wait = self.cost_per_merged_fix_usd, self.median_seconds_to_merge
+        untouched = self.share_merged_untouched
+        unknown = "price unknown" if self.merged else "none is merged yet"
+        return {
+            "Pull requests": f"{self.merged} merged, {self.closed} closed, {self.waiting} waiting",
+            "Declined": ", ".join(f"{n} {ENDING_TITLES[kind].lower()}" for kind, n in self.declined.items()),
+            "Model": str(self.usage),
+            "A merged fix": unknown if each_fix is None else f"{dollars(each_fix)}, counting every run",
+            "Time to merge": "" if wait is None else f"{timespan(wait)}, the median",
+            "Merged as it was": "" if untouched is None else f"{percent(untouched)}, with no person's commit",
+        }
+
 
 async def outcomes_of(session: AsyncSession, caller: Caller) -> Outcomes:
     live = (Run.workspace_id == caller.workspace_id) & (Run.mode == "live")
@@ -45,7 +60,9 @@ async def outcomes_of(session: AsyncSession, caller: Caller) -> Outcomes:
     waits = [
         max((merged_at - opened_at).total_seconds(), 0) for opened_at, merged_at, _ in merges if merged_at
     ]
-    is_known = pulls["merged"] and not usage.unpriced_calls
+    # An earlier release's retention removed old runs' calls. Their merges would pass for free ones.
+    has_calls = exists().where(ModelCall.run_id == Run.id)
+    costed = await session.scalar(select(func.count()).where(live, Run.pull_state == "merged", has_calls))
     return Outcomes(
         runs=dict(runs.all()),
         declined=Counter(ending.kind for ending in endings if ending and ending.kind),
@@ -53,7 +70,7 @@ async def outcomes_of(session: AsyncSession, caller: Caller) -> Outcomes:
         closed=pulls["closed"],
         waiting=pulls["open"],
         usage=usage,
-        cost_per_merged_fix_usd=usage.cost_usd / pulls["merged"] if is_known else None,
+        cost_per_merged_fix_usd=usage.cost_usd / costed if costed and not usage.unpriced_calls else None,
         median_seconds_to_merge=median(waits) if waits else None,
         share_merged_untouched=sum(not touched for _, _, touched in merges) / len(merges) if merges else None,
     )

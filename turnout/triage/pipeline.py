@@ -14,7 +14,7 @@ from turnout.core.redaction import redact
 from turnout.core.requests import Request
 from turnout.core.roles.tracker import TicketGone
 from turnout.triage.attempt import Attempt, AttemptOf, Superseded
-from turnout.triage.comments import ending_comment
+from turnout.triage.comments import ending_comment, kept_in_last_step
 from turnout.triage.endings import Declined, NotWanted
 from turnout.triage.gates import must_wait
 from turnout.triage.records import ENDING_TITLES, GOING, UNFINISHED, Cleanup, Ending, RunStatus, Step
@@ -90,16 +90,8 @@ class Pipeline:
 
     async def undo(self, job: TriageJob, ending: Ending) -> None:
         attempt = await self._take(job, ending=ending)
-        run = attempt.run
-        if not run.ending:  # it ended well, under an earlier workflow
-            return
-        if run.ending.step == Step.UPDATE and run.pull_request:
-            await attempt.save(
-                cleanup=Cleanup(kept=[f"Kept the finished pull request {run.pull_request.url}"])
-            )
-        else:
-            cleanup = await undo_writes(attempt)
-            await attempt.save(cleanup=cleanup, pull_state=run.pull_state if cleanup.kept else None)
+        if attempt.run.ending:  # else it ended well, under an earlier workflow
+            await _undo(attempt)
 
     async def fail(
         self, job: TriageJob, ending: Ending, undo_error: str | None, *, silent: bool = False
@@ -111,7 +103,9 @@ class Pipeline:
             return False
         if undo_error:
             remains = f"The branch {run.branch} and its pull request may remain."
-            await attempt.save(cleanup=Cleanup(owed=f"{remains} Turnout keeps trying. {undo_error}"))
+            await attempt.save(
+                cleanup=Cleanup(owed=f"{remains} Turnout keeps trying for a time. {undo_error}")
+            )
         # A project with no repository has not asked for Turnout's comments.
         is_served = run.repository or await attempt.repositories.of_project(run.workspace_id, run.project_key)
         if run.is_live and is_served and run.comment is None and not (silent or run.found_no_ticket):
@@ -122,16 +116,23 @@ class Pipeline:
 
     async def report_failure(self, job: TriageJob) -> None:
         attempt = await self._take(job)
-        assert attempt.run.ending, "only a run that stopped short owes a comment"
         try:
-            await attempt.comment_once("outcome", ending_comment(attempt.run, attempt.run.ending))
+            await _comment_on_ending(attempt)
         except TicketGone:
             await attempt.save(comment="abandoned")
-        else:
-            await attempt.save(comment="posted")
 
     async def abandon_comment(self, job: TriageJob) -> None:
-        await (await self._take(job)).save(comment="abandoned")
+        attempt = await self._take(job)
+        if attempt.run.comment == "owed":
+            await attempt.save(comment="abandoned")
+
+    async def finish_owed(self, job: TriageJob) -> None:
+        """One more try, now, at an undo that is owed and at a comment that was given up."""
+        attempt = await self._take(job)
+        if attempt.run.cleanup.owed:
+            await _undo(attempt)
+        if attempt.run.comment == "abandoned":
+            await _comment_on_ending(attempt)
 
     async def _follow_pull(self, job: TriageJob, run: Run) -> None:
         if run.pull_state == "open":
@@ -192,3 +193,19 @@ class Pipeline:
         metrics.TRIAGES.labels(status).inc()
         because = {"because": run.ending.reason} if run.ending else {}
         log.info(f"Triage {status}", ticket=run.issue_key, run=run.id, **because)
+
+
+async def _undo(attempt: Attempt) -> None:
+    run = attempt.run
+    if run.keeps_pull:
+        await attempt.save(cleanup=Cleanup(kept=kept_in_last_step(run)))
+    else:
+        cleanup = await undo_writes(attempt)
+        stays = cleanup.kept or run.pull_state == "merged"
+        await attempt.save(cleanup=cleanup, pull_state=run.pull_state if stays else None)
+
+
+async def _comment_on_ending(attempt: Attempt) -> None:
+    assert attempt.run.ending, "only a run that stopped short owes a comment"
+    await attempt.comment_once("outcome", ending_comment(attempt.run, attempt.run.ending))
+    await attempt.save(comment="posted")

@@ -19,6 +19,7 @@ RunStatus = Literal[
 CommentStatus = Literal["owed", "posted", "abandoned"]
 Mode = Literal["live", "dry_run", "local"]
 PullState = Literal["open", "merged", "closed"]
+TicketMove = Literal["unanswered", "done"]
 
 _SHORTEST_SHARE = 100  # that has room to say what was left out
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from uuid import UUID
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from turnout.core.caller import Caller
@@ -31,7 +31,8 @@ from turnout.triage.gates import APPROVAL
 from turnout.triage.lost_runs import LostRuns
 from turnout.triage.outcomes import Outcomes, outcomes_of
 from turnout.triage.pipeline import Pipeline
-from turnout.triage.records import UNFINISHED, Ending, RunStatus, Step
+from turnout.triage.pull_text import withheld
+from turnout.triage.records import UNFINISHED, Ending, Mode, RunStatus, Step
 from turnout.triage.tables import Run
 from turnout.triage.ticket_names import TicketNames
 from turnout.triage.views import RunRecord, RunSummary, RunView, temporal_url
@@ -159,23 +160,43 @@ class Runs:
                 await self._lost_runs.restart(run, end_because=reason, cancelled=True)
         return await self.get(caller, run_id)
 
+    async def finish(self, caller: Caller, run_id: int) -> RunView:
+        caller.require_admin()
+        run = await self._find(caller, run_id)
+        if not run.can_finish:
+            left = "Turnout is still trying to post its comment" if run.comment == "owed" else "it owes none"
+            raise Conflict(f"Run {run_id} has no undo or comment to try again: {left}.")
+        await self._pipeline.finish_owed(run.job(self._timing))
+        return await self.get(caller, run_id)
+
     async def get(self, caller: Caller, run_id: int) -> RunView:
         async with self._db.read() as session:
             run = await Run.find(session, caller.workspace_id, run_id)
+            alike = {name: getattr(run, name) for name in ("workspace_id", "site", "issue_key", "mode")}
+            later = select(func.min(Run.id)).filter_by(**alike).where(Run.attempt > run.attempt)
             return RunView(
                 **dict(RunRecord.model_validate(run)),
                 work=run.progress.journal() if run.progress else [],
                 commands=run.progress.tool_uses() if run.progress else [],
+                withheld=withheld(run.submission) if run.submission else [],
                 following=await following_of(session, run),
                 usage=await usage_of(session, ModelCall.run_id == run_id),
-                next_step=next_step(run, run.ending) if run.ending else _how_to_go_on(run),
+                next_run_id=await session.scalar(later),
+                next_step=_how_to_go_on(run),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
             )
 
     async def page(
-        self, caller: Caller, paging: Paging, *, status: RunStatus | None = None, issue_key: str | None = None
+        self,
+        caller: Caller,
+        paging: Paging,
+        *,
+        status: RunStatus | None = None,
+        mode: Mode | None = None,
+        issue_key: str | None = None,
     ) -> Page[RunSummary]:
-        query = Run.of(caller.workspace_id).filter_by(**{"status": status} if status else {})
+        equal = {name: value for name, value in {"status": status, "mode": mode}.items() if value}
+        query = Run.of(caller.workspace_id).filter_by(**equal)
         query = query.options(*Run.without_bulk())
         if issue_key:
             query = query.where(Run.issue_key.in_([issue_key, issue_key.upper(), issue_key.lower()]))
@@ -249,6 +270,9 @@ class Runs:
 
 
 def _how_to_go_on(run: Run) -> str | None:
+    if run.ending:
+        finish = f"Finish what is owed with: turnout runs finish {run.id}. " if run.can_finish else ""
+        return finish + next_step(run, run.ending)
     if run.waiting_for == APPROVAL:
         return f"turnout runs approve {run.id}, or turnout runs reject {run.id}"
     return run.waiting_for and "It goes on by itself, while `turnout dev` or a worker is running"

@@ -30,6 +30,7 @@ from turnout.triage.records import (
     StepRecord,
     Submission,
     Ticket,
+    TicketMove,
 )
 from turnout.workspaces.repositories import RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
@@ -95,6 +96,7 @@ class Run(Owned):
     pull_request: Mapped[Pull | None] = mapped_column(Document(Pull))
     pull_state: Mapped[PullState | None] = mapped_column(Text)  # on the run that opened it
     adopted_attempt: Mapped[int | None]  # the earlier attempt whose open pull request this one finishes
+    ticket_move: Mapped[TicketMove | None] = mapped_column(Text)  # to the review status, in step 6
     ending: Mapped[Ending | None] = mapped_column(Document(Ending))
     cleanup: Mapped[Cleanup] = mapped_column(Document(Cleanup), default=Cleanup)
     comment: Mapped[CommentStatus | None] = mapped_column(Text)
@@ -152,6 +154,31 @@ class Run(Owned):
     def has_asked(self) -> bool:
         """It ended with questions for the reporter."""
         return self.ending is not None and self.ending.kind == "needs_information"
+
+    @property
+    def keeps_pull(self) -> bool:
+        """It stopped in its last step, when the pull request was complete."""
+        return bool(self.ending and self.ending.step == Step.UPDATE and self.pull_request)
+
+    @property
+    def can_finish(self) -> bool:
+        """While a comment is owed, the workflow is at work on it, and goes on to the undo."""
+        return self.comment == "abandoned" or bool(self.cleanup.owed and self.comment != "owed")
+
+    @property
+    def caveats(self) -> list[str]:
+        """What its status alone does not say."""
+        has_fix = self.status == "succeeded" or self.keeps_pull
+        proof = self.proof.status if self.proof and has_fix else "proven"
+        holds = {
+            proof.replace("_", " "): proof != "proven",
+            "pull request kept": self.keeps_pull and self.status != "undoing",
+            "branch kept": self.cleanup.kept and not self.keeps_pull,
+            "undo owed": self.cleanup.owed,
+            "comment owed": self.comment == "owed",
+            "comment not posted": self.comment == "abandoned",
+        }
+        return [words for words, is_so in holds.items() if is_so]
 
     @property
     def options(self) -> RepositoryOptions:

@@ -23,6 +23,7 @@ from turnout.triage.records import (
     StepRecord,
     Submission,
     Ticket,
+    TicketMove,
 )
 
 
@@ -40,6 +41,7 @@ class RunSummary(View):
     waiting_for: str | None
     ending: Ending | None
     comment: CommentStatus | None = Field(description="The closing comment on the ticket.")
+    caveats: list[str] = Field(description='What the status does not say, such as "unproven" or "undo owed".')
     created_at: datetime
     ended_at: datetime | None
 
@@ -47,6 +49,7 @@ class RunSummary(View):
 class RunRecord(RunSummary):
     request_id: UUID | None
     workflow_id: str
+    tracker_connection_id: int | None
     ticket: Ticket | None
     base_branch: str | None
     base_commit: str | None
@@ -57,13 +60,19 @@ class RunRecord(RunSummary):
     submission: Submission | None
     proof: Proof | None
     cleanup: Cleanup
+    adopted_attempt: int | None = Field(description="The earlier attempt whose open pull request it took.")
+    ticket_move: TicketMove | None = Field(description="To the review status. Null if none was made.")
+    keeps_pull: bool = Field(description="It stopped in its last step, so its pull request stays.")
+    can_finish: bool = Field(description="An undo or a comment is left, which `POST /finish` tries again.")
 
 
 class RunView(RunRecord):
     work: list[str] = Field(description="What the model did: a line for each action.")
     commands: list[ToolUse] = Field(description="Each of the model's calls, with its output.")
+    withheld: list[str] = Field(description="What the model wrote, and the diff does not hold.")
     following: FollowingView | None = Field(description="Its pull request since it was opened.")
     usage: Usage = Field(description="With the revisions'.")
+    next_run_id: int | None = Field(description="The ticket's next attempt in the same mode, if any.")
     next_step: str | None
     temporal_url: str | None
 

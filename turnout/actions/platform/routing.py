@@ -5,8 +5,8 @@ from pydantic import Field
 from turnout.actions.registry import Actor, App, Listing, action
 from turnout.actions.tools import DESTRUCTIVE, READ, WRITE
 from turnout.agents.targets import OptionalTarget
-from turnout.core.db.paging import Paging
-from turnout.core.errors import Forbidden, NotFound
+from turnout.core.envelope import ChannelSource
+from turnout.core.errors import Forbidden
 from turnout.core.fields import Id, Input
 from turnout.routing.lessons import NewCorrection
 from turnout.routing.reports import DecisionFilter
@@ -22,6 +22,10 @@ class OneRule(Input):
 
 class Decisions(Listing, DecisionFilter):
     pass
+
+
+class ChatPreview(Preview):
+    source: ChannelSource = ChannelSource.CHATBOT  # where whoever asks would send it
 
 
 class Weeks(Input):
@@ -43,7 +47,7 @@ class Replay(OptionalTarget):
 )
 async def list_routing_rules(app: App, caller: Actor, args: Listing) -> object:
     """List the rules that route requests by keyword, source or category."""
-    return await app.rules.page(caller, args.paging)
+    return await app.rule_list.page(caller, args.paging, "priority")
 
 
 @action(
@@ -64,11 +68,8 @@ async def create_routing_rule(app: App, caller: Actor, args: NewRule) -> object:
 
 
 async def _rule(app: App, caller: Actor, args: OneRule) -> str:
-    for rule in (await app.rules.page(caller, Paging(1, args.rule_id - 1))).items:
-        if rule.id == args.rule_id:
-            conditions = [rule.source_pattern, rule.intent_category, *(rule.intent_keywords or ())]
-            return f"Delete routing rule {rule.id}, for {', '.join(filter(None, conditions))}"
-    raise NotFound(f"This workspace has no rule with id {args.rule_id}.")
+    rule = await app.rule_list.get(caller, args.rule_id)
+    return f"Delete routing rule {rule.id}: {rule.condition} goes to {rule.target}"
 
 
 @action(
@@ -98,7 +99,7 @@ async def delete_routing_rule(app: App, caller: Actor, args: OneRule) -> object:
         "check how a phrase would be routed",
     ],
 )
-async def preview_routing(app: App, caller: Actor, args: Preview) -> object:
+async def preview_routing(app: App, caller: Actor, args: ChatPreview) -> object:
     """Test which agent a message would go to, without sending it."""
     return await app.router.preview(caller, args)
 

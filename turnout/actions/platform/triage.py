@@ -56,7 +56,8 @@ async def start_triage(app: App, caller: Actor, args: NewRun) -> object:
 async def list_triage_runs(app: App, caller: Actor, args: Runs) -> object:
     """List the bug triage runs, newest first, with their status and pull requests."""
     page = await app.runs.page(caller, args.paging, status=args.status, issue_key=args.issue_key)
-    return page.model_dump(exclude={"items": {"__all__": {"steps"}}})
+    listed = page.model_dump(exclude={"items": {"__all__": {"steps"}}})
+    return {"outcomes": await app.runs.outcomes(caller), **listed}  # or the model would count one page
 
 
 @action(
@@ -75,6 +76,8 @@ async def get_triage_run(app: App, caller: Actor, args: OneRun) -> object:
 
 async def _run(app: App, caller: Actor, args: OneRun) -> str:
     run = await app.runs.get(caller, args.run_id)
+    if run.steps[-1].started_at:
+        return f"Cancel run {run.id} on {run.issue_key} in its last step. Its pull request stays"
     return f"Cancel run {run.id} on {run.issue_key}, and remove its branch and pull request"
 
 

@@ -12,6 +12,7 @@ from turnout.llm.tables import ModelCall
 from turnout.testbed.proof import Proof
 from turnout.triage.following.records import Cause, Following, Outcome
 from turnout.triage.following.tables import FollowedPull, Revision
+from turnout.triage.pull_text import withheld
 from turnout.triage.records import Submission
 from turnout.triage.tables import Run
 from turnout.workspaces.tables import Repository
@@ -47,6 +48,7 @@ class _Revision(View):
 class RevisionView(_Revision):
     replies: dict[int, str] = Field(description="The model's own, by the remark's place from 1.")
     work: list[str] = Field(description="What the model did: a line for each action.")
+    withheld: list[str] = Field(description="What the model wrote, and the diff does not hold.")
     usage: Usage
 
 
@@ -67,14 +69,17 @@ async def following_of(session: AsyncSession, run: Run) -> FollowingView | None:
         return None
     repository = await session.scalar(Repository.of(run.workspace_id).filter_by(id=run.repository_id))
     state: State = pull.following if repository and repository.options.follow_pulls else "switched_off"
-    standing = f"A revision is waiting for: {pull.waiting_for}." if pull.waiting_for else _STANDINGS[state]
     is_due = run.pull_state == "open" and state == "on" and pull.memory.asked_by and not pull.waiting_for
+    standing = "A revision has been asked for, and is about to begin." if is_due else _STANDINGS[state]
+    if pull.waiting_for:
+        standing = f"A revision is waiting for: {pull.waiting_for}."
     rows = await session.scalars(select(Revision).filter_by(run_id=run.id).order_by(Revision.number))
     revisions = [
         RevisionView(
             **dict(_Revision.model_validate(row)),
             replies=row.progress.replies if row.progress else {},
             work=row.progress.journal() if row.progress else [],
+            withheld=withheld(row.submission) if row.submission else [],
             usage=await usage_of(session, (ModelCall.run_id == run.id) & (ModelCall.revision == row.number)),
         )
         for row in rows.all()

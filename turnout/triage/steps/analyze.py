@@ -21,7 +21,8 @@ async def analyze(attempt: Attempt, read: Read) -> str:
     """Fix the base commit and find the code that the ticket is about. Needs no model."""
     run = attempt.run
     if await _adopt_open_pull(attempt):
-        return f"The pull request of attempt {run.adopted_attempt} is still open"
+        unused = ", so the hint is not used" if run.hint else ""
+        return f"The pull request of attempt {run.adopted_attempt} is still open{unused}"
     remote = await attempt.remote()
     base_branch = run.options.base_branch or await remote.default_branch()
     if not (base_commit := await remote.head_of(base_branch)):

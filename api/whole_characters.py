@@ -5,7 +5,7 @@ from turnout.core.storable import whole_json_bytes
 
 
 class WholeCharacters:
-    """Replaces half an emoji in a JSON body before the route's model would refuse it.
+    """Replaces unpaired surrogates (half an emoji) in a JSON body before the route's model would refuse it.
 
     A webhook has no such model, and its signature needs the body as it was sent.
     """

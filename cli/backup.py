@@ -66,7 +66,7 @@ def write_backup(folder: Path, file: Path) -> None:
 
 
 def restore_backup(file: Path, folder: Path) -> None:
-    """The folder appears whole or not at all."""
+    """Atomic: the folder is either restored whole or not created."""
     with _explained(f"Cannot restore {file} to {folder}"):
         if folder.exists() and any(folder.iterdir()):
             raise Conflict(f"{folder} is not empty. Move it aside, or choose another --data-dir.")

@@ -10,7 +10,7 @@ from turnout.core.jobs import ChannelJob
 from turnout.core.payloads import ChannelFailure
 from workflows.policies import bookkeeping, owed, reason_of
 
-LONGEST_SILENCE = 10  # seconds. Somebody is watching a reply that its lost worker left unfinished
+LONGEST_SILENCE = 10  # seconds. Short, since a person is waiting for the reply of a lost worker
 
 
 @workflow.defn(name="ChannelTask")

@@ -11,7 +11,7 @@ from workflows import search
 from workflows.policies import LONGEST_PAUSE, outside, owed, reason_of, type_of
 from workflows.revise import Revise
 
-MAX_HISTORY_EVENTS = 2000  # then it goes on as a new run, so that waiting has no limit
+MAX_HISTORY_EVENTS = 2000  # then it continues as new, so that it can wait without limit
 
 
 @workflow.defn(name="FollowPullRequest")

@@ -1,4 +1,4 @@
-"""Named timeouts and retries, and what to make of a failure."""
+"""Named timeouts and retry policies, and helpers for failures."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -72,6 +72,7 @@ def awaited(job: RequestJob, attempts: int = 3) -> Options:
 
 
 def owed(timing: Timing) -> Options:
+    """For an undo or a report that must not be lost: retried until `owed_seconds` have passed."""
     deadline = timedelta(seconds=timing.owed_seconds)
     return {**outside(timing), "retry_policy": _retries(timing), "schedule_to_close_timeout": deadline}
 

@@ -11,7 +11,7 @@ from workflows.policies import bookkeeping, despite_cancellation, outside, owed,
 
 @workflow.defn(name="Revise")
 class Revise:
-    """It has nothing to undo: its one change to the branch is its last step."""
+    """One revision. It needs no undo, since its only change to the branch is one push."""
 
     @workflow.run
     async def run(self, revision: RevisionJob) -> str:

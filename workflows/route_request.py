@@ -59,7 +59,7 @@ class RouteRequest:
         triage = await workflow.execute_local_activity_method(
             Routing.prepare_triage, job, **bookkeeping(job.timing)
         )
-        with suppress(WorkflowAlreadyStartedError):  # it was taken for lost while this workflow had no worker
+        with suppress(WorkflowAlreadyStartedError):  # recovery started it while this workflow had no worker
             await workflow.start_child_workflow(
                 BugTriage.run,
                 triage,

@@ -1,4 +1,4 @@
-"""What runs can be found by in the Temporal UI."""
+"""The search attributes by which runs can be found in the Temporal UI."""
 
 from uuid import UUID
 

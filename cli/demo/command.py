@@ -32,7 +32,7 @@ from turnout.workspaces.keys import generate_key
 
 
 class Scene(Protocol):
-    """The tracker and code host that the bug goes through."""
+    """The tracker and code host that the demo uses."""
 
     model: ModelStandIn
     settings: dict[str, object]
@@ -47,7 +47,7 @@ class Scene(Protocol):
     async def read_back(self) -> dict[str, Any]: ...
 
     def places(self, facts: dict[str, Any]) -> dict[str, object]:
-        """Where to look while the demo stays up."""
+        """The links to print while the demo stays up."""
 
 
 def demo(

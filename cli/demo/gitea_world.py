@@ -14,7 +14,7 @@ from turnout.integrations.forge.feed import EVENTS
 @dataclass
 class GiteaWorld:
     admin: Account
-    bot: Account  # Turnout's. It can write, and no more
+    bot: Account  # Turnout's account, which has write access and is no administrator
     developer: Account
     name: str = project.NAME
 
@@ -27,7 +27,7 @@ class GiteaWorld:
         await self.admin.add_repository(self.name, project.FILES, access, private=private)
 
     async def connect(self, api: httpx2.AsyncClient, url: str, **options: object) -> dict[str, Any]:
-        """Make the calls that `turnout setup` stands for. Gives the connection."""
+        """Make the API calls that `turnout setup` would. Returns the connection."""
         connection = await post(api, "/api/connections", kind="gitea", base_url=url, token=self.bot.token)
         place = {"full_name": self.name, "project_key": self.name, "connection_id": connection["id"]}
         await post(api, "/api/repositories", **place, options=options)

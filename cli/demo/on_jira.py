@@ -58,7 +58,7 @@ class JiraScene:
             description=issue.description,
         )
         if (await api.post("/api/composio/webhook", content=body, headers=headers)).json()["duplicate"]:
-            screen.say("  Composio announced the same ticket, which was known for a duplicate.")
+            screen.say("  Composio announced the same ticket, which Turnout dropped as a duplicate.")
         return str(receipt.json()["request_id"])
 
     def pull_page(self, number: int) -> GitHubPullPage:

@@ -32,7 +32,7 @@ class World:
     async def connect(
         self, api: httpx2.AsyncClient, *, scripted: bool = True, **options: object
     ) -> dict[str, Any]:
-        """Make the calls that `turnout setup` stands for. Gives the Jira connection."""
+        """Make the API calls that `turnout setup` would. Returns the Jira connection."""
         site = {"base_url": self.jira.url, "email": self.jira.email, "api_token": self.jira.token}
         jira = await post(api, "/api/connections", kind="jira", **site)
         self.host_connection = await post(

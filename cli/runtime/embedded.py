@@ -105,7 +105,7 @@ class DataFolder:
 
     @contextmanager
     def new_key(self) -> Iterator[None]:
-        """Put a new key first. The older ones go once the block has encrypted everything anew."""
+        """Put a new key first. The older ones are removed once the block has re-encrypted everything."""
         with self._alone():
             new = secrets.token_urlsafe(32)
             self._key = f"{new},{self._key}"

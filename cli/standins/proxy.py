@@ -6,7 +6,7 @@ _OF_ONE_HOP = ("host", "connection", "content-length", "transfer-encoding")
 
 
 class Proxy(StandIn):
-    """Stands before a real server, so that calls to it can be recorded, refused or lost."""
+    """A proxy in front of a real server, so that calls to it can be recorded, refused or lost."""
 
     def __init__(self, target: str) -> None:
         super().__init__()

@@ -122,7 +122,7 @@ def is_local(url: str) -> bool:
 
 
 def lose_reply(request: Request, serve: Callable[[], Reply]) -> None:
-    """An interference: the request takes effect, and the client never hears of it."""
+    """For `interfere`: the request takes effect, and the client gets no reply."""
     serve()
 
 
@@ -164,6 +164,6 @@ def _handler_for(answer: Callable[[Request], Reply | None]) -> type[BaseHTTPRequ
         do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 
         def log_message(self, format: str, *args: Any) -> None:
-            """`exchanges` is the log."""
+            """Silent, since `exchanges` records each request."""
 
     return Handler

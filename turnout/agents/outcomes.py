@@ -1,4 +1,4 @@
-"""Tells a later turn what became of changes that an earlier reply does not report."""
+"""Tells a later turn the outcome of tool calls that an earlier reply does not report."""
 
 import re
 from collections.abc import Sequence

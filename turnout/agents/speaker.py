@@ -1,4 +1,4 @@
-"""Passes a growing reply on to whoever follows its request."""
+"""Publishes a reply to its request's stream as the model writes it."""
 
 import json
 from uuid import UUID

@@ -81,9 +81,8 @@ class Turns:
                 await session.scalars(select(Thought).filter_by(**place).order_by(Thought.number))
             ).all()
             calls = (await session.scalars(select(Call).filter_by(**place).order_by(Call.id))).all()
-        if waiting := [
-            call for call in calls if call.status in OPEN
-        ]:  # an earlier try got them from the model
+        # An earlier try got them from the model.
+        if waiting := [call for call in calls if call.status in OPEN]:
             return _asked(waiting)
 
         caller, content = _sender(request), task or request.envelope.content

@@ -1,4 +1,4 @@
-"""What every destination shares: the request that it works on, its streamed reply, and its end."""
+"""What agents, recipes and orchestrations share: their request, its streamed reply, and its result."""
 
 import json
 from uuid import UUID

@@ -72,8 +72,7 @@ class ChannelInbox:
             raise RateLimited(
                 f"{self._max_backlog:,} messages are waiting already (TURNOUT_MAX_BACKLOG).", retry_after=60
             )
-        with suppress(
-            IntegrityError
-        ):  # Slack sends a mention as two events, and the other has just been stored
+        # Slack sends a mention as two events, and the other has just been stored.
+        with suppress(IntegrityError):
             await self._db.insert(Task(**place, matter=matter))
         self.arrived.set()

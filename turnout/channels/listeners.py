@@ -41,7 +41,7 @@ class Listeners:
                         # Any change to a connection encrypts its secrets again, so the ciphertext shows it.
                         rows = {row.sealed_secrets: row for row in await session.scalars(channels)}
                 except Unavailable:
-                    pass  # the database has logged it
+                    pass  # the database layer has logged it
                 else:
                     for gone in listening.keys() - rows.keys():
                         listening.pop(gone).cancel()

@@ -58,7 +58,8 @@ class Messages:
         except Forbidden as refusal:
             if is_addressed:
                 await visit.outbox.tell(message.thread, message.person, str(refusal))
-                await visit.save(lane="refused")  # or the others in that thread would be answered unasked
+                # Else a refused mention would make Turnout answer the rest of that thread.
+                await visit.save(lane="refused")
             return None
         try:
             if not content:

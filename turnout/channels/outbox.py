@@ -51,7 +51,8 @@ class Outbox:
                 try:
                     await self._edit(row, posted, part)
                 except Refused:  # somebody deleted it, or this workspace allows no edits
-                    if isinstance(self._task.matter, Pressed):  # no reason to post a whole reply again
+                    # A button press is no reason to post the whole reply again.
+                    if isinstance(self._task.matter, Pressed):
                         raise Conflict("That is done, but the reply can no longer be edited.") from None
                     _, posted = await self._post(key, number, thread, part, request_id)
             shown.append(posted)
@@ -101,11 +102,8 @@ class Outbox:
             session.add(row)
         try:
             posted = await self._channel.post(thread, part, row.marker.hex)
-        except (
-            RateLimited,
-            Refused,
-            TokenRefused,
-        ):  # it was certainly not posted, so a retry need not search for it
+        except (RateLimited, Refused, TokenRefused):
+            # It was certainly not posted, so a retry need not search for it.
             async with self._db.write() as session:
                 await session.execute(delete(OwnMessage).filter_by(marker=row.marker))
             raise

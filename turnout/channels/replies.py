@@ -51,7 +51,7 @@ class Replies:
                     question = reply_posts.question(request, redact(said), call)
                     await self._put(visit, thread, request_id, question)
                     return min(max((call.expires_at - now()).total_seconds(), 0.1), LOOK_AGAIN_SECONDS)
-            words = _WHOLE_WORDS.match(said)  # half a secret is not recognised as one
+            words = _WHOLE_WORDS.match(said)  # a secret that is cut off would not be redacted
             draft = reply_posts.draft(request, redact(words[0]) if words else "")
             if request.decision and draft != drafted and time.monotonic() > quiet_until:
                 try:
@@ -59,7 +59,7 @@ class Replies:
                         await self._limiter.admit("draft", str(visit.task.connection_id), DRAFTS_PER_MINUTE)
                         await visit.outbox.preview(_key(request_id), draft)
                     drafted = draft
-                except Unavailable as error:  # a draft can be missed
+                except Unavailable as error:  # skipping one draft does no harm
                     quiet_until = time.monotonic() + (error.retry_after or 0)
             news = await watch.pause()
             if news - {"token"} or watch.is_look_due():

@@ -71,5 +71,5 @@ class OwnMessage(Owned):
     part: Mapped[int]
     place: Mapped[str | None]
     posted_id: Mapped[str | None]
-    digest: Mapped[str | None]  # of what it is known to show
+    digest: Mapped[str | None]  # a hash of the content that it last showed
     request_id: Mapped[UUID | None] = mapped_column(ForeignKey("requests.id"), index=True)

@@ -21,7 +21,7 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Visit:
-    """One try at a task, with its channel opened."""
+    """One try at a channel task, with the channel's client."""
 
     db: Database
     task: Task

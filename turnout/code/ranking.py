@@ -121,11 +121,11 @@ class Ranker:
         return self._table.imported(file, self._outlines[file].imports)
 
     def _centrality(self) -> Scores:
-        """Shared code gets more reports. In a small project, a few importers say little."""
+        """Widely imported files get more bug reports. In a small project, that counts for less."""
         return np.log1p(self._importers) / float(np.log1p(max(self._importers.max(), 100)))
 
     def _imported_by(self, leaders: list[int]) -> Scores:
-        """A ticket names what its author called, and the fault is often one import further."""
+        """A ticket names the code that its author called, and the bug is often in what that imports."""
         scores = np.zeros(len(self._paths))
         for rank, file in enumerate(leaders, 1):
             scores[self._imports(file)] += 1 / rank

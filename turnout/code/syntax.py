@@ -1,4 +1,4 @@
-"""Finds a syntax error that a change brought."""
+"""Finds a syntax error that a change introduced."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Keeps a workspace's URLs away from the operator's private network."""
+"""Against SSRF: keeps a workspace's URLs away from the operator's private network."""
 
 import ipaddress
 import socket

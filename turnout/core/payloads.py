@@ -27,7 +27,9 @@ class Route(BaseModel):
 
     next: Literal["ask_model", "agent", "triage", "recipe", "orchestrate"] | None = None
     tier: Tier = "none"
-    agent_id: int | None = Field(None, description="With ask_model: the learned tier's answer, under audit.")
+    agent_id: int | None = Field(
+        None, description="With ask_model: the learned tier's answer, if the model is asked as an audit."
+    )
 
 
 class ModelQuestion(BaseModel):
@@ -56,7 +58,7 @@ class CallJob(BaseModel):
 
 
 class Planned(BaseModel):
-    """A step, as much of it as a workflow's history may hold."""
+    """The parts of a step that are safe to keep in a workflow's history."""
 
     number: int
     needs: list[int]
@@ -64,7 +66,7 @@ class Planned(BaseModel):
 
 
 class Asked(BaseModel):
-    """A call, as much of it as a workflow's history may hold."""
+    """The parts of a tool call that are safe to keep in a workflow's history."""
 
     id: int
     name: str
@@ -110,7 +112,7 @@ class StepResult(BaseModel):
 
 
 class Ending(BaseModel):
-    """Why a run stopped short."""
+    """Why a run ended early."""
 
     step: Step
     reason: str

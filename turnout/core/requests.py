@@ -19,7 +19,7 @@ WorkStatus = Literal["running", "succeeded", "failed", "cancelled"]
 
 
 class Request(Owned):
-    """One row is the inbox entry while pending, then the unrouted queue's entry or the record of the work."""
+    """The same row is the inbox entry while pending, then the unrouted entry or the record of the work."""
 
     __tablename__ = "requests"
     __table_args__ = (
@@ -69,7 +69,7 @@ class Request(Owned):
 
     @classmethod
     async def sent_by(cls, session: AsyncSession, caller: Caller, id: UUID, *, lock: bool = False) -> Self:
-        """An admin finds anybody's."""
+        """The caller's own request or, for an admin, anybody's."""
         request = await cls.find(session, caller.workspace_id, id, lock=lock)
         if not (caller.is_admin or request.user_id == caller.user.id):
             raise NotFound(f"You sent no request with id {id}.")
@@ -90,7 +90,7 @@ class Request(Owned):
         )
 
     def reopen(self, *, due_at: datetime) -> None:
-        """Have it routed again, in a new round."""
+        """Marks it to be routed again, in a new round."""
         self.status, self.round, self.failed_starts = "pending", self.round + 1, 0
         self.due_at, self.dispatched_at = due_at, now()
         self.reason = self.work_status = self.result = self.error = None

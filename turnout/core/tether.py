@@ -4,7 +4,7 @@ _WATCHED = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } >/dev/null 
 
 
 def tethered(*command: str | Path) -> list[str | Path]:
-    """The command, such that it cannot outlive us. Start it in a new session, with a pipe as its input.
+    """Wraps a command so that it ends when we do. Start it in a new session, with a pipe as its input.
 
     The shell becomes the command, leaving a watcher on that pipe. The pipe closes when we end, even by
     SIGKILL, and the watcher then kills the process group.

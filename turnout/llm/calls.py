@@ -11,7 +11,7 @@ from turnout.llm.messages import Message, ToolSpec
 
 
 class Listener(Protocol):
-    """Someone who waits for a reply."""
+    """Receives a reply as it is streamed."""
 
     async def show(self, text: str) -> None:
         """The whole text so far. It grows, unless the call is tried again or the text was only thinking."""

@@ -26,7 +26,8 @@ async def affordable_reply(
     def tokens_for(dollars: float) -> float:
         if token_price > 0:
             return (dollars - prompt_cost) / token_price
-        return 0 if dollars <= 0 and cost(Tokens()) is None else float("inf")  # no price does not mean free
+        # A used-up budget also stops a model with no price.
+        return 0 if dollars <= 0 and cost(Tokens()) is None else float("inf")
 
     over = "The next model call would pass"
     left = {

@@ -36,7 +36,7 @@ WARM_UP_AFTER_SECONDS = 1
 
 @dataclass(frozen=True)
 class Terms:
-    """What a workspace has set for itself."""
+    """A workspace's own model and budget."""
 
     own: OwnModel | None = None
     monthly_budget_usd: float | None = None
@@ -98,7 +98,7 @@ class Models:
         """Load the models' libraries, after the start and before the first call."""
         await asyncio.sleep(WARM_UP_AFTER_SECONDS)
         await asyncio.to_thread(import_module, "turnout.llm.wire.client")
-        with suppress(TurnoutError):  # whoever needs the model is told
+        with suppress(TurnoutError):  # the first real call reports the error
             await self.client(choose(self._settings, None, "routing").endpoint)
 
     async def close(self) -> None:
@@ -146,7 +146,7 @@ class Models:
 
     async def _book(self, account: Account, endpoint: Endpoint, served_by: str, tokens: Tokens) -> None:
         cost = self.prices.cost(endpoint, tokens)
-        if cost is None and endpoint.vendor == "azure":  # a deployment's name is its owner's choice
+        if cost is None and endpoint.vendor == "azure":  # an Azure deployment's name need not be its model's
             cost = self.prices.cost(replace(endpoint, name=served_by), tokens)
         call = ModelCall(
             **asdict(account),

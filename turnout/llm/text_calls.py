@@ -78,7 +78,7 @@ def defused(text: str) -> str:
 
 
 def split(reply: str, tools: Sequence[ToolSpec]) -> tuple[str, list[ToolCall]]:
-    """What is meant for the person, and the calls. Words after a call only guess at its result."""
+    """What is meant for the person, and the calls. Text after a call guesses its result, and is dropped."""
     answer = answer_in(reply)
     if not tools:
         return answer, []
@@ -89,7 +89,7 @@ def split(reply: str, tools: Sequence[ToolSpec]) -> tuple[str, list[ToolCall]]:
 
 
 class Sieve:
-    """Gives the part of a growing reply that can be shown: not what may turn out to be a call or thinking.
+    """Filters a streamed reply, holding back text that may turn out to be a tool call or thinking.
 
     What it gives may start afresh, when a reply turns out to have been thinking so far.
     """

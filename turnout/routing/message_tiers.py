@@ -55,7 +55,7 @@ class MessageTiers:
             decision = await self.cache.get(catalogue, envelope.content, envelope.source, counted=not trial)
         if decision and turn == Turn.UNSURE and decision.agent_id != previous:
             decision = None  # the same words may mean something else here
-        # What a rule takes, the model never sees, so nothing could teach that a keyword opens a subject.
+        # The model never sees messages that a rule routes, so it cannot teach that a keyword opens a subject.
         if decision := decision or by_rule(catalogue, envelope, by_keyword=turn == Turn.STAYS):
             return TierResult(decision)
         if not previous:

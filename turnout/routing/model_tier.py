@@ -48,7 +48,7 @@ class Choice(BaseModel):
 @dataclass(frozen=True)
 class Answer:
     decision: RoutingDecision
-    sure: bool = False  # fit to learn from
+    sure: bool = False  # confident enough to learn from
 
 
 def agent_list(catalogue: Catalogue, room: int) -> str:

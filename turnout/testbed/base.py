@@ -25,7 +25,7 @@ class Base:
     root: Path
     commit: str
     files: dict[str, str]  # each path, with its mode and hash
-    gaps: list[str]  # what of the repository no checkout holds
+    gaps: list[str]  # notes on what a checkout lacks, such as LFS files
 
     @classmethod
     async def read(cls, root: Path, revision: str) -> Self:

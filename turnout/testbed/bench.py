@@ -32,7 +32,7 @@ NO_TESTS = "No way to test this repository was detected. Set its test command."
 
 @dataclass(frozen=True)
 class Bench:
-    """A checkout with its dependencies: a shell in it, and fresh copies of its base commit to test."""
+    """A test bench: a checkout with its dependencies, a shell in it, and fresh copies of its base to test."""
 
     sandbox: Sandbox
     root: Path
@@ -150,7 +150,7 @@ class Bench:
 
     @asynccontextmanager
     async def with_dependencies_of(self, patch: str) -> AsyncIterator[Self]:
-        """This bench with the packages that the patch adds or changes. `Invalid` if they cannot be had."""
+        """This bench with the packages that the patch adds or changes. `Invalid` if their install fails."""
         installs = list(self._installs)
         async with AsyncExitStack() as stack:
             for index, command in (await commands_for(patch, self._installer.base, self.projects)).items():
@@ -238,7 +238,7 @@ class Bench:
             each.copy_into(tree, each.record.generated)
 
     def _build_cache(self, user: str) -> Mount:
-        """The shell has its own, so that nothing it compiles can stand in for the code under test."""
+        """The model's shell has its own, so that nothing it compiles replaces the code under test."""
         (self._scratch / user).mkdir(exist_ok=True)
         return Mount(self._scratch / user, BUILD, writable=True)
 

@@ -62,7 +62,7 @@ class Cache:
 
 
 def mark_provisional(entry: Path) -> None:
-    """Have an entry that is being built made afresh before long."""
+    """Marks an entry that is being built to expire after an hour."""
     (entry / PROVISIONAL_FILE).touch()
 
 

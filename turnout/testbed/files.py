@@ -1,4 +1,4 @@
-"""Reads a repository that nobody has vetted: no links followed, no huge files loaded."""
+"""Reads an untrusted repository: no links followed, no huge files loaded."""
 
 import os
 from collections.abc import Iterator

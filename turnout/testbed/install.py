@@ -58,7 +58,7 @@ CAUSES = (
 
 @dataclass(frozen=True)
 class Site:
-    """Where one install takes place."""
+    """The folders of one install."""
 
     project: Project
     entry: Path

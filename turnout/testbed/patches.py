@@ -91,7 +91,7 @@ async def apply(changes: Iterable[FileChange], tree: Path, *, only_check: bool =
         subprocess.run,
         ["git", "apply", "--whitespace=nowarn", *(["--check"] if only_check else []), "-"],
         cwd=tree,
-        # Neither a repository around the folder nor anybody's settings have a say.
+        # Git must ignore any repository around the folder, and the user's settings.
         env={"PATH": os.environ["PATH"], "GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"},
         input=patch.encode(errors="surrogateescape"),
         capture_output=True,

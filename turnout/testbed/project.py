@@ -34,8 +34,8 @@ class Project(BaseModel):
     install: str | None = None
     fallbacks: list[str] = Field([], max_length=10, description="Tried in turn if `install` fails.")
     optional: list[str] = Field([], max_length=10, description="Run after the install. They may fail.")
-    python: str | None = Field(None, max_length=200, description="The versions that will do, such as >=3.12.")
-    node: str | None = Field(None, max_length=200, description="The versions that will do, such as 22.")
+    python: str | None = Field(None, max_length=200, description="The acceptable versions, such as >=3.12.")
+    node: str | None = Field(None, max_length=200, description="The acceptable versions, such as 22.")
     services: list[ServiceName] = Field([], description="Each starts empty for every run of the tests.")
     build: str | None = Field(None, description="Run before the tests, without the network.")
     test: str = Field(min_length=1, description="Test files go at the end, or in place of {files}.")

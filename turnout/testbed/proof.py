@@ -44,7 +44,7 @@ class Proof(BaseModel):
         False,
         description="Without the change the tests could not load or end, so none showed a wrong result.",
     )
-    left_out: list[str] = Field([], description="The closest test files for which the time did not suffice.")
+    left_out: list[str] = Field([], description="The related test files that there was no time to run.")
     notes: list[str] = []
     output: str = Field("", description="The output of the install or the run that the reason refers to.")
 

@@ -97,12 +97,12 @@ class Regressions:
             if base.crashed and after.crashed
             else [name for name in after.failing if name not in failing]
         )
-        if base.ended_by or after.ended_by:  # so not every test had its turn
+        if base.ended_by or after.ended_by:  # so some tests did not run
             suspects = [name for name in failing if base.tests.get(name) == "passed"]
         else:
             suspects = failing
             if stopped := [] if renames else _stopped(base, after):
-                # A name that the base itself does not repeat was made up at random.
+                # A test name that differs between two runs of the base is random.
                 base = (await self.sides.run(Side.BASE, files, seconds=cap, again=True)).named_as_in(after)
                 suspects += [name for name in stopped if name in base.tests]
         if suspects:
@@ -118,7 +118,7 @@ class Regressions:
             self._object(f"A test is flaky. Run again, it failed with the change: {listed(flaky)}.", after)
 
     async def _check_old_tests(self, files: list[str], cap: float, base: TestRun, after: TestRun) -> None:
-        """A test that the code breaks may be changed only so that it fails on the old code instead."""
+        """A patch may edit a test that its code breaks only if the edited test fails on the old code."""
         old = (await self.sides.run(Side.CODE, files, seconds=cap)).named_as_in(base)
         stopped = [] if old.ended_by or old.named("error") else _stopped(base, old)
         suspects = [name for name in old.failing if base.tests.get(name) == "passed"] + stopped
@@ -141,7 +141,7 @@ class Regressions:
             self._object(f"{doubt}: {listed(self.broken)}.", old)
 
     def _is_trimmed(self, name: str) -> bool:
-        """Maintainers retire a few of a test's many examples on purpose. It is flagged as weakened."""
+        """Dropping a few of a test's many examples is often deliberate, so it is only flagged as weakened."""
         for change in self.sides.tests:
             old, new = (tests_in(change.path, source) for source in self.sides.sources[change.path])
             gone = [each for each in old if each.is_called(name) and all(each.code != e.code for e in new)]
@@ -150,7 +150,7 @@ class Regressions:
         return False
 
     def _is_rewritten(self, name: str, turned: Sequence[str]) -> bool:
-        """Whether a test that fails without the change stands in the place of this one."""
+        """Whether the patch replaces this test with one that fails without the change."""
         for change in self.sides.tests:
             old, new = (tests_in(change.path, source) for source in self.sides.sources[change.path])
             titles = SequenceMatcher(

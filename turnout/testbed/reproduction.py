@@ -33,7 +33,7 @@ class Reproduction:
     before: TestRun
     after: TestRun = field(default_factory=TestRun)
     fixed: list[str] = field(default_factory=list)
-    weak: bool = False  # no test got as far as a wrong result
+    weak: bool = False  # without the fix the tests could not load or finish, so no assertion failed
     doubt: str | None = None
     output: str = ""  # that shows the doubt
 
@@ -102,7 +102,7 @@ async def _attempt(
     if still_failing or not all(map(is_defined, failed + unloaded)):
         base = await sides.run_without_new_files(files, seconds=found.batch_seconds)
         base = base.named_as_in(after)
-        # A test that the patch does not spell out is its own if it is new, or passed until now.
+        # A test that the patch does not define counts as the patch's if it is new, or passed before.
         is_whole = not base.ended_by and not base.named("error")
         failed = [
             name
@@ -143,7 +143,7 @@ async def _attempt(
 
 
 async def _repeated(sides: Sides, found: Reproduction) -> Reproduction:
-    """More often where chance may be at work, or where the code has changed only in its comments."""
+    """Runs more rounds where the change may use randomness, or changes only comments."""
     is_wary = (
         any(CHANCE.search(change.added) for change in sides.tests)
         or any(RANDOM.search(sides.sources[change.path][1].decode(errors="replace")) for change in sides.code)

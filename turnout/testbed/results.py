@@ -20,7 +20,7 @@ class TestRun(BaseModel):
     by_exit_code: list[str] = []  # the entries of `tests` that stand for a whole command
     output: str = ""
     ended_by: Cap | None = None
-    crashed: bool = False  # a command failed as a whole, so some of its tests may not have had their turn
+    crashed: bool = False  # a command failed as a whole, so some of its tests may not have run
     seconds: float = 0
 
     @property

@@ -81,7 +81,7 @@ class Runtimes:
         ]
 
     async def for_project(self, project: Project) -> Programs:
-        """A version that cannot be had is only noted, since the sandbox's own often works all the same."""
+        """A version that cannot be installed is only noted, since the sandbox's own often works."""
         packages: dict[str, str | None] = {SERVICES[name].package: None for name in project.services}
         await self.mounts(packages)
         notes = []

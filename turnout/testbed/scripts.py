@@ -84,7 +84,7 @@ def fans_out(package: Mapping[str, Any]) -> bool:
 
 
 def steps(scripts: Mapping[str, str], name: str) -> Iterator[list[str]]:
-    """The words of each command that a script comes down to, still quoted."""
+    """The words of each command that a script expands to, still quoted."""
     pending = _commands(scripts.get(name, ""))
     for _ in range(MAX_STEPS):  # scripts can call each other in a circle
         if not pending:

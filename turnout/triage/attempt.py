@@ -28,7 +28,7 @@ Value = TypeVar("Value")
 
 
 class Superseded(Conflict):
-    """Temporal gave up on this activity, and a newer one has taken the run."""
+    """Temporal gave up on this activity, and a newer one has taken over the run."""
 
 
 @dataclass
@@ -119,7 +119,8 @@ class Attempt:
     async def comment(self, kind: str, blocks: Sequence[Block]) -> None:
         run, tracker = self.run, await self.tracker()
         comment = Comment(blocks, f"Turnout, attempt {run.attempt}, {run.marker}-{kind}")
-        internal = run.ticket is None or run.ticket.service_desk  # when in doubt, customers see nothing
+        # If the ticket was never read, hide the comment from customers to be safe.
+        internal = run.ticket is None or run.ticket.service_desk
         await self.write(lambda: tracker.add_comment(run.issue_key, comment, internal=internal))
 
 

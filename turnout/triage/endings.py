@@ -1,4 +1,4 @@
-"""The ways in which a step stops without anything having gone wrong."""
+"""Exceptions by which a step ends a run without a failure."""
 
 from collections.abc import Sequence
 

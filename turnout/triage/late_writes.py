@@ -113,7 +113,7 @@ async def _tidy_pull(followed: Followed) -> bool:
 
 
 def _superfluous(ours: Iterable[Post], run: Run, *, outdated: str | None = None) -> Iterator[Post]:
-    """Of those under one signature, the first stays: an approval counts only after the plan."""
+    """Of comments with the same signature, the first is kept: an approval counts only after the plan."""
     seen = {outdated}
     for key, post in _signed(ours, run):
         if key in seen:

@@ -18,7 +18,7 @@ from turnout.workspaces.repositories import RepositoryView
 
 @dataclass(frozen=True)
 class Roles:
-    """Opened afresh for each use, so that a renewed token counts at once."""
+    """Created for each use, so that a renewed token counts at once."""
 
     settings: Settings
     connections: Connections

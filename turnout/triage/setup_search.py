@@ -1,4 +1,4 @@
-"""Has the model work out how a repository is installed and tested, where detection has failed."""
+"""Asks the model to work out how a repository is installed and tested, where detection has failed."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -96,7 +96,7 @@ async def decline(search: _Search, args: Reason) -> str:
 
 
 async def find_commands(models: Models, trials: Trials, failed: Trial, agree: Agree) -> Finding:
-    """No command of the model's gets the network until `agree` has said so."""
+    """The model's commands get the network only after `agree` has approved them."""
     settings, workspace_id = trials.settings, trials.workspace_id
     model = Model(
         partial(models.complete, Account(workspace_id, "fix", request_id=uuid4())),

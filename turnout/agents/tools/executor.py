@@ -40,7 +40,7 @@ log = structlog.get_logger(__name__)
 
 
 class _Taken(Exception):
-    """Another try of the same call has had its effect, or may have."""
+    """Another try of the same call has run it, or may have."""
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ class Executor:
         if tool.permission == Permission.READ:
             return await perform()
         if not tool.outside:
-            # So the claim and the effect commit together, or neither does.
+            # The try's claim on the call commits in the same transaction as the action's write.
             with self._db.with_every_write(take):
                 return await perform()
         async with self._db.write() as session:

@@ -17,7 +17,7 @@ MAX_QUERY_CHARS = 1000
 _DESCRIPTION_WEIGHT = 2.0
 _NAME_WEIGHT = 0.8
 _KEYWORD_WEIGHT = 0.015
-_SPREAD_FLOOR = 3  # times the mean variance; a direction well below it is left as it is
+_SPREAD_FLOOR = 3  # times the mean variance; a direction well below it is not shrunk
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]+")
 
 Scores = NDArray[np.float32]

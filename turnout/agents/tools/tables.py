@@ -85,7 +85,7 @@ class Call(Owned):
     status: Mapped[CallStatus] = mapped_column(Text)
     expires_at: Mapped[datetime | None]
     confirmed_at: Mapped[datetime | None]
-    taken_by: Mapped[UUID | None]  # the one try that may have an effect
+    taken_by: Mapped[UUID | None]  # the only try that is allowed to run it
     result: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
     error: Mapped[str | None]
     ended_at: Mapped[datetime | None]

@@ -30,7 +30,7 @@ class Tool(Card):
     group: str = PLATFORM
     admin_only: bool = False
     outside: bool = False
-    """Its effect is in somebody else's system, where we cannot see whether a lost call took place."""
+    """Its effect is in an outside system, so Turnout cannot tell whether a lost call ran."""
 
     def is_open_to(self, caller: Caller) -> bool:
         if self.permission == Permission.DESTRUCTIVE and not caller.can_confirm:

@@ -69,7 +69,7 @@ class Table(DeclarativeBase):
 
 
 class Owned(Table):
-    """A row of one workspace. Reads on a caller's behalf start from `of` or `find`."""
+    """A row that belongs to one workspace. Reads on a caller's behalf start from `of` or `find`."""
 
     __abstract__ = True
     noun: ClassVar[str]

@@ -1,4 +1,4 @@
-"""A place where people talk to Turnout: it says who is speaking, in which thread, and shows what we post."""
+"""The interface to a chat service such as Slack: who wrote a message, in which thread, and posting."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

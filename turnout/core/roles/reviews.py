@@ -22,7 +22,7 @@ class Remark(BaseModel):
     author: Author | None
     body: str
     url: str | None = None
-    verdict: Literal["approves", "requests_changes"] | None = None  # of a review that still stands
+    verdict: Literal["approves", "requests_changes"] | None = None  # unless dismissed or replaced
     path: str | None = None
     line: int | None = None  # None for a whole file, or once the code has changed
     hunk: str = ""  # the part of the diff that it was written on

@@ -62,7 +62,7 @@ class Exchange:
         self.is_whole = True
 
     async def streamed(self) -> None:
-        """The HTTP client notices a silent stream. The deadline here is for one that only keeps alive."""
+        """The HTTP client notices a silent stream. This deadline is for one that sends only keep-alives."""
         prompt, patience, chars = self._prompt, self._idle_seconds * PINGS_ONLY, 0
         async with (
             asyncio.timeout(patience) as deadline,

@@ -9,7 +9,7 @@ from turnout.core.errors import NotConfigured
 from turnout.llm.vendors import Endpoint
 
 _NO_KEY = "unused"  # given none, an SDK looks for the operator's. The HTTP client sets the real one.
-# Whoever serves the model, a schema goes as it was declared, and a prompt as it was written.
+# Whichever server has the model, schemas and prompts are sent unchanged.
 _AS_GIVEN: Any = {
     "json_schema_transformer": None,
     "openai_supports_strict_tool_definition": False,

@@ -31,7 +31,7 @@ class Action(StrEnum):
 
 
 class Turn(StrEnum):
-    """Only a message that opens a subject can be judged by itself, as the cache does."""
+    """Only a message that starts a new subject can be routed without its context, as the cache does."""
 
     OPENS = "opens"
     STAYS = "stays"
@@ -50,7 +50,7 @@ class Advice:
     scores: Mapping[str | None, float] = field(default_factory=dict)
 
     def doubts(self, route: str) -> bool:
-        """Whether the examples speak against the model's choice, which later turns would inherit."""
+        """Whether the examples contradict the model's choice, which later turns would inherit."""
         return route in self.scores and self.scores[self.route] - self.scores[route] > _LEAD_TO_DOUBT
 
 
@@ -91,7 +91,7 @@ def decide(
             return Advice(Action.ABSTAIN, guess.route, 0, reasoning, Turn.UNSURE, guess.scores)
         opening = "" if guess.route == after.route else f"It moves on from {last}. "
 
-    # Where people hold conversations, later turns inherit a mistake, so a close call is worth a model call.
+    # In conversations, later turns inherit a mistake, so a close decision is worth a model call.
     takes_care = classifier.turns and classifier.turns.size >= _TURNS_FOR_CARE
     rival = "none of the agents" if guess.rival is None else routes[guess.rival]
     if guess.lead < LEAD_TO_ANSWER:

@@ -70,7 +70,7 @@ class History:
         young = np.flatnonzero(
             has_arrived & (counts < min(ENOUGH_EXAMPLES, _SHARE_OF_USUAL * usual))
         ).tolist()
-        # A route that nobody wants must not send its neighbours' messages to the model for ever.
+        # A route that gets no messages must not send its neighbours' to the model for ever.
         return [route for route, missed in self._missed_chances(young).items() if missed < ENOUGH_CHANCES]
 
     def outdated(self) -> Mask:

@@ -40,7 +40,7 @@ def by_meaning(cosines: Matrix) -> Matrix:
 
 
 def ngrams(text: str) -> NDArray[np.uint16]:
-    """The buckets of the text's character n-grams, words and word pairs: what an encoder blurs."""
+    """The buckets of the text's character n-grams, words and word pairs: details that an encoder loses."""
     padded = f" {normalise(text)[:_MAX_CHARACTERS]} "
     codes = np.frombuffer(padded.encode("utf-32-le", errors="replace"), "<u4").astype(np.uint64)
     hashes = codes * _MULTIPLIER

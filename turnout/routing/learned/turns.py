@@ -37,7 +37,7 @@ class Exchange:
     route: str
     reply: str
     doubted: bool = False
-    """The examples spoke against `route` when it was chosen."""
+    """The examples contradicted `route` when it was chosen."""
 
 
 @dataclass(frozen=True)

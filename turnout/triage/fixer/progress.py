@@ -29,7 +29,7 @@ class Progress(Transcript):
     decline: Decline | None = None
     proof: Proof | None = None  # of the last patch that was submitted
     judged: str = ""  # that patch's hash
-    handover: str = ""  # what the opening says of work that was done outside this conversation
+    handover: str = ""  # what the first message says of work that was done outside this conversation
     earlier_work: list[str] = Field([])
 
     @model_validator(mode="before")

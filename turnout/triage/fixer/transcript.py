@@ -52,9 +52,9 @@ class Transcript(BaseModel):
     first_turn: int = 0  # of this step, to which the caps apply
     seconds: float = 0  # in this step
     forgotten: int = 0  # the number of turns that no longer fit in the prompt
-    reminder: str = ""  # what stands in their place
-    max_chars: int | None = None  # once the server has found a prompt too long
-    blind: bool = False  # once the server has refused images
+    reminder: str = ""  # the summary that replaces them
+    max_chars: int | None = None  # set once the server has found a prompt too long
+    blind: bool = False  # set once the server has refused images
 
     def begin_step(self) -> None:
         self.first_turn, self.seconds = len(self.turns), 0

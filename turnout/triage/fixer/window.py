@@ -18,7 +18,7 @@ class Opening(Protocol):
         """The same for the same arguments, and ending in a message of the user's."""
 
     def state(self) -> str:
-        """What the model must still know once its first turns have gone."""
+        """What the model must still know once its first turns are dropped."""
 
 
 class Window:

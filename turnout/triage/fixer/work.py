@@ -31,14 +31,14 @@ class Work:
         return self.bench.reason if isinstance(self.bench, Untestable) else self.bench.problem
 
     async def shell(self, command: str) -> tuple[Result, str]:
-        """With what kept the change's new dependencies from being installed, if anything did."""
+        """Also returns the error, if the change's new dependencies could not be installed."""
         bench = self.bench
         assert isinstance(bench, Bench), "the shell is offered only with a bench"
         async with AsyncExitStack() as stack:
             problem = ""
             try:
                 bench = await stack.enter_async_context(bench.with_dependencies_of(self.copy.patch))
-            except Invalid as error:  # the command may be what mends it
+            except Invalid as error:  # the command may fix that
                 problem = str(error)
             return await bench.shell(command), problem
 

@@ -68,7 +68,7 @@ async def for_checks(
 
 
 async def say_if_idle(followed: Followed) -> None:
-    """To somebody who asked for a revision when there is nothing to revise."""
+    """Answers a request for a revision when there is nothing to revise."""
     if followed.pull.memory.asked_by:
         async with followed.editing():
             if not (memory := followed.pull.memory).open_remarks:

@@ -17,7 +17,7 @@ LINE_CHARS = 500
 LINES_BEFORE, LINES_AFTER = 5, 15
 
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-# The first are sure signs. The second also come up in names and warnings, so they get what room is left.
+# The first surely mark a failure. The second also occur in names and warnings, so they rank lower.
 _FAILURES = (
     re.compile(
         r"\bFAIL(ED|URE)?\b|Traceback|\w(Error|Exception)\b|^E  |\berror\b[:\]\[ ]|not ok|panic|[✗✕✖●]"

@@ -74,7 +74,7 @@ class Follower:
         )
 
     async def tell_ticket(self, job: PullJob) -> str:
-        """How the pull request ended. Until that is done it stays due, in case the workflow is lost."""
+        """Tells how the pull request ended. Until then it stays due, in case the workflow is lost."""
         followed, due_at = await Followed.load(self._db, self._attempt_of, job), None
         try:
             return await self._tell(followed)
@@ -183,7 +183,7 @@ async def _tend(followed: Followed, reviews: Reviews, status: PullStatus) -> lis
         except Refused as refusal:
             said = f"It is proven and its checks pass, but it could not be marked as ready. {refusal}"
         async with followed.editing():
-            followed.pull.memory.marked_ready = True  # once: a person may make it a draft again
+            followed.pull.memory.marked_ready = True  # only once: a person may make it a draft again
             followed.pull.memory.notify("ready", said)
     return checks
 
@@ -218,7 +218,7 @@ async def _post_notices(followed: Followed, reviews: Reviews, posted: set[str]) 
                 comment = followed.signed(notice.key, [Paragraph(redact(notice.text))])
                 async with followed.attempt.awaiting_answer():
                     await reviews.comment(followed.pull.number, comment)
-            except Refused as refusal:  # as in a locked conversation. It must not hold up the rest
+            except Refused as refusal:  # as in a locked conversation. It must not block the others
                 log.warning("A notice was not posted", because=str(refusal))
         async with followed.editing():
             memory = followed.pull.memory

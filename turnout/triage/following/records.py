@@ -38,7 +38,9 @@ class Memory(BaseModel):
     title: str = Field("", description="As a revision last wrote it, to tell a person's edit from it.")
     body: str = ""
     updated_at: datetime | None = Field(None, description="The host's, when it was last read in full.")
-    quiet_until: datetime | None = Field(None, description="Till then, only a change to that is news.")
+    quiet_until: datetime | None = Field(
+        None, description="Until then, it is read in full only if that time changes."
+    )
     asked_reviewers: bool = False
     marked_ready: bool = False
 

@@ -22,7 +22,7 @@ COMMANDS = 'On a pull request, the commands are "/turnout revise", "/turnout sto
 
 @dataclass(frozen=True)
 class _Wish:
-    """For a revision."""
+    """A request for a revision."""
 
     is_command: bool
     by_bot: bool

@@ -124,7 +124,8 @@ class Reviser:
         taken = await self._take(job)
         if taken.revision.ended_at:
             return
-        if taken.revision.outcome != "pushed" and await _has_landed(taken):  # the push lost only its reply
+        # The push succeeded, and only its reply was lost.
+        if taken.revision.outcome != "pushed" and await _has_landed(taken):
             await taken.save(outcome="pushed", reason=None)
         if taken.revision.outcome != "dropped":
             await answers.post(taken.followed, taken.revision)
@@ -217,7 +218,7 @@ async def _run_fixer(taken: _Taken) -> None:
 
 
 async def _has_landed(taken: _Taken) -> bool:
-    """Also if a person has pushed on top of it since."""
+    """Whether its commit is on the branch, even if a person has pushed on top of it since."""
     if not (commit := taken.revision.commit):
         return False
     remote = await taken.followed.attempt.remote()
@@ -226,7 +227,7 @@ async def _has_landed(taken: _Taken) -> bool:
 
 
 def _settle(followed: Followed, revision: Revision, over_cap: str | None) -> None:
-    """What the pull request remembers of it. Remarks that got no answer stay open for the next."""
+    """Records the revision in the pull request's memory. Unanswered remarks stay open."""
     pull, memory = followed.pull, followed.pull.memory
     pull.changed_at = now()
     pull.has_persons_commit |= revision.parent_commit not in {None, *followed.own_commits}

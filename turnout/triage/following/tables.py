@@ -48,7 +48,7 @@ class Revision(Owned):
     remarks: Mapped[list[Remark]] = mapped_column(Document(list[Remark]), default=list)
     checks: Mapped[list[Check]] = mapped_column(Document(list[Check]), default=list)
 
-    fence: Mapped[int] = mapped_column(default=0)  # as a run's
+    fence: Mapped[int] = mapped_column(default=0)  # a fencing token, like a run's
     parent_commit: Mapped[str | None]  # the branch's head when the work began
     base_commit: Mapped[str | None]  # on the base branch: what the whole change is proven against
     start: Mapped[Start | None] = mapped_column(Document(Start))

@@ -48,7 +48,7 @@ class Waking:
             log.warning("A pull request's workflow could not be woken, and will be later", because=str(error))
 
     async def wake_overdue(self) -> None:
-        """A wake or a workflow was lost, or an earlier release had none."""
+        """Wakes those whose signal or workflow was lost, or that an earlier release opened without one."""
         await self.wake(await self._make_due(FollowedPull.due_at < now() - self._grace))
 
     async def jobs(self, which: ColumnElement[bool]) -> list[PullJob]:

@@ -5,7 +5,8 @@ from fastapi import APIRouter
 from api.dependencies import App, Paged, PathId, Who
 from turnout.agents.tools.calls import CallView, Confirmation
 from turnout.agents.tools.discovery import Match, Search
-from turnout.agents.tools.servers import NewToolServer, Permissions, ToolServerSummary, ToolServerView
+from turnout.agents.tools.server_settings import NewToolServer, ToolServerChanges
+from turnout.agents.tools.servers import Permissions, ToolServerSummary, ToolServerView
 from turnout.agents.tools.tables import CallStatus
 from turnout.agents.tools.tool import ToolView
 from turnout.core.db.paging import Page
@@ -68,6 +69,12 @@ async def show_tool_server(app: App, caller: Who, id: PathId) -> ToolServerView:
 @router.patch("/tool-servers/{id}")
 async def set_tool_permissions(app: App, caller: Who, id: PathId, changes: Permissions) -> ToolServerView:
     return await app.tool_servers.permit(caller, id, changes)
+
+
+@router.patch("/tool-servers/{id}/settings")
+async def change_tool_server(app: App, caller: Who, id: PathId, changes: ToolServerChanges) -> ToolServerView:
+    """Replaces or removes its secrets, and lists its tools again."""
+    return await app.tool_servers.change(caller, id, changes)
 
 
 @router.post("/tool-servers/{id}/refresh")

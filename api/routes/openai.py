@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from api.dependencies import Admitted, App, IdempotencyKey, Who
 from api.problems import problem
-from turnout.agents.service import AUTO
+from turnout.agents.names import AUTO
 from turnout.agents.turns import CUT_OFF
 from turnout.chat.events import Event
 from turnout.core.db.paging import Paging

@@ -10,8 +10,9 @@ from tests.actions.desk import call, statuses
 from turnout.actions.tools import READ
 from turnout.agents.tools import arguments
 from turnout.agents.tools.mcp import Address, McpClient, Program
+from turnout.agents.tools.server_settings import NewToolServer, ToolServerChanges
 from turnout.agents.tools.tool import Tool
-from turnout.core.errors import Unavailable
+from turnout.core.errors import Invalid, Unavailable
 
 
 async def test_an_outside_tool_is_destructive_until_an_admin_says_otherwise(any_desk, notes):
@@ -88,7 +89,7 @@ async def test_a_server_that_cannot_be_added_says_why(desk, notes, member, monke
         servers = desk.team.services.tool_servers
         monkeypatch.setattr(servers, "_settings", servers._settings.model_copy(update=permissions))
 
-    assert "give one of url, command and toolkit" in await why()
+    assert "give one of a URL, a command and a toolkit" in await why()
     assert "refused the credentials" in await why(url=notes.url)
     assert "HTTP 404" in await why(url=notes.url + "x", headers={"X-Token": notes_server.TOKEN})
     assert "TURNOUT_ALLOW_PROGRAMS" in await why(command="true")
@@ -202,3 +203,15 @@ async def test_a_composio_connection_takes_its_toolkits_with_it(desk, composio):
 
     assert [each["name"] for each in await team.items("/api/tool-servers")] == ["slack"]
     assert "GMAIL" not in json.dumps([each["name"] for each in await team.items("/api/actions")])
+
+
+def test_a_server_s_secrets_are_replaced_and_removed_but_never_sent_to_another_host():
+    old = NewToolServer(name="wiki", url="https://wiki.test/a", headers={"X-Key": "1", "X-Team": "2"})
+    assert ToolServerChanges(url="https://wiki.test/b").applied_to(old).headers == old.headers
+    with pytest.raises(Invalid, match="replace or remove X-Team"):
+        ToolServerChanges(url="https://other.test", headers={"x-key": "3"}).applied_to(old)
+
+    program = NewToolServer(name="notes", command="notes", args=["--key=1"], env={"A": "1", "B": "2"})
+    changed = ToolServerChanges(args=None, env={"A": None, "C": "3"}).applied_to(program)
+    assert (changed.args, changed.env) == ([], {"B": "2", "C": "3"})
+    assert ToolServerChanges().applied_to(program) == program

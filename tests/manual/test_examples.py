@@ -17,7 +17,7 @@ from tests.commands import TURNOUT, variables_of
 from tests.knowledge.samples import pdf
 from tests.manual.pages import PAGES, each_page
 from turnout.actions import registry
-from turnout.agents.tools.servers import NewToolServer
+from turnout.agents.tools.server_settings import NewToolServer
 from turnout.core.settings import Settings
 from turnout.routing.labelled import parse_labelled, read_conversations
 from turnout.sprint.guidelines import merged_threshold

@@ -42,11 +42,12 @@ async def test_a_new_rule_outranks_what_was_cached_and_an_override_outranks_both
 
 async def test_rules_match_by_source_and_category_and_the_highest_priority_wins(office):
     post = office.team.post
-    await post("/api/routing/rules", source_pattern="chat*|api", target_agent_id=office.billing)
+    await post("/api/routing/rules", source_pattern="Chat|api", target_agent_id=office.billing)
     await post("/api/routing/rules", intent_category="email", target_agent_id=office.travel, priority=5)
 
     assert way(await office.preview("Check my inbox")) == ("rule", office.travel)
     assert way(await office.preview("Anything else")) == ("rule", office.billing)
+    assert way(await office.preview("Anything else", source="chatbot")) == ("rule", office.billing)
     assert way(await office.preview("Anything else", source="jira_trigger")) == ("none", None)
     assert await office.team.items("/api/requests") == []
 
@@ -55,6 +56,7 @@ async def test_rules_match_by_source_and_category_and_the_highest_priority_wins(
     ("rule", "cause"),
     [
         ({"source_pattern": "(a+)+$"}, "matches none of"),
+        ({"source_pattern": "api|emial"}, "“emial” matches none of"),
         ({}, "intent_keywords"),
         ({"intent_category": "FOOD"}, "EMAIL"),
     ],

@@ -1,11 +1,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from turnout.agents.names import PickedName, as_read
 from turnout.agents.tables import Agent, Workflow
 from turnout.agents.tools.discovery import Discovery
 from turnout.core.caller import Caller
@@ -18,17 +19,8 @@ from turnout.workspaces.routing_state import count
 from turnout.workspaces.tables import take_turn
 
 Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
-AUTO = "auto"
 MAX_AGENTS = 1000
 
-
-def _not_auto(name: str) -> str:
-    if name.casefold() == AUTO:
-        raise ValueError("Auto means that the router picks, so no agent can have that name")
-    return name
-
-
-AgentName = Annotated[Name, AfterValidator(_not_auto)]
 Examples = Annotated[list[Prose], Field(max_length=10_000)]
 Tools = Annotated[
     list[Name],
@@ -40,7 +32,7 @@ Tools = Annotated[
 
 
 class NewAgent(Input):
-    name: AgentName
+    name: PickedName
     description: Description = Field(description="What it is for. Routing reads this.")
     instructions: Prose | None = Field(
         None, description="Its system prompt, beside the name and description."
@@ -51,7 +43,7 @@ class NewAgent(Input):
 
 
 class AgentChanges(Input):
-    name: AgentName | None = None
+    name: PickedName | None = None
     description: Description | None = None
     instructions: Prose | None = None
     examples: Examples | None = None
@@ -89,7 +81,7 @@ class Agents:
                 session.add(agent)
                 await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
-            raise Conflict(f"An agent named {new.name!r} exists already.") from None
+            raise _taken(new.name) from None
         return AgentView.model_validate(agent)
 
     async def update(self, caller: Caller, agent_id: int, changes: AgentChanges) -> AgentView:
@@ -106,10 +98,11 @@ class Agents:
                 for name in changes.model_fields_set:
                     if (value := getattr(changes, name)) is not None or name in ("instructions", "model"):
                         setattr(agent, name, value)
-                await _other_names(session, agent)
+                if changes.name:
+                    await _other_names(session, agent)
                 await count(session, caller.workspace_id, generation=1, edits=1)
         except IntegrityError:
-            raise Conflict(f"An agent named {changes.name!r} exists already.") from None
+            raise _taken(changes.name) from None
         return AgentView.model_validate(agent)
 
     async def get(self, caller: Caller, agent_id: int) -> AgentView:
@@ -155,10 +148,14 @@ class Agents:
             raise Conflict("A trigger sends tickets to this agent. Delete the trigger first.") from None
 
 
+def _taken(name: str | None) -> Conflict:
+    return Conflict(f"name: An agent named {name!r} exists already.")
+
+
 async def _other_names(session: AsyncSession, agent: Agent) -> list[str]:
-    """Refuses a name that differs from one of them only in letter case, since look-ups ignore that."""
+    """Refuses a name that reads like one of them."""
     others = select(Agent.name).filter_by(workspace_id=agent.workspace_id).where(Agent.id != (agent.id or 0))
     names = list(await session.scalars(others))
-    if agent.name.casefold() in map(str.casefold, names):
-        raise Conflict(f"An agent named {agent.name!r} exists already.")
+    if as_read(agent.name) in map(as_read, names):
+        raise _taken(agent.name)
     return names

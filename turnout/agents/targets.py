@@ -17,7 +17,7 @@ class OptionalTarget(Input):
     @model_validator(mode="after")
     def _not_both(self) -> Self:
         if self.agent_id and self.workflow_id:
-            raise ValueError("give agent_id or workflow_id, not both")
+            raise ValueError("choose agent_id or workflow_id, not both")
         return self
 
     async def find(self, session: AsyncSession, workspace_id: UUID) -> Agent | Workflow | None:
@@ -33,5 +33,5 @@ class Target(OptionalTarget):
     @model_validator(mode="after")
     def _one(self) -> Self:
         if not (self.agent_id or self.workflow_id):
-            raise ValueError("give agent_id or workflow_id")
+            raise ValueError("choose where it goes, with agent_id or workflow_id")
         return self

@@ -15,6 +15,8 @@ from pydantic import (
     StringConstraints,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 
@@ -27,6 +29,37 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 _URL = TypeAdapter(HttpUrl)
 _PROJECT_KEY = re.compile(r"[A-Za-z]\w{0,99}|\w[\w.-]*(/\.*[\w-][\w.-]*)+", re.ASCII)
+
+_NO_ADDRESS = "must be a web address that starts with https:// or http://"
+# In place of Pydantic's messages, which speak of inputs, strings and validation.
+_WORDING = {
+    "greater_than": "must be more than {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than": "must be less than {lt}",
+    "less_than_equal": "must be at most {le}",
+    "int_from_float": "must be a whole number",
+    "string_pattern_mismatch": "has a character that is not allowed there, or is not in the right form",
+    "string_too_long": "can have at most {max_length} characters",
+    "string_too_short": "is too short: it needs {min_length} or more characters",
+    "too_long": "can have at most {max_length} items",
+    "too_short": "needs at least {min_length}",
+    "url_parsing": _NO_ADDRESS,
+    "url_scheme": _NO_ADDRESS,
+}
+
+
+def explained(rule: str) -> WrapValidator:
+    """After a pattern, to say `rule` in its place to whoever breaks it."""
+
+    def validate(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(rule) from None
+            raise
+
+    return WrapValidator(validate)
 
 
 def _base_url(text: str) -> str:
@@ -64,6 +97,7 @@ Id = Annotated[int, Field(ge=1, le=MAX_ID), BeforeValidator(_not_a_flag)]
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"),
+    explained("must be one line, with no tabs or control characters"),
 ]
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=32_000)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
@@ -103,13 +137,22 @@ def describe_errors(errors: Iterable[Mapping[str, Any]], *, rename: Callable[[st
     described = []
     for error in errors:
         place = ".".join(str(part) for part in error["loc"] if part != "body")
-        message = error["msg"].removeprefix("Value error, ")
+        message = _message(error)
         described.append(
             f"{rename(place)}: {message}"
             if place
             else message.replace("Field required", "The body is missing")
         )
     return "; ".join(described[:10])
+
+
+def _message(error: Mapping[str, Any]) -> str:
+    kind, limits = error["type"], error.get("ctx", {})
+    if kind.endswith("too_short") and limits["min_length"] == 1:
+        return "cannot be empty"
+    if kind.startswith("too_") and limits["field_type"] == "Value":  # a secret's length
+        kind = f"string_{kind}"
+    return _WORDING[kind].format(**limits) if kind in _WORDING else error["msg"].removeprefix("Value error, ")
 
 
 def reveal(secret: SecretStr | None) -> str | None:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 
-class _Untitled(GenerateJsonSchema):
+class Untitled(GenerateJsonSchema):
     """Titles only repeat the names, and every token of a schema is paid for at each step."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
@@ -14,5 +14,5 @@ class _Untitled(GenerateJsonSchema):
 
 
 def schema_of(arguments: type[BaseModel]) -> dict[str, Any]:
-    schema = arguments.model_json_schema(schema_generator=_Untitled)
+    schema = arguments.model_json_schema(schema_generator=Untitled)
     return {key: value for key, value in schema.items() if key not in ("title", "description")}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SecretStr, StringConstraints, model_validator
 
 from turnout.core.errors import Invalid, NotConfigured
-from turnout.core.fields import BaseUrl, Input, Name, Token
+from turnout.core.fields import BaseUrl, Input, Name, Token, explained
 from turnout.core.settings import OPENAI_URL, Effort, Settings
 from turnout.llm.ledger import Purpose
 from turnout.llm.vendors import (
@@ -21,7 +21,9 @@ from turnout.llm.vendors import (
 
 # Some vendors take the name as a part of the URL.
 ModelName = Annotated[
-    str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\w+([.:/@+-]+\w+)*$")
+    str,
+    StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^\w+([.:/@+-]+\w+)*$"),
+    explained("must be the model's name as its server writes it, with no spaces"),
 ]
 
 

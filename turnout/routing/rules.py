@@ -23,22 +23,43 @@ MAX_KEYWORDS = 100
 KEYWORD_CHARS = 4000  # of a message, where keywords are looked for
 
 
-def sources_matching(pattern: str) -> set[ChannelSource]:
-    """Wildcards, not a regular expression, so that no pattern can take long."""
+# What the pages call them.
+_SHORT_NAMES = {
+    "chat": ChannelSource.CHATBOT,
+    "jira": ChannelSource.JIRA_TRIGGER,
+    "issue": ChannelSource.ISSUE_TRIGGER,
+}
+
+
+def _choices(pattern: str) -> dict[str, set[ChannelSource]]:
+    """Each with the sources that it matches. Wildcards, since a regular expression can take long."""
     choices = [each.strip() for each in re.split("[|,]", pattern.lower().replace(".*", "*"))]
-    return {source for source in ChannelSource if any(fnmatchcase(source, each) for each in choices)}
+    return {
+        each: {source for source in ChannelSource if fnmatchcase(source, _SHORT_NAMES.get(each, each))}
+        for each in filter(None, choices)
+    }
 
 
-def _names_a_source(pattern: str) -> str:
-    if not sources_matching(pattern):
-        raise ValueError(f"it matches none of {', '.join(ChannelSource)}; use * for any letters and | for or")
+def sources_matching(pattern: str) -> set[ChannelSource]:
+    return {source for sources in _choices(pattern).values() for source in sources}
+
+
+def _names_sources(pattern: str) -> str:
+    choices = _choices(pattern) or {pattern: set()}
+    if unknown := [each for each, sources in choices.items() if not sources]:
+        raise ValueError(
+            f"“{unknown[0]}” matches none of {', '.join(ChannelSource)}. "
+            "Put a comma or | between sources, and * for any letters"
+        )
     return pattern
 
 
 class NewRule(Input):
     """Every condition that is given must hold. Of the keywords, one is enough."""
 
-    source_pattern: Annotated[Name, AfterValidator(_names_a_source)] | None = None
+    source_pattern: Annotated[Name, AfterValidator(_names_sources)] | None = Field(
+        None, description="Such as chat, slack, api, jira or issue, with commas between them."
+    )
     intent_keywords: Annotated[list[Name], Field(max_length=MAX_KEYWORDS)] | None = None
     intent_category: Annotated[Intent, BeforeValidator(lambda name: str(name).upper())] | None = None
     target_agent_id: Id | None = None
@@ -48,9 +69,9 @@ class NewRule(Input):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if not (self.source_pattern or self.intent_keywords or self.intent_category):
-            raise ValueError("give source_pattern, intent_keywords or intent_category")
+            raise ValueError("a rule needs a condition: intent_keywords, source_pattern or intent_category")
         if bool(self.target_agent_id) == bool(self.target_workflow_id):
-            raise ValueError("give either target_agent_id or target_workflow_id")
+            raise ValueError("choose either target_agent_id or target_workflow_id")
         return self
 
 

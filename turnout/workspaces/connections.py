@@ -73,8 +73,12 @@ def _require_strong_secret(credentials: Credentials) -> None:
             )
 
 
+def _place(config: dict[str, Any]) -> str | None:
+    return config.get("name") or config.get("base_url") or config.get("user_id")
+
+
 def _label(row: Connection) -> str:
-    place = row.config.get("name") or row.config.get("base_url") or row.config.get("user_id")
+    place = _place(row.config)
     return f"{row.kind} ({place})" if place else row.kind
 
 
@@ -219,7 +223,11 @@ class Connections:
         if not candidates:
             raise NotConfigured(f"This workspace has no {name} connection. Add one with `turnout setup`.")
         if len(candidates) > 1:
-            raise Invalid(f"This workspace has several {name} connections, {sorted(candidates)}. Name one.")
+            known = ", ".join(
+                f"{_place(each.model_dump()) or each.kind} (id {id})"
+                for id, each in sorted(candidates.items())
+            )
+            raise Invalid(f"This workspace has several {name} connections: {known}. Choose one.")
         return candidates.popitem()
 
     async def held_secrets(self, workspace_id: UUID) -> list[str]:

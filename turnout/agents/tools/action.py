@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 
 from turnout.agents.tools.tool import Tool
 from turnout.core.caller import Caller
-from turnout.core.fields import Input
+from turnout.core.fields import Input, explained
 from turnout.llm.ledger import Account
 
 COMPOSIO_EXECUTE = "composio_execute"  # the action that runs an outside tool by name, under its permission
@@ -33,6 +33,8 @@ class Action(Tool):
 
 class ComposioCall(Input):
     tool_slug: Annotated[
-        str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z0-9_]{1,200}$")
+        str,
+        StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z0-9_]{1,200}$"),
+        explained("must be a slug of letters, digits and _, such as GMAIL_SEND_EMAIL"),
     ] = Field(description="Such as GMAIL_SEND_EMAIL. search_tools finds them.")
     arguments: dict[str, Any] = Field({}, description="That tool's own.")

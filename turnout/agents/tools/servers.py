@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
+from typing import Any
 from uuid import UUID
 
-from pydantic import Field, HttpUrl, StringConstraints, model_validator
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -20,15 +19,16 @@ from turnout.agents.tables import Agent
 from turnout.agents.tools.calls import Calls
 from turnout.agents.tools.mcp import Address, McpClient, Program
 from turnout.agents.tools.ranking import Card, embed
+from turnout.agents.tools.server_settings import NewToolServer, ToolServerChanges
 from turnout.agents.tools.tables import OutsideToolRow, ToolServer
-from turnout.agents.tools.tool import MAX_NAME_CHARS, PLATFORM, Permission, Tool
+from turnout.agents.tools.tool import MAX_NAME_CHARS, Permission, Tool
 from turnout.agents.tools.toolkits import ToolkitCredentials
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Forbidden, NotFound, TurnoutError
-from turnout.core.fields import Id, Input, View
+from turnout.core.fields import Input, View
 from turnout.core.settings import Settings
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.messages import ToolSpec
@@ -37,46 +37,6 @@ from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
 
 MAX_DESCRIPTION_CHARS = 1000
-
-Slug = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,39}$")
-]
-Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
-HeaderValue = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -~]*$", max_length=8000)]
-Word = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=8000)]
-
-
-class NewToolServer(Input):
-    """Give `url`, `command` or `toolkit`. All of it is stored encrypted."""
-
-    name: Slug
-    url: HttpUrl | None = Field(None, description="An MCP server that speaks streamable HTTP.")
-    headers: dict[Key, HeaderValue] = Field({}, max_length=50)
-    command: Word | None = Field(None, description="An MCP server to run as a program, on every worker.")
-    args: list[Word] = Field([], max_length=100)
-    env: dict[Key, Word] = Field({}, max_length=100)
-    toolkit: Slug | None = Field(None, description="One of Composio's, such as gmail.")
-    connection_id: Id | None = Field(None, description="The only Composio connection if left out.")
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if sum(map(bool, (self.url, self.command, self.toolkit))) != 1:
-            raise ValueError("give one of url, command and toolkit")
-        for field, kind in {"headers": "url", "args": "command", "env": "command"}.items():
-            if getattr(self, field) and not getattr(self, kind):
-                raise ValueError(f"{field} goes with {kind}")
-        if self.name == PLATFORM:
-            raise ValueError(f"the name {PLATFORM} stands for Turnout's own actions")
-        return self
-
-    @property
-    def shown(self) -> dict[str, Any]:
-        """Keys hide in paths and arguments too."""
-        if self.url:
-            return {"host": urlsplit(str(self.url)).netloc.rpartition("@")[2], "headers": list(self.headers)}
-        if self.command:
-            return {"command": self.command, "env": list(self.env)}
-        return {"toolkit": self.toolkit, "connection_id": self.connection_id}
 
 
 class Permissions(Input):
@@ -134,7 +94,7 @@ class ToolServers:
                 await _take_from_agents(session, server, [tool.name for tool in tools])  # left by a namesake
                 record(session, caller, "created", "tool_server", server.id, server.name, after=new.shown)
         except IntegrityError:
-            raise Conflict(f"Another tool server is named {new.name}, or has the same tools.") from None
+            raise Conflict(f"name: Another tool server is named {new.name}, or has its tools.") from None
         return await self.get(caller, server.id)
 
     async def refresh(self, caller: Caller, server_id: int) -> ToolServerView:
@@ -147,6 +107,39 @@ class ToolServers:
         except IntegrityError:
             raise Conflict("Another tool server has a tool of the same name.") from None
         return await self.get(caller, server_id)
+
+    async def change(self, caller: Caller, server_id: int, changes: ToolServerChanges) -> ToolServerView:
+        """Stores nothing unless the server lists its tools with the new settings."""
+        caller.require_admin()
+        old = await self._settings_of(caller.workspace_id, server_id)
+        new = changes.applied_to(old)
+        tools = await self._list(caller.workspace_id, new)
+        try:
+            async with self._db.write() as session:
+                server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
+                if self._unseal(server) != old:
+                    raise Conflict("Somebody else has just changed this tool server. Try again.")
+                server.config = new.shown
+                server.sealed_settings = self._cipher.seal(new.model_dump_json(), caller.workspace_id)
+                await _replace_tools(session, server, tools)
+                before, after = old.secrets, new.secrets
+                record(
+                    session,
+                    caller,
+                    "changed",
+                    "tool_server",
+                    server.id,
+                    server.name,
+                    before=before,
+                    after=after,
+                )
+        except IntegrityError:
+            raise Conflict("Another tool server has a tool of the same name.") from None
+        return await self.get(caller, server_id)
+
+    async def secret_names(self, caller: Caller, server_id: int) -> list[str]:
+        caller.require_admin()
+        return list((await self._settings_of(caller.workspace_id, server_id)).secrets)
 
     async def permit(self, caller: Caller, server_id: int, changes: Permissions) -> ToolServerView:
         caller.require_admin()
@@ -217,8 +210,11 @@ class ToolServers:
 
     async def _settings_of(self, workspace_id: UUID, server_id: int) -> NewToolServer:
         async with self._db.read() as session:
-            server = await ToolServer.find(session, workspace_id, server_id)
-        return NewToolServer.model_validate_json(self._cipher.open(server.sealed_settings, workspace_id))
+            return self._unseal(await ToolServer.find(session, workspace_id, server_id))
+
+    def _unseal(self, server: ToolServer) -> NewToolServer:
+        settings = self._cipher.open(server.sealed_settings, server.workspace_id)
+        return NewToolServer.model_validate_json(settings)
 
     def _mcp(self, server: NewToolServer) -> McpClient:
         settings = self._settings

@@ -1,5 +1,6 @@
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated
 from uuid import UUID
 
@@ -13,6 +14,8 @@ from turnout.intake.requests import RequestView
 
 RECENT_CONVERSATIONS = 30
 FRAME_SECONDS = 0.06
+FIRST_FRAME_SECONDS = 1  # a tab that wants only one frame holds a connection until then
+QUIET_FRAME_SECONDS = 5  # so that a long wait is seen to be counted
 CHARS_PER_SECOND = 40_000  # each frame is the whole reply, so a long one is sent less often
 
 router = APIRouter(route_class=PageRoute)
@@ -66,7 +69,7 @@ async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Re
 
 @router.get("/requests/{id}/live", response_class=EventSourceResponse)
 async def live_reply(visit: Visit, turn: Turn) -> AsyncIterator[ServerSentEvent]:
-    """The reply as HTML, whole each time, so that a reload or a reconnection has nothing to resume."""
+    """The reply as HTML, whole each time, so that a reconnection has nothing to resume. The last is over."""
     agents = await visit.agents()
     tokens: list[str] = []
     news, is_stale, notice = asyncio.Event(), False, ""
@@ -85,18 +88,23 @@ async def live_reply(visit: Visit, turn: Turn) -> AsyncIterator[ServerSentEvent]
 
     listening = asyncio.create_task(listen())
     listening.add_done_callback(lambda _: news.set())
+    patience = FIRST_FRAME_SECONDS
     try:
-        while not listening.done():
-            await news.wait()
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), patience)
+            if listening.done():
+                await listening
+            is_quiet = not news.is_set()
             news.clear()
-            if is_stale:
+            if is_stale or is_quiet:
                 is_stale = False
                 turn = await visit.app.requests.get(visit.caller, turn.id)
-            said = "".join(tokens)
+            said, patience = "".join(tokens), QUIET_FRAME_SECONDS
             html = await render("reply", turn=turn, said=said, notice=notice, agents=agents, me=visit.caller)
             yield ServerSentEvent(data={"html": html})
-            await asyncio.sleep(max(FRAME_SECONDS, len(said) / CHARS_PER_SECOND) * (not turn.is_over))
-        await listening
-        yield ServerSentEvent(event="done", data={})
+            if turn.is_over:
+                return
+            await asyncio.sleep(max(FRAME_SECONDS, len(said) / CHARS_PER_SECOND))
     finally:
         listening.cancel()

@@ -1,6 +1,7 @@
 """How the templates write values."""
 
 import json
+import re
 from collections.abc import Callable
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from api.web.markdown import markdown
 from turnout.core.db.base import now
 from turnout.core.envelope import SOURCE_NAMES
 from turnout.core.units import dollars, milliseconds, percent, timespan
+from turnout.intake.requests import RequestView
 from turnout.sandbox.process import shorten
 
 _EXCERPT_CHARS = 20_000  # of an attachment, on a page that reloads every second
@@ -39,6 +41,30 @@ def duration(start: datetime, end: datetime | None) -> str:
     return timespan(((end or now()) - start).total_seconds())
 
 
+def waited(since: datetime) -> str:
+    """Nothing for a wait that is too short to wonder about."""
+    seconds = int((now() - since).total_seconds())
+    return "" if seconds < 10 else f"{seconds} s so far" if seconds < 120 else f"{seconds // 60} min so far"
+
+
+def awaited(turn: RequestView) -> str:
+    """What a reply that is under way is waiting for."""
+    if not turn.decision:
+        return "the router to choose an agent"
+    if turn.run_id:
+        return "the triage"
+    if tools := [call.name for call in turn.tool_calls if call.status in ("queued", "running")]:
+        return f"the tool {tools[0]}"
+    if steps := [str(step.number) for step in turn.steps if step.status == "running"]:
+        return f"the model, in step {' and '.join(steps)}"
+    return "the model"
+
+
+def with_commas(names: list[str]) -> str:
+    """As static/fields.js reads them back."""
+    return ", ".join(f'"{name}"' if re.search("[,，、]", name) else name for name in names)  # noqa: RUF001
+
+
 def web_address(url: str | None) -> str | None:
     """An outside service's link, if it is one that a browser should follow."""
     return url if url and url.startswith(("https://", "http://")) else None
@@ -65,6 +91,7 @@ def diff_lines(patch: str) -> list[tuple[str, str]]:
 
 FILTERS: dict[str, Callable[..., object]] = {
     "ago": ago,
+    "awaited": awaited,
     "diff_lines": diff_lines,
     "dollars": dollars,
     "duration": duration,
@@ -76,5 +103,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "page_at": page_at,
     "percent": percent,
     "pretty": lambda data: data if isinstance(data, str) else json.dumps(data, indent=2, ensure_ascii=False),
+    "waited": waited,
     "web_address": web_address,
+    "with_commas": with_commas,
 }

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from fastapi import APIRouter, Depends, Response
 
 from api.dependencies import Paged, PathId
@@ -6,7 +8,7 @@ from api.web.forms import controls
 from api.web.pages import PageRoute, Visit, Visitor, require_admin
 from turnout.agents.recipes import NewRecipe
 from turnout.agents.service import NewAgent
-from turnout.agents.tools.servers import NewToolServer
+from turnout.agents.tools.server_settings import NewToolServer, ToolServerChanges
 from turnout.agents.tools.tool import EVERYTHING, PLATFORM, Permission
 from turnout.agents.tools.toolkits import ToolkitCredentials
 from turnout.core.units import dollars
@@ -65,6 +67,22 @@ async def new_tool_server(visit: Visit) -> Response:
 async def tool_server(visit: Visit, id: PathId) -> Response:
     server = await visit.app.tool_servers.get(visit.caller, id)
     return await visit.show("setup/tool_server", server=server, permissions=list(Permission))
+
+
+@router.get("/tools/{id}/settings")
+async def tool_server_settings(visit: Visit, id: PathId) -> Response:
+    server = await visit.app.tool_servers.get(visit.caller, id)
+    stored = await visit.app.tool_servers.secret_names(visit.caller, id)
+    others = ["args", "env"] if "url" in stored else ["url", "headers"]
+    form = controls(ToolServerChanges, {}, without=others, stored=stored)
+    return await visit.show(
+        "form",
+        title=f"Settings of {server.name}",
+        lead="What you leave empty is kept. Turnout tries the new settings before it saves them.",
+        api=f"PATCH /api/tool-servers/{id}/settings",
+        back=f"/setup/tools/{id}",
+        controls=[replace(each, nullable=False) if each.name == "url" else each for each in form],
+    )
 
 
 @router.get("/recipes")

@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.web.browser")
 
-from tests.web.browser import CHROMIUM, Tab, chromium  # noqa: E402
+from tests.web.browser import CHROMIUM, KeyboardTab, Tab, chromium  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -22,4 +22,18 @@ async def browser():
 async def tab(browser, one_team):
     """Signed in as the team's admin."""
     async with Tab.opened(browser, one_team.deployment.url, one_team.key) as tab:
+        yield tab
+
+
+@pytest.fixture
+async def keyboard_tab(browser, one_team):
+    """The same at a phone's width, with the keyboard alone."""
+    async with KeyboardTab.opened(browser, one_team.deployment.url, one_team.key) as tab:
+        yield tab
+
+
+@pytest.fixture(params=[Tab, KeyboardTab], ids=["mouse", "keyboard-on-phone"])
+async def each_tab(request, browser, one_team):
+    """Runs the test in both ways."""
+    async with request.param.opened(browser, one_team.deployment.url, one_team.key) as tab:
         yield tab

@@ -3,7 +3,7 @@ import threading
 import pytest
 from playwright.async_api import expect
 
-from tests.web.browser import MARKUP, PHONE
+from tests.web.browser import MARKUP, PHONE, Tab
 
 
 @pytest.fixture
@@ -59,20 +59,63 @@ async def test_a_reply_shows_its_route_and_another_agent_corrects_it(tab, office
     assert await office.team.items("/api/conversations") == []
 
 
-async def test_arrow_keys_correct_nothing_until_enter_and_then_it_holds_on_auto(tab, office):
-    posts = []
+async def test_the_picker_is_used_with_arrow_keys_and_keeps_up_with_the_agents(keyboard_tab, office):
+    tab, posts = keyboard_tab, []
     tab.page.on("request", lambda request: "corrections" in request.url and posts.append(request.method))
     await tab.page.goto("/")
     await tab.say("Where is my invoice?")
     await tab.sees("Billing heard: Where is my invoice?")
-    for key in ["ArrowDown"] * 3 + ["ArrowUp"] * 3 + ["Tab"] + ["ArrowDown"] * 3 + ["Enter"]:
-        await tab.field("target").press(key)
-    await tab.sees("should have gone to Travel")
-    assert posts == ["POST"]
+    picker = tab.field("target")
+    await tab.reach(picker)
+    for key in ["ArrowDown"] * 3 + ["ArrowUp"] * 3 + ["Tab", "Shift+Tab", "ArrowDown", "Escape"]:
+        await tab.page.keyboard.press(key)
+    await expect(picker).to_have_value("")
 
-    await tab.field("target").select_option(label="Auto")
+    tab.expected = ["ERR_FAILED"]
+    await tab.page.route("**/corrections", lambda route: route.abort(), times=1)
+    await tab.enter(target="Travel")
+    await tab.sees("The correction failed")
+    await expect(picker).to_have_value("")
+
+    await tab.reach(picker)
+    for key in ["ArrowDown"] * 3 + ["Enter"]:
+        await tab.page.keyboard.press(key)
+    await tab.sees("should have gone to Travel")
+    assert posts == ["POST", "POST"]
+    await tab.is_sound()
+
+    await tab.enter(target="Auto")
     await tab.say("Where is my invoice?")
     await tab.sees("Travel heard: Where is my invoice?")
+
+    legal = await office.team.post("/api/agents", name="Legal", description="Contracts")
+    await tab.reach(picker)
+    await expect(picker).to_contain_text("Legal")
+    await tab.enter(target="Legal")
+    await tab.sees("should have gone to Legal")
+    await office.team.api.delete(f"/api/agents/{legal['id']}")
+    await tab.reach(picker)
+    await tab.sees("has been deleted")
+    await expect(picker).to_have_value("")
+
+
+async def test_seven_tabs_with_replies_under_way_all_work_and_say_what_they_wait_for(tab, go_on):
+    await tab.page.goto("/")
+    await tab.say("My invoice")
+    await tab.sees("Waiting for the model to go on")
+    tabs = [tab, *[Tab(await tab.page.context.new_page()) for _ in range(6)]]
+    for other in tabs[1:]:
+        await other.page.goto(tab.page.url)
+        await other.sees("The first half,")
+    await tab.enter(content="And another")
+    await tab.page.keyboard.press("Enter")
+    await tab.sees("Not sent yet. The last message is still being answered")
+    assert "the rest" not in await tabs[-1].main.inner_text()
+    go_on.set()
+
+    for each in tabs:
+        await each.sees("and then the rest.")
+    await expect(tab.field("content")).to_have_value("And another")
 
 
 async def test_a_reload_in_mid_reply_loses_nothing(tab, go_on):
@@ -149,11 +192,12 @@ async def test_a_lost_connection_and_an_ended_sign_in_keep_the_message(tab, offi
     await tab.sees("Billing heard: My invoice")
 
 
-async def test_a_recipe_shows_its_steps_and_a_failure_says_why(tab, office):
+async def test_a_recipe_shows_its_steps_and_a_failure_says_why_and_is_tried_again(keyboard_tab, office):
+    tab = keyboard_tab
     steps = [{"agent_id": each, "prompt": "Do {{previous}}"} for each in (office.billing, office.travel)]
     await office.team.post("/api/workflows", name="Trip", steps=steps)
     await tab.page.goto("/")
-    await tab.field("target").select_option(label="Trip")
+    await tab.enter(target="Trip")
     await tab.say("Lisbon")
     await expect(tab.main.locator(".marker.done")).to_have_count(2)
 
@@ -163,8 +207,12 @@ async def test_a_recipe_shows_its_steps_and_a_failure_says_why(tab, office):
     office.team.model.has_quota = False
     await tab.say("Porto")
     await tab.sees("quota")
+    await tab.is_sound()
+    office.team.model.has_quota = True
+    await tab.press("Try again")
+    await tab.sees("Travel heard: Do Billing heard: Do Porto")
     await tab.page.goto("/runs/recipes")
-    await tab.main.get_by_role("link", name="Lisbon").click()
+    await tab.follow("Lisbon")
     await tab.sees("Travel heard: Do Billing heard")
     await tab.is_sound()
 

@@ -6,7 +6,7 @@ from tests.web.browser import MARKUP
 
 
 async def test_a_rule_is_made_tried_charted_and_corrected(tab, office):
-    await tab.fill("/routing/rules/new", intent_keywords="refund\nmoney back", target_agent_id="Billing")
+    await tab.fill("/routing/rules/new", intent_keywords="refund, money back", target_agent_id="Billing")
     await tab.press("Save")
     await tab.sees("money back")
     for message in (f"A refund {MARKUP}", "My flight"):

@@ -1,4 +1,5 @@
-import { submit } from "./forms.js";
+import { submit, submitChoice } from "./forms.js";
+import { onChoice } from "./lists.js";
 import { watch } from "./live.js";
 import { notify } from "./notices.js";
 import { on } from "./on.js";
@@ -8,15 +9,11 @@ on("submit", "[data-api]", (form, event) => {
   submit(form, event.submitter);
 });
 
-// A closed list changes with each arrow key, so a choice made that way waits for Enter.
-const AT_ONCE = ":is([data-on-change], [data-filters]) select";
-let byArrow = false;
-on("pointerdown", AT_ONCE, () => (byArrow = false));
-on("keydown", AT_ONCE, (list, { key, altKey }) => {
-  if (key === "Enter" && byArrow && list.value) list.form.requestSubmit();
-  byArrow = !["Enter", " "].includes(key) && !altKey;
-});
-on("change", AT_ONCE, (list) => byArrow || list.form.requestSubmit());
+// The browser's own bubbles name one mistake at a time, and vanish. mistakes.js shows them instead.
+on("click", "[data-api] button", ({ form }) => (form.noValidate = true));
+
+onChoice("[data-on-change] select", submitChoice);
+onChoice("[data-filters] select", ({ form }) => form.requestSubmit());
 
 on("focusin", "[data-options]", (list) => {
   if (list.length > 1) return;
@@ -30,7 +27,11 @@ on("click", "[data-add-row]", (button) => {
   button.previousElementSibling.before(row);
   row.querySelector("[name]").focus();
 });
-on("click", "[data-remove-row]", (button) => button.closest("[data-row]").remove());
+on("click", "[data-remove-row]", (button) => {
+  const row = button.closest("[data-row]");
+  row.parentElement.querySelector(":scope > [data-add-row]").focus();
+  row.remove();
+});
 
 on("click", "[data-copy]", async ({ previousElementSibling: text }) => {
   getSelection().selectAllChildren(text); // without HTTPS there is no clipboard, and Ctrl-C must do

@@ -1,5 +1,6 @@
 import { target } from "./fields.js";
 import { attempt } from "./forms.js";
+import { onChoice } from "./lists.js";
 import { refresh } from "./live.js";
 import { call } from "./net.js";
 import { notify } from "./notices.js";
@@ -24,11 +25,12 @@ function keyOf(message) {
 }
 
 function send(content, to) {
-  if (!content.trim() || isAnswering()) return;
+  if (!content.trim()) return;
+  if (isAnswering()) return sayWhyNot();
   attempt(composer, async () => {
     const conversation_id = composer.dataset.conversation || null;
     const message = { content, conversation_id, ...target(to) };
-    const response = await call("POST", "/api/chat", message, { "Idempotency-Key": keyOf(message) });
+    const response = await call("POST", "/api/chat", message, { headers: { "Idempotency-Key": keyOf(message) } });
     sessionStorage.removeItem(unansweredKey());
     response.body.cancel(); // the page follows the reply as HTML instead
     if (box.value.startsWith(content)) box.value = box.value.slice(content.length);
@@ -41,6 +43,12 @@ function send(content, to) {
     document.getElementById("scroller").scrollTop = 0;
     box.focus();
   });
+}
+
+function sayWhyNot() {
+  const question = document.querySelector(".call.asks");
+  question?.scrollIntoView({ block: "nearest" });
+  notify(`Not sent yet. ${document.getElementById(question ? "after-confirmation" : "after-reply").textContent}`);
 }
 
 function stop() {
@@ -62,28 +70,36 @@ async function correct() {
 }
 
 let settled = picker.value;
+let shown = settled; // ahead of `settled` while arrow keys move through the list
 let correcting = Promise.resolve();
+const isOffered = (choice) => [...picker.options].some(({ value }) => value === choice);
 
 function choose(value) {
-  settled = picker.value = value;
+  settled = shown = picker.value = value;
   sessionStorage.setItem(choiceKey(), value);
 }
 
-function settle() {
-  byArrow = false;
-  if (picker.value === settled) return;
-  choose(picker.value);
-  correcting = correcting.then(correct).catch(complain);
-}
+onChoice("#composer select", ({ value }) => {
+  const before = settled;
+  choose(value);
+  correcting = correcting.then(correct).catch((error) => {
+    if (settled === value) choose(before);
+    notify(`The correction failed. ${error.message}`, "bad");
+  });
+});
+picker.onchange = picker.onkeyup = () => sessionStorage.setItem(choiceKey(), (shown = picker.value));
+if (isOffered(sessionStorage.getItem(choiceKey()))) choose(sessionStorage.getItem(choiceKey()));
 
-// A closed list changes with each arrow key, so a choice made that way waits for Enter, or for the focus to leave.
-let byArrow = false;
-picker.onpointerdown = () => (byArrow = false);
-picker.onkeydown = ({ key, altKey }) => (key === "Enter" ? settle() : (byArrow = key !== " " && !altKey));
-picker.onchange = () => (byArrow ? sessionStorage.setItem(choiceKey(), picker.value) : settle());
-picker.onblur = settle;
-const kept = sessionStorage.getItem(choiceKey());
-if ([...picker.options].some(({ value }) => value === kept)) choose(kept);
+// Agents come and go while the page is open.
+picker.onfocus = () => refresh();
+document.addEventListener("refreshed", () => {
+  if (isOffered(shown)) {
+    if (picker.value !== shown) picker.value = shown;
+    return;
+  }
+  choose("");
+  notify("The agent or recipe that you chose has been deleted, so the router now picks.", "warn");
+});
 
 composer.onsubmit = (event) => {
   event.preventDefault();
@@ -105,7 +121,7 @@ on("click", "[data-pick]", ({ dataset }) => {
   choose(dataset.pick);
   box.focus();
 });
-on("submit", ".correction form", (undo) => {
+on("saved", ".correction form", (undo) => {
   if (picker.value === `agent:${undo.closest(".reply").dataset.correctedTo}`) choose("");
 });
 on("click", "[data-ask-again]", (button) => {

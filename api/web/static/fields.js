@@ -1,13 +1,19 @@
 // Reads a form's controls as JSON. api/web/forms.py names the kinds.
 
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+const trimmed = (texts) => texts.map((text) => text.trim()).filter(Boolean);
+const lines = (text) => trimmed(text.split("\n"));
 const OWNERS = "form, [data-row], [data-kind=group]";
 
-function pair(line) {
-  const [, name, value] = line.match(/^([^=:]+)[=:](.*)$/) ?? [];
-  if (!name) throw new Error("Write each pair as NAME=value, on a line of its own.");
-  return [name.trim(), value.trim()];
+/** Split at commas and lines, but not inside "quotes", or the braces of a glob. */
+function names(text) {
+  const items = text.matchAll(/ *["“]([^"”\n]*)["”] *(?=[,，、\n]|$)|(?:\{[^{}\n]*\}|[^,，、\n])+/g);
+  return trimmed([...items].map(([plain, quoted]) => quoted ?? plain));
 }
+
+const PAIR = /^([^=:]+)[=:](.*)$/;
+const pairs = (text) => Object.fromEntries(lines(text).map((line) => line.match(PAIR).slice(1).map((half) => half.trim())));
+
+export const hasBadPair = (control) => control.dataset.kind?.endsWith("pairs") && !lines(control.value).every((line) => PAIR.test(line));
 
 /** "agent:3" as {agent_id: 3}. */
 export function target(value) {
@@ -15,24 +21,41 @@ export function target(value) {
   return id ? { [`${kind}_id`]: Number(id) } : {};
 }
 
+/** What is typed replaces the stored secret, a tick removes it, and otherwise it is kept. */
+function secretOf(control) {
+  const { kind } = control.dataset;
+  const text = control.value;
+  const ticked = [...(control.closest(".secret")?.querySelectorAll(":checked") ?? [])];
+  if (!text.trim() && !ticked.length) return undefined;
+  if (kind === "secret_pairs") return { ...Object.fromEntries(ticked.map((box) => [box.value, null])), ...pairs(text) };
+  if (!text.trim()) return null;
+  return kind === "secret_lines" ? lines(text) : text;
+}
+
 function valueOf(control) {
-  const { kind, nullable } = control.dataset;
+  const { kind, empty } = control.dataset;
   const text = control.value;
   if (kind === "group") return read(control);
-  if (kind === "rows") return [...control.querySelectorAll(":scope > [data-row]")].map(read);
+  if (kind === "rows") return rowsOf(control).map(read);
   if (kind === "ticks") return [...control.querySelectorAll(":checked")].map((box) => box.value);
   if (kind === "boolean") return control.checked;
+  if (kind === "names") return names(text);
   if (kind === "lines") return lines(text);
-  if (kind === "pairs") return Object.fromEntries(lines(text).map(pair));
-  // An empty secret is one to keep. An empty anything else is cleared, or left to its default.
-  if (!text.trim()) return nullable && !kind.startsWith("secret") ? null : undefined;
+  if (kind === "pairs") return pairs(text);
+  if (kind?.startsWith("secret")) return secretOf(control);
+  if (!text.trim()) return empty && JSON.parse(empty);
+  if (kind === "maybe") return text === "True";
   return ["id", "integer", "number"].includes(kind) ? Number(text) : text;
 }
 
+export const rowsOf = (control) => [...control.querySelectorAll(":scope > [data-row]")];
+
+export const controlsOf = (owner) =>
+  [...owner.querySelectorAll("[name]")].filter((control) => control.parentElement.closest(OWNERS) === owner);
+
 export function read(owner) {
   const values = {};
-  for (const control of owner.querySelectorAll("[name]")) {
-    if (control.parentElement.closest(OWNERS) !== owner) continue;
+  for (const control of controlsOf(owner)) {
     if (control.dataset.kind === "target") Object.assign(values, target(control.value));
     else values[control.getAttribute("name")] = valueOf(control);
   }

@@ -10,46 +10,63 @@
 
 import { read } from "./fields.js";
 import { refresh } from "./live.js";
+import { clearMistakes, isFilledIn, showMistakes } from "./mistakes.js";
 import { call } from "./net.js";
 import { confirmed, notify, notifyOnNextPage, reveal, warn } from "./notices.js";
 
 const busy = new WeakSet();
+const chosenMeanwhile = new WeakMap();
 const asLoaded = new WeakMap([...document.querySelectorAll("#form")].map((form) => [form, read(form)]));
 
+/** Says whether it was saved. */
 export async function submit(form, button) {
   const { api, ask, done, go, into, followLocation, reveal: secret } = form.dataset;
-  if (ask && !(await confirmed(ask, button.textContent.trim() || "Delete"))) return;
-  await attempt(form, async () => {
+  if (!isFilledIn(form)) return false;
+  if (ask && !(await confirmed(ask, button.textContent.trim() || "Delete"))) return false;
+  return attempt(form, async () => {
     const [method, path] = api.split(" ");
     const response = await call(method, path, bodyOf(form, method));
     if (into) return (document.getElementById(into).innerHTML = await response.text());
     const answer = response.status === 204 ? {} : await response.json();
     const filled = (text) => text.replace(/\{([\w.]+)\}/g, (_, at) => at.split(".").reduce((it, key) => it[key], answer));
+    form.dispatchEvent(new Event("saved", { bubbles: true }));
     if (answer[secret]) await reveal(secret.replace("_", " "), answer[secret]);
     if (answer.warning) await warn(answer.warning);
     if (done) (go ? notifyOnNextPage : notify)(filled(done));
     if (go || followLocation !== undefined) return location.assign(go ? filled(go) : answer.location);
-    form.reset();
+    if (!("onChange" in form.dataset)) form.reset();
     await refresh();
   });
 }
 
+/** A list that saves at once always ends up showing what is stored. */
+export async function submitChoice(list) {
+  const { form, value } = list;
+  if (!value) return;
+  if (busy.has(form)) return chosenMeanwhile.set(list, value);
+  const isSaved = await submit(form);
+  // The page may not have been refreshed. A list of things to do, such as "Correct to…", stores nothing itself.
+  if (isSaved && !list.dataset.options) for (const option of list.options) option.defaultSelected = option.value === value;
+  const next = chosenMeanwhile.get(list);
+  chosenMeanwhile.delete(list);
+  form.reset();
+  if (next && list.isConnected) submitChoice(Object.assign(list, { value: next }));
+}
+
 /** Does the form's work, once at a time. A failure is shown, and what was typed stays. */
 export async function attempt(form, work) {
-  if (busy.has(form)) return;
+  if (busy.has(form)) return false;
   const problem = form.querySelector("[data-problem]");
   busy.add(form);
   form.ariaBusy = "true";
-  if (problem) problem.hidden = true;
-  for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+  clearMistakes(form);
   try {
     await work();
+    return true;
   } catch (error) {
-    if (!problem) return notify(error.message, "bad");
-    problem.textContent = error.message;
-    problem.hidden = false;
-    markFields(form, error.message);
-    problem.scrollIntoView({ block: "nearest" });
+    if (problem) showMistakes(form, error.message, problem);
+    else notify("onChange" in form.dataset ? `The change failed. ${error.message}` : error.message, "bad");
+    return false;
   } finally {
     busy.delete(form);
     form.ariaBusy = null;
@@ -63,14 +80,4 @@ function bodyOf(form, method) {
   const isNews = ([name, value]) => !before || JSON.stringify(value) !== JSON.stringify(before[name]);
   const fields = Object.fromEntries(Object.entries(read(form)).filter(isNews));
   return method === "DELETE" ? undefined : { ...JSON.parse(form.dataset.body ?? "{}"), ...fields };
-}
-
-/** The API names a field as in "options.base_branch: why; name: why". */
-function markFields(form, message) {
-  for (const [, name] of message.matchAll(/(\w+)(?:\.\d+)?: /g)) {
-    const named = form.querySelectorAll(`:is(input, select, textarea)[name="${name}"]`);
-    if (named.length !== 1) continue;
-    named[0].ariaInvalid = "true";
-    named[0].closest("details")?.setAttribute("open", "");
-  }
 }

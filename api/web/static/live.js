@@ -1,50 +1,49 @@
 // Keeps the page current: `data-poll` reloads it every so many seconds, and `data-follow` streams a reply.
 
 import { morph, parse } from "./morph.js";
-import { call, isRecovering, recover } from "./net.js";
+import { call, isRecovering } from "./net.js";
+import { followReplies, isFollowed } from "./replies.js";
 
-const streams = new Map();
+const PATIENCE_MS = 20_000;
+const RETRY_SECONDS = 3;
+const stale = document.getElementById("stale");
 let latest = 0;
 let timer;
 
 export async function refresh() {
   const mine = ++latest;
   try {
-    const page = parse(await (await call("GET", location.pathname + location.search)).text());
+    const response = await call("GET", location.pathname + location.search, undefined, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const page = parse(await response.text());
     if (mine !== latest) return;
     // A stream knows more of its reply than the page does.
     for (const reply of page.querySelectorAll("[data-follow]")) {
-      const shown = streams.has(reply.id) && document.getElementById(reply.id);
+      const shown = isFollowed(reply.id) && document.getElementById(reply.id);
       if (shown) reply.replaceWith(shown.cloneNode(true));
     }
     document.title = page.title;
     morph(document.getElementById("shell"), page.getElementById("shell"));
-  } catch {
-    // The page stays as it is, and net.js says so if the server is gone.
+    stale.hidden = true;
+    document.dispatchEvent(new Event("refreshed"));
+    watch();
+  } catch (error) {
+    if (mine !== latest || isRecovering()) return; // net.js says what is wrong, and when it is over
+    stale.querySelector("span").textContent = error.message;
+    stale.hidden = false;
+    clearTimeout(timer);
+    timer = setTimeout(refresh, (error.retryAfter || RETRY_SECONDS) * 1000);
   }
-  watch();
 }
 
 export function watch() {
   clearTimeout(timer);
-  if (isRecovering()) return;
-  for (const reply of document.querySelectorAll("[data-follow]")) if (!streams.has(reply.id)) follow(reply);
+  if (isRecovering() || document.hidden) return;
+  followReplies(refresh);
   const seconds = document.querySelector("[data-poll]")?.dataset.poll;
-  if (seconds && !document.hidden) timer = setTimeout(refresh, seconds * 1000);
-}
-
-function follow({ id, dataset }) {
-  const stream = new EventSource(dataset.follow);
-  streams.set(id, stream);
-  const endThen = (next) => () => {
-    stream.close();
-    streams.delete(id);
-    next();
-  };
-  stream.onmessage = ({ data }) => morph(document.getElementById(id), parse(JSON.parse(data).html).getElementById(id));
-  stream.addEventListener("done", endThen(refresh));
-  stream.onerror = endThen(recover);
+  if (seconds) timer = setTimeout(refresh, seconds * 1000);
 }
 
 document.addEventListener("recovered", () => document.getElementById("sidebar") && refresh());
-document.addEventListener("visibilitychange", watch);
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && document.querySelector("[data-poll], [data-follow], #composer")) refresh();
+});

@@ -6,7 +6,7 @@ export function morph(node, wanted) {
     return;
   }
   // These are the reader's, or a script's.
-  if (node.matches("[data-keep], [data-problem], [data-options]") && isSameRole(node, wanted)) return;
+  if (node.matches("[data-keep], [data-problem], [data-options], form:has([aria-invalid])") && isSameRole(node, wanted)) return;
   for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
     const value = wanted.getAttribute(name);
     if (name === "open" || value === node.getAttribute(name)) continue;

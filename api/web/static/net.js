@@ -5,20 +5,22 @@ const OWN_PAGE = { "X-Requested-With": "Turnout" };
 let recovering = null;
 
 /** Gives the response, or throws an Error whose message is fit to show. */
-export async function call(method, path, body, extraHeaders = {}) {
+export async function call(method, path, body, { headers: extraHeaders, signal } = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
   const headers = { ...OWN_PAGE, ...extraHeaders, ...(isJson && { "Content-Type": "application/json" }) };
   let response;
   try {
-    response = await fetch(path, { method, headers, body: isJson ? JSON.stringify(body) : body });
+    response = await fetch(path, { method, headers, signal, body: isJson ? JSON.stringify(body) : body });
   } catch {
+    if (signal?.aborted) throw new Error("Turnout is slow to answer.");
     recover();
     throw new Error("Turnout could not be reached. Try again when the connection is back.");
   }
   if (response.ok) return response;
   const problem = await response.json().catch(() => null);
-  if (!problem || (response.status === 401 && !path.startsWith("/sign-in"))) recover();
-  throw new Error(problem?.detail ?? `Turnout could not be reached: HTTP ${response.status}.`);
+  if (response.status === 401 && !path.startsWith("/sign-in")) recover();
+  const error = new Error(problem?.detail ?? `Turnout could not be reached: HTTP ${response.status}.`);
+  throw Object.assign(error, { retryAfter: Number(response.headers.get("Retry-After")) });
 }
 
 export const isRecovering = () => recovering !== null;
@@ -43,4 +45,4 @@ async function whatIsWrong() {
   return !response || response.status >= 500 ? "offline" : null;
 }
 
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

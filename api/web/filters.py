@@ -17,6 +17,8 @@ from turnout.sandbox.process import shorten
 _EXCERPT_CHARS = 20_000  # of an attachment, on a page that reloads every second
 _WORDS = {"id": "ID", "url": "URL", "api": "API", "ci": "CI", "jql": "JQL", "usd": "USD", "jira": "Jira"}
 _NAMES = {
+    "AI": "AI",
+    "xhigh": "Extra high",
     "github": "GitHub",
     "llm": "Model",
     "override": "Chosen by sender",

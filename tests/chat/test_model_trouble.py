@@ -22,6 +22,15 @@ async def test_a_retry_is_announced_with_its_reason(office):
     assert notice["text"].endswith("Slow down. Trying again in 1 s.")
 
 
+async def test_a_retry_in_a_recipe_s_first_step_is_announced_though_its_text_is_not_shown(office):
+    steps = [{"agent_id": each, "prompt": "Do it {{input}}"} for each in (office.billing, office.travel)]
+    recipe = await office.team.post("/api/workflows", name="Trip", steps=steps)
+    office.team.model.refuse("POST", CHAT, Reply(503), times=1)
+    turn = await office.team.chat("now", workflow_id=recipe["id"])
+    assert len(turn.all("retry")) == 1
+    assert "".join(each["text"] for each in turn.all("token")) == "Travel heard: Do it now"
+
+
 async def test_a_wait_of_an_hour_fails_at_once_and_says_why(office):
     office.team.model.refuse("POST", CHAT, Reply(429, headers={"Retry-After": "3600"}), times=1)
     turn = await chat(office)

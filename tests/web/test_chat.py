@@ -216,6 +216,14 @@ async def test_a_recipe_shows_its_steps_and_a_failure_says_why_and_is_tried_agai
     await tab.sees("Travel heard: Do Billing heard")
     await tab.is_sound()
 
+    office.team.model.has_quota = False
+    failed = (await office.send("Faro", agent_id=office.travel))["request_id"]
+    await tab.page.goto(f"/requests/{failed}")
+    await tab.sees("quota")
+    office.team.model.has_quota = True
+    await tab.press("Try again")
+    await tab.sees("Travel heard: Faro")
+
 
 async def test_a_message_whose_answer_was_lost_is_not_stored_twice(tab, office):
     async def lose_answer(route):

@@ -39,16 +39,16 @@ async def test_an_emptied_option_is_not_called_saved_and_a_list_comes_back_as_it
     tab, (repository,) = keyboard_tab, await one_team.items("/api/repositories")
     globs = ["src/*.{js,ts}", "a, b.txt"]
     await one_team.api.patch(f"/api/repositories/{repository['id']}/options", json={"protected_paths": globs})
-    await tab.fill(f"/setup/repositories/{repository['id']}", review_status="")
+    await tab.fill(f"/setup/repositories/{repository['id']}", max_revisions="")
     await tab.press("Save")
-    await tab.is_told(tab.field("review_status"), "This cannot be empty. The default is In Review.")
+    await tab.is_told(tab.field("max_revisions"), "This cannot be empty. The default is 10.")
     shown = await tab.field("protected_paths").input_value()
-    await tab.enter(review_status="QA", protected_paths=f"{shown}, docs/*.{{md,txt}}")
+    await tab.enter(max_revisions="4", protected_paths=f"{shown}, docs/*.{{md,txt}}")
     await tab.press("Save")
     await tab.sees("Saved.")
 
     options = (await one_team.items("/api/repositories"))[0]["options"]
-    assert (options["review_status"], options["protected_paths"]) == ("QA", [*globs, "docs/*.{md,txt}"])
+    assert (options["max_revisions"], options["protected_paths"]) == (4, [*globs, "docs/*.{md,txt}"])
 
 
 async def test_a_recipe_loses_its_first_step_and_gains_another(keyboard_tab, office):

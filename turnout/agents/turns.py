@@ -97,7 +97,7 @@ class Turns:
         system = prompt.system_prompt(agent.persona, history, tools, last=last)
         messages = prompt.messages(system, history, content, thoughts, calls, self._room)
         before = "".join(each.text for each in thoughts) if streamed else ""
-        speaker = self._work.speaker(job, before, again=again) if streamed else None
+        speaker = self._work.speaker(job, before, again=again) if streamed else self._work.silent(job)
 
         account = Account(job.workspace_id, "chat", request_id=job.request_id, agent_id=agent_id)
         reply = await self._models.complete(
@@ -112,8 +112,7 @@ class Turns:
             text += CUT_OFF
         if wanted and text and not text.endswith("\n\n"):
             text += "\n\n"
-        if speaker:
-            await speaker.show(text)
+        await speaker.show(text)
         if not wanted:
             return before + text
 

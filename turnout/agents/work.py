@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.agents.speaker import Speaker
+from turnout.agents.speaker import Silent, Speaker
 from turnout.agents.tables import WorkStep
 from turnout.agents.tools.calls import close_calls
 from turnout.core.db.database import Database
@@ -30,6 +30,9 @@ class Work:
 
     def speaker(self, job: RequestJob, before: str = "", *, again: bool) -> Speaker:
         return Speaker(self._streams, job.request_id, before, again=again)
+
+    def silent(self, job: RequestJob) -> Silent:
+        return Silent(self._streams, job.request_id)
 
     async def announce(self, request_id: UUID, kind: str, /, **data: object) -> None:
         await self._streams.publish(request_id, kind, json.dumps(data))

@@ -152,6 +152,7 @@ def _message(error: Mapping[str, Any]) -> str:
         return "cannot be empty"
     if kind.startswith("too_") and limits["field_type"] == "Value":  # a secret's length
         kind = f"string_{kind}"
+    limits = {name: f"{limit:.15g}" if isinstance(limit, float) else limit for name, limit in limits.items()}
     return _WORDING[kind].format(**limits) if kind in _WORDING else error["msg"].removeprefix("Value error, ")
 
 

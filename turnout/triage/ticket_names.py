@@ -51,8 +51,8 @@ class TicketNames:
             raise NotConfigured(f"This workspace has no {name} connection. Add one with `turnout setup`.")
         chosen = found if len(found) == 1 else [each for each in found if await self._serves(each)]
         if len(chosen) != 1:
-            ids = sorted(each.connection_id for each in found)
-            raise Invalid(f"This workspace has several {name} connections, {ids}. Name one.")
+            sites = ", ".join(f"{each.site} (id {each.connection_id})" for each in found)
+            raise Invalid(f"This workspace has several {name} connections: {sites}. Choose one.")
         return chosen[0]
 
     async def of_request(self, request: Request) -> Located:

@@ -59,7 +59,7 @@ async def _require_free_name(session: AsyncSession, row: Connection) -> None:
     if name := row.config.get("name"):
         for other in await session.scalars(Connection.of(row.workspace_id).filter_by(kind=row.kind)):
             if other.id != row.id and other.config["name"].casefold() == name.casefold():
-                raise Conflict(f"Connection {other.id} is named {name} already. Give this one another name.")
+                raise Conflict(f"name: Another connection is named {name} already.")
 
 
 def _require_strong_secret(credentials: Credentials) -> None:

@@ -12,7 +12,9 @@ from turnout.core.roles.credentials import Credentials
 from turnout.llm.choice import OwnModel
 
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
-_DATABASE_URLS = "give postgresql://user:password@host:5432/name, or sqlite:////absolute/path.db"
+_DATABASE_URLS = (
+    "give an address such as postgresql://user:password@host:5432/name, or sqlite:////absolute/path.db"
+)
 
 
 class ModelCredentials(OwnModel, Credentials):
@@ -22,7 +24,7 @@ class ModelCredentials(OwnModel, Credentials):
 class DatabaseCredentials(Credentials):
     kind: Literal["database"] = "database"
     name: Name = "default"
-    url: SecretStr = Field(max_length=4000, description=f"Best with a read-only user: {_DATABASE_URLS}.")
+    url: SecretStr = Field(max_length=4000, description=f"Use a read-only user, and {_DATABASE_URLS}.")
     description: str | None = Field(None, max_length=4000, description="What the model should know of it.")
     admins_only: bool = False
 

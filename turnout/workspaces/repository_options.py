@@ -30,7 +30,7 @@ class RepositoryOptions(Input):
         False, description="Open an ordinary pull request where drafts are refused."
     )
 
-    run_tests: bool = Field(True, description="If false, nothing is run, and every fix is marked not tested.")
+    run_tests: bool = Field(True, description="If off, nothing is run, and every fix is marked not tested.")
     projects: Annotated[list[Project], Field(max_length=100)] = Field(
         default_factory=list, description="Install and test commands that replace those detected at a path."
     )
@@ -69,7 +69,7 @@ class RepositoryOptions(Input):
     max_daily_usd: float | None = Field(
         None, gt=0, allow_inf_nan=False, description="Further tickets wait for the next day, in UTC."
     )
-    paused: bool = Field(False, description="Tickets wait until this is false again.")
+    paused: bool = Field(False, description="Tickets wait until this is switched off.")
     slack_channel: Name | None = Field(
         None, description="The id of a channel that hears of plans, pull requests and failures: C0123ABCD."
     )

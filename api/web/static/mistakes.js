@@ -64,6 +64,7 @@ function find(owner, [name, ...rest]) {
   const { kind } = control.dataset;
   if (kind !== "group" && kind !== "rows") return [control, isNaN(rest[0]) ? `${rest[0]}: ` : `Item ${Number(rest[0]) + 1}: `];
   const [inner, path] = kind === "rows" ? [rowsOf(control)[rest[0]], rest.slice(1)] : [control, rest];
+  if (!inner) return [control];
   const found = find(inner, path);
   return found.length ? found : [inner];
 }

@@ -65,7 +65,9 @@ async def test_an_attachment_may_have_colours_and_a_binary_one_is_named():
 
     assert coloured.attachments[0].text == "Žádost se podává předem.\n"
     assert coloured.warnings[0].startswith("app.log was read as Windows-1250")
-    assert (await attached(bytes(range(256)))).unread == ["app.log (neither text nor an image)"]
+    assert (await attached(bytes(range(256)))).unread == [
+        "app.log (binary, or text that is damaged by NUL bytes)"
+    ]
 
 
 def test_each_program_in_a_log_may_have_its_own_encoding():

@@ -18,7 +18,7 @@ _ENCODINGS = (
     *(f"iso8859-{part}" for part in (1, 2, 5, 7, 9, 15)),
     *("gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "koi8-r", "koi8-u", "mac-roman"),
 )
-_COLOURS = re.compile(rb"\x1b\[[\d;]*m")
+_COLOURS = re.compile(rb"\x1b\[[\d;]*m")  # a terminal's, which are no part of the text
 _LOG_PIECES = 200
 
 log = logging.getLogger(__name__)  # reaches standard error even in a command that sets up no logs
@@ -42,10 +42,12 @@ def read_bytes(file: Path, *, max_megabytes: int) -> bytes:
 
 def decoded(content: bytes, source: str, *, warn: Callable[[str], object] = log.warning) -> str:
     """`source` names the file in the error, and in the warning that its encoding had to be guessed."""
-    text, encoding = text_and_encoding(content)
+    text, encoding = text_and_encoding(_COLOURS.sub(b"", content))
     if "\0" in text or (not encoding and "\ufffd" in text):
+        cause = "it holds NUL bytes, so it is" if "\0" in text else "it is"
         raise Malformed(
-            f"{source} is not text: it is binary or corrupt. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
+            f"{source} is not text: {cause} binary or corrupt. "
+            "Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
         )
     if encoding and not encoding.lower().startswith("utf") and not text.isascii():
         warn(f"{source} was read as {encoding}. If its letters look wrong, save it as UTF-8.")
@@ -59,12 +61,8 @@ def to_text(content: bytes) -> str:
 
 def log_to_text(content: bytes) -> str:
     """A few lines at a time, since the programs that write to one log need not agree on an encoding."""
-    lines, size = io.BytesIO(without_colours(content)), len(content) // _LOG_PIECES + 1
+    lines, size = io.BytesIO(_COLOURS.sub(b"", content)), len(content) // _LOG_PIECES + 1
     return "".join(to_text(b"".join(piece)) for piece in iter(lambda: lines.readlines(size), []))
-
-
-def without_colours(content: bytes) -> bytes:
-    return _COLOURS.sub(b"", content)
 
 
 def text_and_encoding(content: bytes, *, errors: str = "replace") -> tuple[str, str | None]:

@@ -9,7 +9,7 @@ from typing import Protocol
 from turnout.core.errors import Invalid, Malformed, TurnoutError, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.roles.tracker import Attachment, Download
-from turnout.core.text_files import decoded, without_colours
+from turnout.core.text_files import decoded
 from turnout.llm.messages import Image
 from turnout.triage.records import Passage, Ticket
 from turnout.triage.screenshots import image_for_model
@@ -77,7 +77,7 @@ def _require_within(size: int, max_mib: int) -> None:
 
 def _text_of(content: bytes, name: str, warnings: list[str]) -> str:
     try:
-        text = decoded(without_colours(content), name, warn=warnings.append)
+        text = decoded(content, name, warn=warnings.append)
     except Malformed:
-        raise Invalid("neither text nor an image") from None
+        raise Invalid("binary, or text that is damaged by NUL bytes") from None
     return redact(re.sub(r"\r\n?", "\n", text))

@@ -34,7 +34,7 @@ def ticket_from_file(path: Path) -> Ticket:
         title = re.search(r"(?im)^(?:title|summary): *(.+)", front_matter[0])
         text = (title[1].strip("\"' ") + "\n" if title else "") + text[front_matter.end() :]
     first_line, _, rest = redact(text).strip().partition("\n")
-    if not (summary := first_line.lstrip("# \t").strip()):
+    if not (summary := " ".join(first_line.lstrip("# \t").split())):
         raise Invalid(f"{path} has no summary. Its first line should say what is wrong.")
     key = "-".join(re.findall(r"[A-Za-z0-9]+", path.stem))[:60].rstrip("-") or "ticket"
     return Ticket(key=key, summary=summary, description=rest.strip())

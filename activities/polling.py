@@ -17,7 +17,12 @@ class PollingActivities:
         timing = Timing.of(self._services.settings)
         for workspace_id in await self._services.poller.workspaces():
             await self._services.runner.start_poll(PollJob(workspace_id=workspace_id, timing=timing))
+        for job in await self._services.folders.polls():
+            await self._services.runner.start_poll(job)
 
     @activity.defn(name="poll_workspace")
     async def poll_workspace(self, job: PollJob) -> None:
-        await self._services.poller.poll(job.workspace_id)
+        if job.folder_id:
+            await self._services.folder_sync.run(job.workspace_id, job.folder_id)
+        else:
+            await self._services.poller.poll(job.workspace_id)

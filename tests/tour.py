@@ -198,6 +198,7 @@ class Tour:
 
     async def _keep_knowledge(self):
         await self._make("documents/text", name="leave.md", content=f"# Leave\nThirty days in {PRIVATE}.")
+        await self._make("document-folders", repository_id=self.ids["repositories"])
         await self._make("memories", text=f"I live in {PRIVATE}, and my token is {PASTED}")
         await self.team.post("/api/documents/search", query="holidays", mode="semantic")
 

@@ -50,6 +50,8 @@ from turnout.knowledge.code_search import CodeSearch
 from turnout.knowledge.databases import Databases
 from turnout.knowledge.documents import Documents
 from turnout.knowledge.embedding import Embedder
+from turnout.knowledge.folder_sync import FolderSync
+from turnout.knowledge.folders import Folders
 from turnout.knowledge.memory import Memories
 from turnout.knowledge.search import DocumentSearch
 from turnout.llm.embeddings import Embeddings
@@ -144,6 +146,8 @@ class Services:
 
         self._embedder = Embedder(db, self.embeddings)
         self.documents = Documents(db, self._embedder)
+        self.folders = Folders(db, runner, Timing.of(settings))
+        self.folder_sync = FolderSync(db, connections, self._embedder)
         self.document_search = DocumentSearch(db, self.embeddings, self._embedder)
         self.memories = Memories(db, self.embeddings)
         self.code_search = CodeSearch(settings, db, connections)

@@ -222,7 +222,7 @@ class Temporal:
             await client.start_workflow(
                 PollWorkspace.run,
                 job,
-                id=f"poll-{job.workspace_id}",
+                id=job.workflow_id,
                 task_queue=SCHEDULE_QUEUE,
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 search_attributes=search.findable_by(job.workspace_id, None),

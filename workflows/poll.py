@@ -21,8 +21,9 @@ class Poll:
 class PollWorkspace:
     @workflow.run
     async def run(self, job: PollJob) -> None:
+        summary = "Sync a folder of documents" if job.folder_id else "Poll the trackers"
         await workflow.execute_activity_method(
-            PollingActivities.poll_workspace, job, summary="Poll the trackers", **_once(job.timing)
+            PollingActivities.poll_workspace, job, summary=summary, **_once(job.timing)
         )
 
 

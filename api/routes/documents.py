@@ -21,6 +21,7 @@ _MEDIA_TYPES = {
     "markdown": "text/markdown",
     "html": "text/html",
     "pdf": "application/pdf",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
 }
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE, "name": {"type": "string"}}, "required": ["file"]}
@@ -29,7 +30,7 @@ _UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": 
 
 @router.post("", status_code=201, openapi_extra=_UPLOAD)
 async def upload_document(app: App, caller: Who, request: Request) -> DocumentView:
-    """A text, Markdown, HTML or PDF file of up to 25 MiB."""
+    """A text, Markdown, HTML, PDF or Word file of up to 25 MiB. Under a name in use, it is a new version."""
     # Read here and not as a parameter, so that only a known caller gets to send this much.
     async with request.form(max_files=1, max_fields=10) as form:
         if not isinstance(file := form.get("file"), UploadFile):
@@ -64,6 +65,11 @@ async def list_documents(app: App, caller: Who, paging: Paged) -> Page[DocumentV
 @router.get("/{id}")
 async def show_document(app: App, caller: Who, id: PathId) -> DocumentView:
     return await app.documents.get(caller, id)
+
+
+@router.get("/{id}/versions")
+async def list_versions(app: App, caller: Who, id: PathId, paging: Paged) -> Page[DocumentView]:
+    return await app.documents.versions(caller, id, paging)
 
 
 @router.get("/{id}/passages")

@@ -104,11 +104,6 @@ async def recipe(visit: Visit, id: PathId) -> Response:
     return await visit.form(recipe.name, f"PUT /api/workflows/{id}", controls=form)
 
 
-@router.get("/documents")
-async def documents(visit: Visit, paging: Paged) -> Response:
-    return await visit.show("setup/documents", page=await visit.app.documents.page(visit.caller, paging))
-
-
 @router.get("/keys")
 async def keys(visit: Visit, paging: Paged) -> Response:
     return await visit.show("setup/keys", page=await visit.app.keys.page(visit.caller, paging))

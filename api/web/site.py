@@ -11,6 +11,7 @@ from api.web import (
     chat,
     checklist,
     connections,
+    documents,
     repositories,
     routing,
     runs,
@@ -33,7 +34,7 @@ class _Assets(StaticFiles):
 
 def add_pages(app: FastAPI) -> None:
     app.add_middleware(BrowserHeaders)
-    set_up = (checklist, setup, connections, repositories, triggers, access, slack)
+    set_up = (checklist, setup, connections, repositories, triggers, documents, access, slack)
     for pages in (sign_in, chat, sprints, runs, routing, *set_up):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", _Assets(directory=Path(__file__).parent / "static"))

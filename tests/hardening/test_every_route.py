@@ -17,6 +17,7 @@ FOR_MEMBERS = {
         /api/actions /api/tool-calls /api/agents /api/agents/{id} /api/workflows /api/workflows/{id}
         /api/conversations /api/databases /api/memories /api/memories/stats
         /api/documents /api/documents/{id} /api/documents/{id}/download /api/documents/{id}/passages
+        /api/documents/{id}/versions
         /api/reports/agents /api/reports/health /api/reports/history /api/reports/usage /api/reports/workspace
         /api/runs /api/runs/outcomes /api/runs/{id} /api/sprints /api/sprints/{id} /api/sprints/{id}/explain
         /api/sprints/{id}/plan.csv /api/sprints/{id}/plan.md""",
@@ -62,6 +63,7 @@ def calls(tour):
         "/api/documents/text": {"name": "mine.md", "content": "Mine"},
         "/api/documents/generate": {"title": "Mine", "content": "Mine"},
         "/api/documents/search": {"query": "leave"},
+        "/api/document-folders": {"repository_id": ids["repositories"]},
         "/api/memories": {"text": "Mine"},
         "/api/code/search": {"query": "split"},
         "/api/databases/query": {"question": "How many?"},

@@ -1,5 +1,10 @@
 import io
+import subprocess
+import tempfile
+from pathlib import Path
 
+import docx
+from PIL import Image
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
@@ -41,3 +46,42 @@ def pdf(*pages, **encryption):
     file = io.BytesIO()
     writer.write(file)
     return file.getvalue()
+
+
+def word():
+    document, picture, file = docx.Document(), io.BytesIO(), io.BytesIO()
+    document.add_heading("Příručka", 1)
+    document.add_heading("Leave", 2)
+    document.add_paragraph("Ask ").add_run("předem & <early>.").bold = True
+    for text, style in [("Ask", "List Number"), ("Wait", "List Number"), ("Or call", "List Bullet")]:
+        document.add_paragraph(text, style)
+    document.add_heading("Rates", 2)
+    for cell, text in zip(
+        document.add_table(2, 3)._cells, ["City", "", "Day", "Brno", "CZ", "40"], strict=True
+    ):
+        cell.text = text
+    Image.new("1", (1, 1)).save(picture, "PNG")
+    document.add_picture(picture)
+    document.save(file)
+    return file.getvalue()
+
+
+def commit(team, files):
+    """To the base branch of the team's repository. None removes a file, and a Path makes a link."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def git(*arguments):
+            author = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
+            subprocess.run(["git", *author, *arguments], cwd=folder, check=True, capture_output=True)
+
+        git("clone", team.world.repository, ".")
+        for path, content in files.items():
+            (file := Path(folder, path)).parent.mkdir(parents=True, exist_ok=True)
+            file.unlink(missing_ok=True)
+            if isinstance(content, Path):
+                file.symlink_to(content)
+            elif content is not None:
+                file.write_bytes(content)
+        git("add", "--all")
+        git("commit", "--message=Change the documents")
+        git("push")

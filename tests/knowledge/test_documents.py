@@ -2,7 +2,7 @@ import pytest
 
 from tests.deployment import eventually
 from tests.knowledge.samples import HANDBOOK, pdf
-from turnout.knowledge import documents
+from turnout.knowledge import storing
 from turnout.knowledge.reading import MAX_FILE_BYTES
 
 
@@ -49,6 +49,39 @@ async def test_a_document_from_upload_to_deletion(team):
     assert await search(team, "warehouse", mode="keyword") == []
 
 
+async def test_an_upload_is_a_new_version_of_what_its_sender_may_delete(team, monkeypatch):
+    async def says(days, api=team.api):
+        sent = {"name": "Leave.md", "content": f"Leave is {days} days."}
+        return (await api.post("/api/documents/text", json=sent)).json()
+
+    async def searched():
+        return sorted(each["text"].split()[2] for each in await search(team, "leave", mode="keyword"))
+
+    first = await says(25)
+    assert await searched() == ["25"]
+    with monkeypatch.context() as patch:
+        patch.setattr(storing, "MAX_WORKSPACE_PASSAGES", 1)
+        second = await says(27)
+    assert (second["version"], await says(27), await searched()) == (2, second, ["27"])
+    assert (await team.api.get(first["download_path"])).text == "Leave is 25 days."
+    assert (await team.api.post("/api/documents", files={"file": ("Leave.md", b"")})).status_code == 422
+
+    async with team.deployment.client(await team.member()) as member:
+        assert ([(await says(days, member))["version"] for days in (98, 99)]) == [1, 2]
+    await team.post("/api/documents/generate", title="Leave", content="Leave is 50 days.", searchable=True)
+    assert await searched() == ["27", "50", "99"]
+
+    last = await says(25)
+    assert (await searched(), await team.items("/api/documents")) == (["25"], [last])
+    assert (await team.get("/api/reports/workspace"))["documents"] == 1
+    versions = await team.items(f"/api/documents/{first['id']}/versions")
+    assert [each["replaced_by"] for each in versions] == [None] + [last["id"]] * 5
+    await team.api.delete(f"/api/documents/{second['id']}")
+    assert await searched() == ["25"]
+    await team.api.delete(f"/api/documents/{last['id']}")
+    assert ((await team.api.get(first["download_path"])).status_code, await searched()) == (404, [])
+
+
 async def test_words_alone_serve_until_the_encoder_is_back(one_team, monkeypatch):
     async def none():
         return None
@@ -90,7 +123,7 @@ async def test_uploads_have_their_own_limits(one_team, monkeypatch):
     status, detail = await refusal(files={"file": ("a.txt", b"a" * (MAX_FILE_BYTES + 1))})
     assert (status, "25 MiB" in detail) == (413, True)
     assert "multipart" in (await refusal(json={"name": "a"}))[1]
-    monkeypatch.setattr(documents, "MAX_WORKSPACE_PASSAGES", 3)
+    monkeypatch.setattr(storing, "MAX_WORKSPACE_PASSAGES", 3)
     assert "limit of 3 passages" in (await refusal(files={"file": ("a.md", HANDBOOK.encode())}))[1]
     assert len(await one_team.items("/api/documents")) == 1
 

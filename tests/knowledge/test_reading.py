@@ -1,16 +1,23 @@
+import io
+import sys
 from itertools import product
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.knowledge.samples import HANDBOOK, pdf
+from tests.knowledge.samples import HANDBOOK, pdf, word
 from turnout.core.errors import Invalid
 from turnout.knowledge import markup, reading
+from turnout.knowledge import word as word_files
 from turnout.knowledge.passages import PASSAGE_CHARS, Passage, cut
 from turnout.knowledge.ranking import Part, Ranking, postings_of
 from turnout.knowledge.reading import Reading, read_document
 from turnout.knowledge.writing import Draft
+
+OFFICE = bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504)
+UNMAPPED = r"\001\002\003 \004\002"  # the numbers of a font's glyphs
 
 
 def test_markdown_is_cited_by_its_headings():
@@ -43,18 +50,51 @@ def test_czech_from_windows_is_read_and_the_guess_is_named(name, start):
 def test_html_gives_what_a_reader_sees():
     page = """<title>Tab</title><style>p {}</style><nav>Home</nav><H1>Rules &amp; <b>more</b></H1>
     <p>Be  k<i>ind</i>.<script>alert("<p>")</script>
+    <ol><li> <p>One</p><ul><li>Inner</ul> <li>Two</ol>
     <h2>Rates<table><tr><td>Day<td>40</table><h2>Nothing here</h2>"""
     assert read_document("a.html", page.encode()).passages == [
-        Passage("Be kind.", None, "Rules & more"),
+        Passage("Be kind.\n1. One\n  - Inner\n2. Two", None, "Rules & more"),
         Passage("| Day | 40", None, "Rules & more > Rates"),
         Passage("Nothing here", None, "Rules & more > Nothing here"),
     ]
 
 
 def test_a_pdf_is_cited_by_page_and_its_scanned_pages_are_named():
-    read = read_document("no suffix", pdf("First.", "", "Third.", user_password="", owner_password="owner"))
+    pages = "First.", "", "Third.", UNMAPPED
+    read = read_document("no suffix", pdf(*pages, user_password="", owner_password="owner"))
     assert read.passages == [Passage("First.", 1), Passage("Third.", 3)]
-    assert read.warnings == ["Pages that are scanned or blank, and cannot be searched: 2."]
+    assert read.warnings == [
+        "Pages that are scanned or blank, and cannot be searched: 2.",
+        "Pages that have unreadable fonts, and cannot be searched: 4.",
+    ]
+
+
+def test_letters_that_were_lost_earlier_are_counted():
+    assert read_document("a.txt", "P\ufffdedem".encode()).warnings[0].endswith(": 1.")
+
+
+def test_a_word_file_keeps_its_headings_lists_and_tables():
+    read = read_document("Handbook.DOCX", word())
+
+    assert (read.format, read.warnings) == ("docx", ["Its pictures cannot be searched."])
+    assert read.passages == [
+        Passage("Ask předem & <early>.\n1. Ask\n2. Wait\n- Or call", None, "Příručka > Leave"),
+        Passage("| City |  | Day\n | Brno | CZ | 40", None, "Příručka > Rates"),
+    ]
+
+
+def zipped(parts):
+    with ZipFile(file := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux caps a process's memory.")
+def test_a_word_file_that_hides_its_size_runs_into_the_cap_on_memory(monkeypatch):
+    monkeypatch.setattr(word_files, "MAX_MEMORY_MIB", 100)
+    with pytest.raises(Invalid, match="100 MiB of memory"):
+        read_document("a.docx", zipped({"_rels/.rels": b"<a>" + b"<b/>" * 2_000_000}))
 
 
 BAD = {
@@ -65,7 +105,12 @@ BAD = {
     "empty": ("a.txt", lambda: b""),
     "no text": ("a.html", lambda: b"<script>app()</script>"),
     "not text": ("a.png", lambda: b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4),
-    "Export a.docx": ("a.docx", lambda: b"PK\x03\x04"),
+    "Export a.xlsx": ("a.xlsx", lambda: b"PK\x03\x04"),
+    "not a Word file": ("a.docx", lambda: word()[:3000]),
+    "Word 97-2003": ("a.doc", lambda: OFFICE + "WordDocument".encode("utf-16-le")),
+    "a.docx is encrypted": ("a.docx", lambda: OFFICE + "EncryptedPackage".encode("utf-16-le")),
+    "unpacks to more": ("a.docx", lambda: zipped({"word/document.xml": b" " * 33 * 2**20})),
+    "which letters they draw": ("a.pdf", lambda: pdf(UNMAPPED)),
     "25 MiB": ("a.txt", lambda: b"a" * (reading.MAX_FILE_BYTES + 1)),
     "5,000,000 characters": ("a.txt", lambda: b"word " * 1_000_001),
 }

@@ -17,7 +17,7 @@ from worker.schedules import keep_schedules
 KEPT_UNTIL_DELETED = {
     *("workspaces", "api_keys", "connections", "repositories", "triggers", "agents", "workflows"),
     *("routing_states", "routing_rules", "routing_lessons", "routing_classifiers", "routing_vectors"),
-    *("documents", "document_files", "document_indexes", "document_passages", "memories"),
+    *("documents", "document_files", "document_indexes", "document_passages", "document_folders", "memories"),
     *("tool_servers", "outside_tools", "expired_tickets", "people", "changes"),
     "sign_in_passes",  # each sign-in removes the expired ones
 }

@@ -51,6 +51,9 @@ async def test_a_saved_database_opens_and_shows_all_that_it_showed(folder, datab
         await eventually(learned, 30)
         assert PRIVATE in (await api.post("/api/documents/search", json={"query": "leave"})).text
         assert PRIVATE in (await api.get(f"/api/documents/{saved['ids']['documents']}/download")).text
+        newer = await api.post("/api/documents/text", json={"name": "leave.md", "content": "Leave is short."})
+        assert newer.json()["version"] == 2
+        assert PRIVATE not in (await api.post("/api/documents/search", json={"query": "leave"})).text
         added = await api.post(
             "/api/agents", json={"name": "Newer", "description": "Added after the upgrade"}
         )

@@ -31,7 +31,8 @@ TICKETS = [
 EVERY_PAGE = """/ /memory /runs /runs/new /runs/recipes /runs/sprints /routing /routing/decisions
 /routing/review /routing/unrouted /routing/rules /setup /setup/tools
 /setup/agents /setup/agents/new /setup/recipes /setup/recipes/new
-/setup/documents /setup/connections /setup/repositories /setup/repositories/new /setup/triggers /setup/keys
+/setup/documents /setup/documents/new
+/setup/connections /setup/repositories /setup/repositories/new /setup/triggers /setup/keys
 /setup/slack /runs/999 /sign-in""".split()  # noqa: SIM905
 
 

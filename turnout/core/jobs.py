@@ -93,6 +93,11 @@ class TrainingJob(BaseModel):
 class PollJob(BaseModel):
     workspace_id: UUID
     timing: Timing
+    folder_id: int | None = None  # a folder of documents is polled apart, so that no ticket waits for it
+
+    @property
+    def workflow_id(self) -> str:
+        return f"poll-{self.workspace_id}" + (f"-folder-{self.folder_id}" if self.folder_id else "")
 
 
 class SprintJob(BaseModel):
@@ -136,7 +141,7 @@ class Runner(Protocol):
         """False if the workspace is being trained already."""
 
     async def start_poll(self, job: PollJob) -> None:
-        """Does nothing while the workspace's last round is still going."""
+        """Does nothing while the same job's last round is still going."""
 
     async def start_sprint(self, job: SprintJob) -> None:
         """Replaces a run of the same sprint that is still going."""

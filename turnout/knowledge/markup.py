@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from html.parser import HTMLParser
+from itertools import count
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
@@ -18,8 +19,8 @@ MAX_MARKDOWN_PARTS = 500_000  # lines, or the parser's tokens: each takes some h
 _HEADING_CHARS = 120
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "nav", "title"}
-_PARAGRAPHS = {"p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl", "hr"}
-_LINES = {"br", "li", "tr", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "aside"}
+_PARAGRAPHS = {"p", "div", "section", "article", "blockquote", "pre", "table", "dl", "hr"}
+_LINES = {"br", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "aside"}
 _FRONT_MATTER = re.compile(r"---[ \t]*\n\w+:.*\n(?:.+\n)*?---[ \t]*\n")
 
 
@@ -96,6 +97,8 @@ class _HtmlReader(HTMLParser):
         self._unseen: list[str] = []
         self._level = 0  # of the heading being read
         self._verbatim = False
+        self._lists: list[Iterator[int] | None] = []  # those that are open, each with its numbers
+        self._awaits_text = False  # of a cell or an item, whose first paragraph stays on its line
         self._deadline = time.monotonic() + MAX_MARKUP_SECONDS
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -107,15 +110,30 @@ class _HtmlReader(HTMLParser):
         elif tag in _LEVELS:
             self.end_section(next_level=_LEVELS[tag])
             self._level = _LEVELS[tag]
+        elif tag in ("ul", "ol"):
+            self._end_heading()
+            self._lists.append(count(1) if tag == "ol" else None)
         elif tag in _PARAGRAPHS:
             if tag != "div":
                 self._end_heading()  # one that was never closed
-            self._parts.append("\n\n")
+            if tag == "table" or not self._awaits_text:
+                self._parts.append("\n\n")
             self._verbatim |= tag == "pre"
+        elif tag == "li":
+            numbers = self._lists[-1] if self._lists else None
+            self._start_item(f"\n{'  ' * len(self._lists[1:9])}{f'{next(numbers)}.' if numbers else '-'} ")
+        elif tag in ("td", "th"):
+            self._start_item(" | ")
+        elif tag == "tr":
+            self._start_item("\n")
         elif tag in _LINES:
             self._parts.append("\n")
-        elif tag in ("td", "th"):
-            self._parts.append(" | ")
+
+    def _start_item(self, mark: str) -> None:
+        while self._parts and not self._parts[-1].strip() and self._parts[-1] != "\n":
+            self._parts.pop()  # the end of the last item's paragraph
+        self._parts.append(mark)
+        self._awaits_text = True
 
     def handle_endtag(self, tag: str) -> None:
         if self._unseen:
@@ -123,13 +141,17 @@ class _HtmlReader(HTMLParser):
                 self._unseen.pop()
         elif tag in _LEVELS:
             self._end_heading()
+        elif tag in ("ul", "ol"):
+            del self._lists[-1:]
+            self._parts.append("" if self._lists else "\n\n")
         elif tag in _PARAGRAPHS:
             self._parts.append("\n\n")
             self._verbatim &= tag != "pre"
 
     def handle_data(self, data: str) -> None:
         _require_time(self._deadline)  # each tag that is never closed has the parser scan to the end
-        if not self._unseen:
+        if not self._unseen and (data.strip() or not self._awaits_text):
+            self._awaits_text = False
             self._parts.append(data if self._verbatim else re.sub(r"\s+", " ", data))
 
     def end_section(self, *, next_level: int) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import time
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -10,6 +11,7 @@ from turnout.core.text_files import decoded
 from turnout.knowledge.markup import html_sections, markdown_sections
 from turnout.knowledge.passages import Passage, cut
 from turnout.knowledge.tables import Format
+from turnout.knowledge.word import word_as_html
 
 MAX_FILE_BYTES = 25 * 2**20
 MAX_TEXT_CHARS = 5_000_000
@@ -20,8 +22,13 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "markdown": (".md", ".markdown", ".mdx"),
     "html": (".html", ".htm", ".xhtml"),
     "pdf": (".pdf",),
+    "docx": (".docx", ".docm", ".dotx", ".doc"),
+    "text": (".txt", ".text", ".rst", ".adoc"),
 }
-_TO_EXPORT = (".doc", ".docx", ".odt", ".rtf", ".pages", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".odp")
+_TO_EXPORT = (".odt", ".rtf", ".pages", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".odp")
+_NO_LETTERS = ("Cc", "Co", "Cn", "Cs")  # what a PDF's font gives when it does not say which letters it draws
+
+DOCUMENT_SUFFIXES = frozenset(_TO_EXPORT).union(*_SUFFIXES.values())
 
 
 @dataclass
@@ -42,21 +49,31 @@ def read_document(name: str, content: bytes) -> Reading:
     if format == "pdf" or content.startswith(b"%PDF-"):
         return _read_pdf(name, content)
     if suffix in _TO_EXPORT:
-        raise Invalid(f"Turnout does not read {suffix} files. Export {name} as PDF, HTML, Markdown or text.")
+        raise Invalid(f"Turnout does not read {suffix} files. Export {name} as Word, PDF, HTML or text.")
     warnings: list[str] = []
-    text = decoded(content, name, warn=warnings.append).replace("\r\n", "\n").replace("\r", "\n")
-    if format == "html":
-        try:
-            sections = html_sections(text)
-        except (ValueError, AssertionError) as error:  # what Python's parser raises
-            raise Invalid(f"{name} is not HTML that can be read: {str(error)[:100]}") from error
-        _require_short(name, sum(len(section.text) for section in sections))
+    if format == "docx":
+        text, left_out = word_as_html(name, content)
+        if left_out:
+            warnings.append(f"Its {' and '.join(left_out)} cannot be searched.")
     else:
-        _require_short(name, len(text))
-        sections = list(markdown_sections(text)) if format == "markdown" else [Passage(text)]
-    if not (passages := cut(sections)):
-        raise Invalid(f"{name} holds no text.")
+        text = decoded(content, name, warn=warnings.append).replace("\r\n", "\n").replace("\r", "\n")
+    if not (passages := cut(_sections(name, text, format))):
+        raise Invalid(" ".join([f"{name} holds no text.", *warnings]))
+    if lost := sum(each.text.count("\ufffd") for each in passages):
+        warnings.append(f"Letters that were lost before the upload, and show as \ufffd: {lost:,}.")
     return Reading(format, passages, warnings=warnings)
+
+
+def _sections(name: str, text: str, format: Format) -> list[Passage]:
+    if format in ("text", "markdown"):
+        _require_short(name, len(text))
+        return list(markdown_sections(text)) if format == "markdown" else [Passage(text)]
+    try:
+        sections = html_sections(text)
+    except (ValueError, AssertionError) as error:  # what Python's parser raises
+        raise Invalid(f"{name} is not HTML that can be read: {str(error)[:100]}") from error
+    _require_short(name, sum(len(section.text) for section in sections))
+    return sections
 
 
 def _require_short(name: str, characters: int) -> None:
@@ -73,13 +90,28 @@ def _read_pdf(name: str, content: bytes) -> Reading:
         raise
     except Exception as error:  # on a damaged file pypdf raises built-in errors as well as its own
         raise Invalid(f"{name} is corrupt ({str(error)[:200]}). Export or download it again.") from error
-    if not (passages := cut(pages)):
-        raise Invalid(f"{name} has no text layer: it is scanned or blank. Run OCR on it, then upload it.")
+    garbled = [page for page in pages if _is_garbled(page.text)]
+    if not (passages := cut(page for page in pages if page not in garbled)):
+        cause = (
+            "fonts that do not say which letters they draw"
+            if garbled
+            else "no text layer: it is scanned or blank"
+        )
+        raise Invalid(f"{name} has {cause}. Run OCR on it, then upload it.")
     reading = Reading("pdf", passages, len(pages))
-    if blank := [str(page.page) for page in pages if not page.text.strip()]:
-        listed = ", ".join(blank[:20]) + (f" and {len(blank) - 20} more" if blank[20:] else "")
-        reading.warnings.append(f"Pages that are scanned or blank, and cannot be searched: {listed}.")
+    blank = [page for page in pages if not page.text.strip()]
+    for kind, unread in {"that are scanned or blank": blank, "that have unreadable fonts": garbled}.items():
+        if unread:
+            listed = ", ".join(str(page.page) for page in unread[:20])
+            more = f" and {len(unread) - 20} more" if unread[20:] else ""
+            reading.warnings.append(f"Pages {kind}, and cannot be searched: {listed}{more}.")
     return reading
+
+
+def _is_garbled(text: str) -> bool:
+    signs = "".join(text.split())
+    unknown = sum(sign == "\ufffd" or unicodedata.category(sign) in _NO_LETTERS for sign in signs)
+    return unknown > len(signs) / 5
 
 
 def _pdf_pages(name: str, content: bytes) -> list[Passage]:

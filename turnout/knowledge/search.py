@@ -11,12 +11,13 @@ from turnout.core.db.database import Database
 from turnout.core.fields import Id, Input
 from turnout.knowledge.embedding import Embedder, query_vector
 from turnout.knowledge.ranking import Mode, Part, Query, Ranking
-from turnout.knowledge.tables import DocumentIndex, StoredDocument, StoredPassage
+from turnout.knowledge.tables import IS_CURRENT, DocumentIndex, StoredDocument, StoredPassage
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.encoder import Encoder
 
 MAX_CACHED_PASSAGES = 200_000
 _LOADED_AT_ONCE = 500
+_SEARCHED = IS_CURRENT & (StoredDocument.passages > 0)
 
 
 class DocumentQuery(Input):
@@ -104,7 +105,7 @@ class DocumentSearch:
     async def _shelf(self, workspace_id: UUID, encoder: Encoder | None) -> _Shelf:
         """Other processes change documents too, so each search asks whether its copy is still right."""
         identity = encoder.identity if encoder else ""
-        ours = (StoredDocument.workspace_id == workspace_id) & (StoredDocument.passages > 0)
+        ours = (StoredDocument.workspace_id == workspace_id) & _SEARCHED
         embedded = StoredDocument.encoder == identity
         # Documents never change and ids are never reused, so these three move with any change.
         summary = select(func.count(), func.sum(StoredDocument.id), func.count().filter(embedded)).where(ours)
@@ -125,7 +126,7 @@ class DocumentSearch:
     async def _parts(self, workspace_id: UUID, identity: str, known: dict[int, Part]) -> dict[int, Part]:
         """Reads only the documents that are new, or newly embedded."""
         documents = select(StoredDocument.id, StoredDocument.encoder).where(
-            StoredDocument.workspace_id == workspace_id, StoredDocument.passages > 0
+            StoredDocument.workspace_id == workspace_id, _SEARCHED
         )
         indexes = select(StoredDocument.passages, StoredDocument.encoder, DocumentIndex).join(DocumentIndex)
         parts, missing = {}, []

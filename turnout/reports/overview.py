@@ -18,7 +18,7 @@ from turnout.core.errors import Unavailable
 from turnout.core.jobs import Runner
 from turnout.core.redis import OptionalRedis
 from turnout.core.requests import Request
-from turnout.knowledge.tables import StoredDocument
+from turnout.knowledge.tables import IS_CURRENT, StoredDocument
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.models import Models
 from turnout.operation.health import Check, check
@@ -81,7 +81,6 @@ class Overview:
         counted = {
             "agents": Agent,
             "workflows": Workflow,
-            "documents": StoredDocument,
             "repositories": Repository,
         }
         async with self._db.read() as session:
@@ -91,6 +90,8 @@ class Overview:
                 or 0
                 for name, table in counted.items()
             }
+            documents = select(func.count()).where(StoredDocument.workspace_id == id, IS_CURRENT)
+            counts["documents"] = await session.scalar(documents) or 0
             kinds = sorted(
                 await session.scalars(select(Connection.kind).filter_by(workspace_id=id).distinct())
             )

@@ -5,6 +5,8 @@ from typing import Annotated
 from uuid import UUID
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints
+from sqlalchemy import delete
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.caller import Caller
@@ -138,7 +140,12 @@ class Repositories:
         async with self._db.write() as session:
             row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
             record(session, caller, "deleted", "repository", row.id, row.full_name)
-            await session.delete(row)
+            try:
+                await session.execute(delete(Repository).filter_by(id=row.id))
+            except IntegrityError:
+                raise Conflict(
+                    f"A folder of {row.full_name} is kept in step as documents. Remove it from those first."
+                ) from None
 
     async def of_project(self, workspace_id: UUID, project_key: str) -> list[RepositoryView]:
         async with self._db.read() as session:

@@ -137,7 +137,8 @@ async def generate_document(app: App, caller: Actor, args: Draft) -> object:
 
 async def _document(app: App, caller: Actor, args: OneDocument) -> str:
     document = await app.documents.get(caller, args.document_id)
-    return f"Delete the document {document.name} (id {document.id})"
+    earlier = ", with its earlier versions" if document.version > 1 and not document.replaced_by else ""
+    return f"Delete the document {document.name} (id {document.id}){earlier}"
 
 
 @action(

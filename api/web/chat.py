@@ -50,7 +50,8 @@ async def memory(visit: Visit, paging: Paged) -> Response:
 
 @router.get("/requests/{id}")
 async def request(visit: Visit, turn: Turn) -> Response:
-    return await visit.show("request", turn=turn, agents=await visit.agents())
+    run = await visit.app.runs.get(visit.caller, turn.run_id) if turn.run_id else None
+    return await visit.show("request", turn=turn, run=run, agents=await visit.agents())
 
 
 async def _chat(visit: Visitor, id: UUID | None, turns: Page[RequestView]) -> Response:

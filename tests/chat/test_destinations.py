@@ -58,6 +58,13 @@ def orchestrate(office, steps, before_part=lambda: None):
     office.route, office.reply = lambda messages: choice(None, orchestrate=True), reply
 
 
+async def test_an_orchestration_that_fails_before_it_has_steps_is_listed(office):
+    orchestrate(office, [{"task": "A part"}] * 9)
+    await office.team.request((await office.send("Everything at once"))["request_id"])
+
+    assert "needs 9 steps" in (await office.team.api.get("/runs/recipes")).text
+
+
 async def test_an_orchestration_runs_independent_parts_at_once_and_joins_them(team):
     office, both_running = await Office.of(team), threading.Barrier(2)
     await team.post("/api/routing/rules", intent_keywords=["seat"], target_agent_id=office.travel)

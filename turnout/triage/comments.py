@@ -69,7 +69,8 @@ def kept_in_last_step(run: Run) -> list[str]:
 def next_step(run: Run, ending: Ending) -> str:
     again = "run the command again"
     if run.is_live:
-        again = f'comment "/turnout retry" with any hint, or run: turnout runs rerun {run.id}'
+        hint = "" if run.keeps_pull else " with any hint"  # it would start a revision, and move no ticket
+        again = f'comment "/turnout retry"{hint}, or run: turnout runs rerun {run.id}'
     if ending.kind:
         advice = {
             "needs_information": "Answer the questions. The reporter's answer restarts it. Others can",

@@ -39,7 +39,7 @@ class Outcomes(BaseModel):
         unknown = "price unknown" if self.merged else "none is merged yet"
         return {
             "Pull requests": f"{self.merged} merged, {self.closed} closed, {self.waiting} waiting",
-            "Declined": ", ".join(f"{n} {ENDING_TITLES[kind].lower()}" for kind, n in self.declined.items()),
+            "Declined": ", ".join(f"{ENDING_TITLES[kind]} ({n})" for kind, n in self.declined.items()),
             "Model": str(self.usage),
             "A merged fix": unknown if each_fix is None else f"{dollars(each_fix)}, counting every run",
             "Time to merge": "" if wait is None else f"{timespan(wait)}, the median",

@@ -13,7 +13,8 @@ PUBLIC = {
 }
 FOR_MEMBERS = {
     "GET": """/ /chat /memory /sign-in/check /v1/models /v1/models/{name:path}
-        /runs /runs/{id} /runs/recipes /runs/sprints /runs/sprints/{id} /runs/sprints/{id}/ticket
+        /runs /runs/{id} /runs/outcomes /runs/recipes
+        /runs/sprints /runs/sprints/{id} /runs/sprints/{id}/ticket
         /api/actions /api/tool-calls /api/agents /api/agents/{id} /api/workflows /api/workflows/{id}
         /api/conversations /api/databases /api/memories /api/memories/stats
         /api/documents /api/documents/{id} /api/documents/{id}/download /api/documents/{id}/passages

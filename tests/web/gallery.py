@@ -28,7 +28,8 @@ TICKETS = [
     {"id": "PILOT-7", "summary": "Rate-limit the API", "labels": ["backend", "api"], "components": ["api"]},
     {"id": "PILOT-8", "summary": "Tidy up before the launch"},
 ]
-EVERY_PAGE = """/ /memory /runs /runs/new /runs/recipes /runs/sprints /routing /routing/decisions
+EVERY_PAGE = """/ /memory /runs /runs/new /runs/recipes /runs/outcomes /runs/sprints
+    /routing /routing/decisions
 /routing/review /routing/unrouted /routing/rules /setup /setup/tools
 /setup/agents /setup/agents/new /setup/recipes /setup/recipes/new
 /setup/documents /setup/documents/new

@@ -51,6 +51,22 @@ async def test_an_emptied_option_is_not_called_saved_and_a_list_comes_back_as_it
     assert (options["max_revisions"], options["protected_paths"]) == (4, [*globs, "docs/*.{md,txt}"])
 
 
+async def test_a_database_s_address_is_replaced_and_never_shown(keyboard_tab, one_team, tmp_path):
+    tab, keyboard_tab.expected = keyboard_tab, ["422"]
+    old, new = (f"sqlite:///{tmp_path}/{name}.db" for name in ("old", "new"))
+    id = (await one_team.post("/api/connections", kind="database", url=old))["id"]
+    await tab.fill(f"/setup/connections/{id}", url="localhost/shop")
+    assert old not in await tab.page.content()
+    await tab.press("Save")
+    await tab.is_told(tab.field("url"), "Give an address such as postgresql://")
+    await tab.enter(url=new)
+    await tab.press("Save")
+    await tab.page.wait_for_url("**/connections")
+
+    stored = await one_team.services.connections.credentials(one_team.caller.workspace_id, id)
+    assert stored.url.get_secret_value() == new
+
+
 async def test_a_recipe_loses_its_first_step_and_gains_another(keyboard_tab, office):
     tab, keyboard_tab.expected = keyboard_tab, ["422"]
     steps = [{"agent_id": office.billing, "prompt": prompt} for prompt in ("Read", "Check {{step1}}")]

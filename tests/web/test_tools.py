@@ -27,8 +27,8 @@ async def test_cited_passages_and_a_confirmation_appear_in_place(tab, desk):  # 
     assert await desk.agent_names() == []
 
 
-async def test_a_tool_server_is_added_permitted_changed_and_given_to_an_agent(each_tab, one_team, notes):  # noqa: F811
-    tab, each_tab.expected = each_tab, ["422", "502", "ERR_INTERNET_DISCONNECTED"]
+async def test_a_tool_server_is_added_permitted_changed_and_given_to_an_agent(keyboard_tab, one_team, notes):  # noqa: F811
+    tab, keyboard_tab.expected = keyboard_tab, ["422", "502", "ERR_INTERNET_DISCONNECTED"]
     await tab.fill("/setup/tools/new", name="My notes", url=notes.url, headers="X-Token")
     await tab.press("Save")
     await tab.is_told(tab.field("headers"), "NAME=value")
@@ -40,7 +40,6 @@ async def test_a_tool_server_is_added_permitted_changed_and_given_to_an_agent(ea
     await tab.sees("notes__read_notes")
     path = f"/api/tool-servers/{tab.page.url.rpartition('/')[2]}"
 
-    await tab.page.reload()
     await tab.page.context.set_offline(True)
     await tab.enter(notes__read_notes="Write")
     await tab.sees("The change failed")

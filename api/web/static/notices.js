@@ -1,7 +1,11 @@
 const NOTICE_MS = 6000;
+let latest;
 
+/** It replaces the last one, so that no "Saved" stands beside a failure. */
 export function notify(text, tone = "") {
   const notice = Object.assign(document.createElement("p"), { className: `notice ${tone}`, textContent: text });
+  latest?.remove();
+  latest = notice;
   document.querySelector(".notices").append(notice);
   setTimeout(() => notice.remove(), tone ? 2 * NOTICE_MS : NOTICE_MS);
 }

@@ -74,7 +74,9 @@ async def _install_afresh(requirement: str, prefix: Path, seen_at: PurePosixPath
     if seen_at and sys.platform != "linux":
         subdir = rattler.Subdir("linux-aarch64" if platform.machine() == "arm64" else "linux-64")
         system = [
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "0")
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
             for name, version in LINUX.items()
         ]
     downloads = prefix / ".downloads"

@@ -10,7 +10,9 @@ from cli.runtime.programs import find_program
 from turnout.core.errors import NotConfigured
 from turnout.sandbox import NoSandbox, find_sandbox
 
-slow = pytest.mark.skipif(not os.environ.get("TURNOUT_SLOW_TESTS"), reason="Slow: set TURNOUT_SLOW_TESTS=1.")
+slow = pytest.mark.skipif(
+    not os.environ.get("TURNOUT_SLOW_TESTS"), reason="It is slow. TURNOUT_SLOW_TESTS=1 runs it."
+)
 
 
 @pytest.fixture(scope="session")

@@ -29,8 +29,7 @@ load: install
 	$(BIN)/python -m benchmarks.load $(ARGS)
 
 live: install
-	$(BIN)/python -m benchmarks.tool_chat
-	$(BIN)/python -m benchmarks.fix $(ARGS)
+	$(BIN)/python -m tests.live --parts "$(PARTS)" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

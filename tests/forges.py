@@ -17,7 +17,7 @@ from cli.runtime.gitea import ADMIN, gitea_server
 from cli.standins.proxy import Proxy
 from turnout.code.git import Remote
 
-STRANGER = "stranger"
+BOT, STRANGER = "turnout-bot", "stranger"
 
 
 @asynccontextmanager
@@ -29,11 +29,17 @@ async def gitea_site():
     ):
         admin = Account(http, ADMIN, server.admin_token)
         people = {login: await admin.add_user(login) for login in (DEVELOPER, STRANGER)}
-        yield server.url, people | {ADMIN: admin, "bot": await admin.add_user("turnout-bot", BOT_SCOPES)}
+        yield server.url, people | {ADMIN: admin, "bot": await admin.add_user(BOT, BOT_SCOPES)}
 
 
 class Forge:
     """`server` is where Turnout's calls arrive, and can be interfered with."""
+
+    base = default_branch = "main"
+
+    def login(self, person):
+        """Of `BOT`, `DEVELOPER` or `STRANGER`, who have other names on a live site."""
+        return person
 
     async def connect(self, team, **options):
         """As the team's tracker and its code host."""

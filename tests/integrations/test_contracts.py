@@ -1,4 +1,4 @@
-"""What features rely on in every tracker and every code host."""
+"""What features rely on in every tracker and every code host. `make live` runs these on a user's own."""
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -36,6 +36,9 @@ class Played:
     writes: bool = True
     key: str = ""
     missing_key: str = ""
+    summary: str = SUMMARY
+    status: str = "in review"
+    branch: str = "fix/one"
 
 
 @pytest.fixture
@@ -83,7 +86,7 @@ async def host(request, sites, tmp_path):
 
 async def test_a_ticket_is_read_as_it_was_written_and_a_missing_one_is_not_found(tracker):
     issue = await tracker.role.issue(tracker.key)
-    assert (issue.key, issue.summary, issue.description) == (tracker.key, SUMMARY, DESCRIPTION)
+    assert (issue.key, issue.summary, issue.description) == (tracker.key, tracker.summary, DESCRIPTION)
     with pytest.raises(NotFound):
         await tracker.role.issue(tracker.missing_key)
 
@@ -102,12 +105,12 @@ async def test_our_comments_come_back_in_order_signed_and_as_ours_however_long(t
 async def test_linking_and_moving_can_be_repeated_and_change_no_text(tracker):
     for _ in range(2):
         await tracker.role.link(tracker.key, url="https://host.test/pulls/1", title="Pull request 1")
-        await tracker.role.move_to(tracker.key, "in review")
+        await tracker.role.move_to(tracker.key, tracker.status)
     issue = await tracker.role.issue(tracker.key)
-    assert (issue.summary, await tracker.role.comments(tracker.key)) == (SUMMARY, [])
+    assert (issue.summary, await tracker.role.comments(tracker.key)) == (tracker.summary, [])
 
 
-async def test_a_pull_request_is_opened_once_closed_and_still_found_without_its_branch(host, tmp_path):
+async def test_a_pull_request_is_opened_once_closed_and_still_found_without_its_branch(host):
     role, access = host.role, await host.role.access()
     await role.require_push()
     remote = Remote(access.url, token=access.token)
@@ -115,21 +118,21 @@ async def test_a_pull_request_is_opened_once_closed_and_still_found_without_its_
     async with remote.checkout(await remote.head_of(base), files=False) as checkout:
         head = await checkout.commit(PATCH, "Add a file", at=now())
         if not access.read_only:
-            await checkout.push("fix/one")
+            await checkout.push(host.branch)
     new = NewPull(
-        branch="fix/one", base=base, title="Long " * 99, body="Long " * 30_000 + "\nEnd", draft=True
+        branch=host.branch, base=base, title="Long " * 99, body="Long " * 30_000 + "\nEnd", draft=True
     )
     first, again = await role.open_pull(new), await role.open_pull(new)
     if not host.writes:
-        assert (first, await role.pulls_from("fix/one")) == (None, [])
+        assert (first, await role.pulls_from(host.branch)) == (None, [])
         return
 
     assert (again.number, first.draft, first.state, first.merged) == (first.number, True, "open", False)
     assert (await role.pull(first.number)).body.endswith("End")
-    assert await role.pulls_from("fix/other") == []
+    assert await role.pulls_from(f"{host.branch}-other") == []
     for _ in range(2):
         await role.close_pull(first.number)
-    assert await remote.delete_branch("fix/one", expected=head)
-    assert [(each.number, each.state) for each in await role.pulls_from("fix/one")] == [
+    assert await remote.delete_branch(host.branch, expected=head)
+    assert [(each.number, each.state) for each in await role.pulls_from(host.branch)] == [
         (first.number, "closed")
     ]

@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from cli.main import application
+from tests.live.settings import VARIABLES as LIVE_VARIABLES
 from tests.manual.pages import PAGES, ROOT, Page, each_page
 from tests.settings import VARIABLES
 from turnout.actions.platform import ACTIONS
@@ -67,7 +68,11 @@ def test_files_modules_and_make_targets_exist():
 
 
 def test_settings_exist(command_line):
-    known = {*VARIABLES, *(option.envvar for option in command_line.commands["setup"].params)}
+    known = {
+        *VARIABLES,
+        *LIVE_VARIABLES,
+        *(option.envvar for option in command_line.commands["setup"].params),
+    }
     known |= set(re.findall(r'"([A-Z_]+)"', source_of("cli/**/*.py", "tests/conftest.py")))
     text = "".join(page.text for page in PAGES.values())
     named = set(re.findall(r"\b(?:TURNOUT|OPENAI|COMPOSIO|ROUTING|JIRA)_[A-Z_]+", text))

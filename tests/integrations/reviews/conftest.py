@@ -25,8 +25,16 @@ class Opened:
     """A draft of Turnout's, which adds `FILE`."""
 
     forge: object
+    branch: str
+    head: str
     number: int = 0
-    head: str = ""
+
+    @classmethod
+    async def on(cls, forge, branch=BRANCH):
+        pull = cls(forge, branch, await forge.push(branch, FILE, TEXT))
+        new = NewPull(branch=branch, base=forge.base, title="Add notes", body="Why", draft=True)
+        pull.number = (await pull.host.open_pull(new)).number
+        return pull
 
     @property
     def credentials(self):
@@ -65,10 +73,7 @@ async def opened(kind, gitea, folder):
     with GitHubStandIn(folder) as github:
         github.add_repository(project.NAME, project.FILES)
         async with forge_of(kind, gitea, github) as forge:
-            pull = Opened(forge, head=await forge.push(BRANCH, FILE, TEXT))
-            new = NewPull(branch=BRANCH, base="main", title="Add notes", body="Why", draft=True)
-            pull.number = (await pull.host.open_pull(new)).number
-            yield pull
+            yield await Opened.on(forge)
 
 
 @pytest.fixture(params=["github", "gitea"])

@@ -10,7 +10,7 @@ _EVENTS = ["jira:issue_created", "comment_created"]
 
 def ensure(jira: JIRA, url: str, secret: str) -> bool:
     server = jira.server_info()
-    path, settings = _dialect(server, secret)
+    path, settings = dialect(server, secret)
     # Data Center's comment event may name no issue. The update that comes with it does.
     events = _EVENTS if server.get("deploymentType") == "Cloud" else [*_EVENTS, "jira:issue_updated"]
     endpoint = jira.server_url + path
@@ -35,7 +35,7 @@ def ensure(jira: JIRA, url: str, secret: str) -> bool:
     return known is None
 
 
-def _dialect(server: Json, secret: str) -> tuple[str, Json]:
+def dialect(server: Json, secret: str) -> tuple[str, Json]:
     if server.get("deploymentType") != "Cloud" and server["versionNumbers"][0] >= 10:
         # A top-level secret would be dropped, and deliveries would come unsigned.
         configuration = {"SECRET": secret, "EXCLUDE_BODY": "false"}

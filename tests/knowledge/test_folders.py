@@ -66,6 +66,15 @@ async def test_a_folder_follows_its_repository(team, monkeypatch):
     assert "the limit is 1" in failed["failure"]
     assert (failed["documents"], failed["synced_at"]) == (3, partial["synced_at"])
 
+    await team.services.folder_sync.run(team.caller.workspace_id, folder["id"])
+    assert await settled(team, folder, "failed") == failed
+
+    options = f"/api/repositories/{repository['id']}/options"
+    for branch, status in [("gone", "failed"), ("main", "partial")]:
+        await team.api.patch(options, json={"base_branch": branch})
+        await team.services.folder_sync.run(team.caller.workspace_id, folder["id"])
+        assert (await settled(team, folder, status))["documents"] == 3
+
     its_repository = f"/api/repositories/{repository['id']}"
     deletions = [its_repository, f"{FOLDERS}/{folder['id']}", its_repository]
     assert [(await team.api.delete(each)).status_code for each in deletions] == [409, 204, 204]

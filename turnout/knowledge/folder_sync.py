@@ -42,10 +42,12 @@ class FolderSync:
         try:
             await self._sync(folder)
         except TurnoutError as error:
-            await self._note(folder, failure=redact(str(error)))
+            await self._note(folder, commit=None, failure=redact(str(error)))
         except Exception:
             await self._note(
-                folder, failure="Turnout met an unexpected error. The worker's log has the details."
+                folder,
+                commit=None,
+                failure="Turnout met an unexpected error. The worker's log has the details.",
             )
             raise
 
@@ -58,16 +60,22 @@ class FolderSync:
         on_branch = f"the branch {branch}" if branch else "its default branch"
         if not (commit := await remote.head_of(branch or "HEAD")):
             raise Refused(f"{repository.full_name} has no commits on {on_branch}.")
-        files, unread = folder.documents + len(folder.unread), folder.unread
-        if commit != folder.commit:
-            # Until all is copied the documents match no commit, not even if the branch goes back.
-            await self._note(folder, commit=None)
-            async with remote.checkout(commit) as checkout:
+        if commit == folder.commit:  # a failure that was noted with it would only happen again
+            if not folder.failure:
+                await self._note(folder, commit=commit, synced_at=now())
+            return
+        # Until all is copied the documents match no commit, not even if the branch goes back.
+        await self._note(folder, commit=None)
+        async with remote.checkout(commit) as checkout:
+            try:
                 found = await _documents_in(checkout, folder)
-                files, unread = len(found), await self._copy(folder, found)
+            except TooLarge as error:
+                await self._note(folder, commit=commit, failure=str(error))
+                return
+            unread = await self._copy(folder, found)
         empty = f"{repository.full_name} has no documents in {folder.path or 'any folder'} on {on_branch}."
         await self._note(
-            folder, commit=commit, synced_at=now(), unread=unread, failure=None if files else empty
+            folder, commit=commit, synced_at=now(), unread=unread, failure=None if found else empty
         )
 
     async def _copy(self, folder: Folder, found: dict[str, Path]) -> list[UnreadFile]:

@@ -43,7 +43,7 @@ class FolderView(View):
     path: str
     status: Literal["syncing", "synced", "partial", "failed"]
     documents: int
-    commit: str | None = Field(description="What the documents were read from.")
+    commit: str | None = Field(description="The last one that was looked at.")
     synced_at: datetime | None = Field(description="When they were last found to match the branch.")
     failure: str | None = Field(description="Why the last sync failed.")
     unread: list[UnreadFile] = Field(description="The files that were left out, each with its cause.")

@@ -6,7 +6,7 @@ RUN /opt/turnout/bin/pip install --no-cache-dir --constraint /source/constraints
 FROM python:3.11-slim-bookworm
 # The sandbox runs a repository's tests with this image's toolchains. Add those that yours need.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap git nodejs npm tini \
+    && apt-get install --yes --no-install-recommends bubblewrap git nodejs npm openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home turnout \
     && install --directory --owner turnout /var/cache/turnout

@@ -26,3 +26,4 @@ class PollingActivities:
             await self._services.folder_sync.run(job.workspace_id, job.folder_id)
         else:
             await self._services.poller.poll(job.workspace_id)
+            await self._services.setup_checks.unchecked_triggers(job.workspace_id)

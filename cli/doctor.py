@@ -8,14 +8,11 @@ import typer
 
 from cli.runtime.access import DataDir, WorkspaceName, reach
 from cli.terminal import AsJson, Screen, print_json
-from turnout.core.caller import Caller
-from turnout.core.db.paging import Paging
 from turnout.core.errors import NotConfigured, TurnoutError
 from turnout.core.jobs import ROUTING_QUEUE, TRIAGE_QUEUE
-from turnout.core.roles.credentials import ForwarderCredentials, HostCredentials, TrackerCredentials
 from turnout.operation.health import Check, check
 from turnout.services import Services
-from turnout.workspaces.repositories import RepositoryView
+from turnout.workspaces.findings import Finding
 
 
 def doctor(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
@@ -26,9 +23,7 @@ def doctor(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: A
         checks = []
         async for each in _checks(workspace, data_dir):
             checks.append(each)
-            screen.say(("✓ ", "green") if each.ok else ("✗ ", "red"), (f"{each.name}: ", "bold"), each.detail)
-            if each.remedy:
-                screen.say((f"  {each.remedy}", "yellow"))
+            show_check(screen, each)
         return checks
 
     checks = asyncio.run(examine())
@@ -36,6 +31,14 @@ def doctor(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: A
     if as_json:
         print_json({"ok": healthy, "checks": checks})
     raise typer.Exit(0 if healthy else 1)
+
+
+def show_check(screen: Screen, check: Check) -> None:
+    has_doubts = Finding.passed(check.detail).status == "warning"
+    mark = ("✗ ", "red") if not check.ok else ("! ", "yellow") if has_doubts else ("✓ ", "green")
+    screen.say(mark, (f"{check.name}: ", "bold"), check.detail)
+    if check.remedy:
+        screen.say((f"  {check.remedy}", "yellow"))
 
 
 async def _checks(workspace: str | None, data_dir: Path | None) -> AsyncIterator[Check]:
@@ -62,45 +65,8 @@ async def _checks(workspace: str | None, data_dir: Path | None) -> AsyncIterator
             [workspace] if workspace else [each.name for each in await services.workspaces.all()]
         )
         for name in names or [None]:
-            async for each in _workspace_checks(services, await services.workspaces.operator_of(name)):
+            async for each in services.setup_checks.everything(await services.workspaces.operator_of(name)):
                 yield each.model_copy(update={"name": f"{name}: {each.name}"}) if len(names) > 1 else each
-
-
-async def _workspace_checks(services: Services, caller: Caller) -> AsyncIterator[Check]:
-    health, workspace_id = services.health, caller.workspace_id
-    mend_model = "Check OPENAI_API_KEY, OPENAI_BASE_URL and TURNOUT_MODEL, or run `turnout setup`."
-    yield await check("Model", health.models(workspace_id), mend_model)
-    for connection in (await services.connections.page(caller, Paging())).items:
-        if connection.kind != "model":
-            yield await health.connection(caller, connection.id)
-
-    async def repository(row: RepositoryView) -> str:
-        _, host = await services.connections.choose(workspace_id, HostCredentials, row.connection_id)
-        return await health.repository(host, row.full_name, row.options.base_branch)
-
-    for row in (await services.repositories.page(caller, Paging())).items:
-        remedy = "Give the credentials write access to contents and pull requests, or run `turnout setup`."
-        yield await check(f"Repository {row.full_name}", repository(row), remedy)
-
-    async def project(connection_id: int | None, key: str, issue_types: list[str], triaged: bool) -> str:
-        kinds = services.connections.kinds(TrackerCredentials)
-        # Only a forwarder's trigger names no tracker, and it stands for a tracker of one kind.
-        forwarded = next(iter(services.connections.kinds(ForwarderCredentials).values())).tracker_kind
-        kind = TrackerCredentials if connection_id else kinds[forwarded]
-        _, tracker = await services.connections.choose(workspace_id, kind, connection_id)
-        if triaged and not await services.repositories.of_project(workspace_id, key):
-            raise NotConfigured(f"Project {key} has no repository.")
-        return await health.project(tracker, key, issue_types)
-
-    triage = await services.workflows.bug_triage(caller)
-    for trigger in (await services.triggers.page(caller, Paging())).items:
-        triaged = trigger.workflow_id == triage.id
-        if triaged or trigger.tracker_connection_id:
-            trial = project(trigger.tracker_connection_id, trigger.project_key, trigger.issue_types, triaged)
-            remedy = (
-                f"Check the connection's access, then run `turnout setup --project {trigger.project_key}`."
-            )
-            yield await check(f"Trigger {trigger.id} ({trigger.project_key})", trial, remedy)
 
 
 async def _sandbox(services: Services) -> str:

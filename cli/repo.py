@@ -1,18 +1,19 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_origin
 
 import typer
 
+from cli.doctor import show_check
 from cli.repo_check import check
 from cli.repo_names import all_repositories, named
 from cli.runtime.access import Access, DataDir, WorkspaceName, ask
 from cli.terminal import AsJson, Screen, print_json
 from turnout.core.errors import Invalid
-from turnout.core.fields import checked
+from turnout.core.fields import checked, comma_separated
 from turnout.workspaces.repositories import Registry
-from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.repository_options import CHECKED_OPTIONS, RepositoryOptions
 
 Which = Annotated[
     str | None, typer.Option("--repo", metavar="NAME", help="owner/name or its id, if there are several.")
@@ -46,7 +47,7 @@ def set_options(
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Change options, such as max_open_pulls=5 or jql='labels = autofix'."""
+    """Change options, such as max_open_pulls=5, reviewers=ana,ben or jql='labels = autofix'."""
     _change(checked(RepositoryOptions, **dict(map(_setting, options))), repository, workspace, data_dir)
 
 
@@ -91,6 +92,8 @@ def _change(
         for row in await named(access, name):
             changed = await access.services.repositories.set_options(access.caller, row.id, changes)
             Screen().say(f"{changed.full_name}: {_spelled(changed.options) or 'the defaults'}")
+            if changes.model_fields_set.intersection(CHECKED_OPTIONS):
+                show_check(Screen(), await access.services.setup_checks.repository(access.caller, row.id))
         if access.is_served:
             await access.services.control.release(access.caller.workspace_id)
 
@@ -102,6 +105,8 @@ def _setting(pair: str) -> tuple[str, object]:
     name = name.strip().lower().replace("-", "_")
     if not equals or name not in RepositoryOptions.model_fields:
         raise Invalid(f"{pair!r} is not NAME=VALUE with one of: {', '.join(RepositoryOptions.model_fields)}.")
+    if name == "review_status" and text.lower() == "none":
+        return name, None
     if not text:
         return name, getattr(RepositoryOptions(), name)
     if text.startswith("["):
@@ -109,6 +114,8 @@ def _setting(pair: str) -> tuple[str, object]:
             return name, json.loads(text)
         except ValueError as error:
             raise Invalid(f"{name} is not a JSON list: {error}.") from None
+    if get_origin(RepositoryOptions.model_fields[name].annotation) is list:
+        return name, comma_separated(text)
     return name, text
 
 

@@ -1,6 +1,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -82,7 +83,9 @@ async def _trials(access: Access, repository: RepositoryView | Path) -> Trials:
     return Trials(settings, Testbeds(settings), workspace_id, remote, options, token)
 
 
-async def _offer(screen: Screen, access: Access, rows: list[RepositoryView], projects: list[Project]) -> None:
+async def _offer(
+    screen: Screen, access: Access, rows: Sequence[RepositoryView], projects: list[Project]
+) -> None:
     if rows and _confirmed("Save these commands as the repository's overrides?"):
         for row in rows:
             changes = RepositoryOptions.model_validate({"projects": projects})

@@ -3,14 +3,14 @@
 from cli.runtime.access import Access
 from turnout.core.db.paging import MAX_PAGE, Paging
 from turnout.core.errors import Invalid, NotConfigured, NotFound
-from turnout.workspaces.repositories import RepositoryView
+from turnout.workspaces.repositories import CheckedRepository
 
 
-async def all_repositories(access: Access) -> list[RepositoryView]:
+async def all_repositories(access: Access) -> list[CheckedRepository]:
     return (await access.services.repositories.page(access.caller, Paging(MAX_PAGE))).items
 
 
-async def named(access: Access, name: str | None) -> list[RepositoryView]:
+async def named(access: Access, name: str | None) -> list[CheckedRepository]:
     """One repository can serve several projects, with an entry for each."""
     if not (rows := await all_repositories(access)):
         raise NotConfigured("This workspace has no repository. Add one with `turnout setup`.")

@@ -1,18 +1,21 @@
 """Each part of `turnout setup` is tried before it is stored, and a second run changes what the first made."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import typer
 
+from cli.doctor import show_check
+from cli.setup_dialogue import Dialogue
 from cli.setup_sites import HOSTS, TRACKERS, Sites
-from cli.terminal import Screen, printable
+from cli.terminal import print_json, printable
 from turnout.core.caller import Caller
 from turnout.core.db.paging import Paging
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused
 from turnout.core.fields import checked, project_key, reveal
+from turnout.core.pasted import project_name, repository_name
 from turnout.core.roles.credentials import (
     Credentials,
     HostCredentials,
@@ -22,6 +25,9 @@ from turnout.core.roles.credentials import (
 )
 from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.integrations.composio.credentials import ComposioCredentials
+from turnout.integrations.jira.sign_in import is_gateway
+from turnout.integrations.slack.credentials import SlackCredentials
+from turnout.integrations.slack.manifest import manifest
 from turnout.llm.vendors import CHEAP_MODEL, STRONG_MODEL
 from turnout.services import Services
 from turnout.workspaces.credentials import ModelCredentials
@@ -32,12 +38,11 @@ Site = TypeVar("Site", bound=SiteCredentials)
 
 
 @dataclass
-class Wizard:
+class Wizard(Dialogue):
     services: Services
     caller: Caller
     sites: Sites
-    asks: bool
-    screen = Screen()
+    author: dict[str, object]  # of commits, as the code host's connection takes it
 
     async def tracker(self, name: str | None, project: str | None) -> tuple[int, TrackerCredentials]:
         fitting = {each: kind for each, kind in TRACKERS.items() if _has_project(kind, project)} or TRACKERS
@@ -52,15 +57,21 @@ class Wizard:
     async def project(
         self, tracker: TrackerCredentials, key: str | None, repository: str | None, types: list[str] | None
     ) -> str:
-        if isinstance(tracker, HostCredentials):
-            key = _full_name(
-                self._need(key or repository, "--repo", "The repository of the issues, as owner/name")
-            )
-        else:
-            key = self._need(key, "--project", f"The {tracker.title} project's key").strip()
-        key = project_key(key)
-        self._done(f"Project {key}", await self.services.health.project(tracker, key, types or []))
-        return key
+        is_host = isinstance(tracker, HostCredentials)
+        flag = "--repo" if is_host else "--project"
+        question = (
+            "The repository of the issues, as owner/name" if is_host else f"The {tracker.title} project's key"
+        )
+
+        async def tried(answer: str) -> str:
+            key = project_key(_full_name(answer) if is_host else project_name(answer))
+            self.done(f"Project {key}", await self.services.health.project(tracker, key, types or []))
+            return key
+
+        listed = tracker.feed(self.services.settings).projects
+        return await self.until_it_works(
+            key or (repository if is_host else None), flag, question, listed, tried
+        )
 
     async def host(
         self, name: str | None, tracker_id: int, tracker: TrackerCredentials
@@ -79,44 +90,78 @@ class Wizard:
             question = (
                 f"A {tracker.title} group whose tickets need no approval (none to trust every reporter)"
             )
-            name = name or self._offer(question)
+            name = name or self.offer(question)
         if name:
             client = tracker.tracker(self.services.settings)
             await client.is_member(await client.myself(), name)  # refused if it may not see groups
-            self._done(f"Group {name}", "Other reporters' tickets wait for a member's approval")
+            self.done(f"Group {name}", "Other reporters' tickets wait for a member's approval")
         return name
 
-    async def repository(self, host: HostCredentials, name: str | None, **fields: object) -> None:
-        name = _full_name(self._need(name, "--repo", "The repository, as owner/name"))
-        new = checked(NewRepository, full_name=name, **fields)
-        found = await self.services.health.repository(host, new.full_name, new.options.base_branch)
-        await self.services.repositories.create(self.caller, new, replace=True)
-        self._done(new.full_name, found)
+    async def repository(self, host: HostCredentials, name: str | None, **fields: object) -> int:
+        async def tried(answer: str) -> int:
+            new = checked(NewRepository, full_name=_full_name(answer), **fields)
+            await self.services.health.push(host, new.full_name, new.options.base_branch)
+            return (await self.services.repositories.create(self.caller, new, replace=True)).id
+
+        listed = partial(host.repositories, self.services.settings)
+        return await self.until_it_works(name, "--repo", "The repository, as owner/name", listed, tried)
+
+    async def check(self, repository_id: int, trigger_id: int) -> None:
+        """What fails here is stored all the same, since it is mended on the site or by one option."""
+        checks = self.services.setup_checks
+        show_check(self.screen, await checks.repository(self.caller, repository_id))
+        if not (trigger := await checks.trigger(self.caller, trigger_id)).ok:
+            show_check(self.screen, trigger)
+
+    async def slack(
+        self, bot_token: str | None, signing_secret: str | None, app_token: str | None, url: str | None
+    ) -> None:
+        if not (bot_token or signing_secret or app_token):
+            is_connected = await self.services.connections.of_kind(self.caller.workspace_id, SlackCredentials)
+            if is_connected or not (self.asks and typer.confirm("Connect Slack too?")):
+                return
+            self.screen.passage(
+                "Create an app at https://api.slack.com/apps from this manifest, and install it:"
+            )
+            print_json(manifest(None))
+        fields = {
+            "bot_token": self.need(bot_token, "--slack-bot-token", "Its bot token (xoxb-)", secret=True),
+            "signing_secret": self.need(
+                signing_secret, "--slack-signing-secret", "Its signing secret", secret=True
+            ),
+            "app_token": app_token
+            or self.offer("Its app-level token (xapp-), so that Slack needs no public address", secret=True),
+        }
+        await self._store(checked(SlackCredentials, base_url=url, **fields))
 
     async def model(self, name: str | None, url: str | None, key: str | None) -> None:
         if not (name or url or key):
             try:
-                self._done("Model", await self.services.health.models(self.caller.workspace_id))
-                return
+                await self.services.models.choose(self.caller.workspace_id, "chat")
             except NotConfigured as error:
                 if not self.asks:
                     self.screen.say(("! ", "yellow"), str(error))
                     return
-            url = self._offer("The model's OpenAI-compatible base URL (none for OpenAI)")
-            key = self._offer("Its API key", secret=True)
-            name = self._offer("Its name (none for the default)")
+            else:
+                if not (check := await self.services.setup_checks.model(self.caller)).ok:
+                    raise Refused(check.detail)
+                self.done("Model", check.detail)
+                return
+            url = self.offer("The model's OpenAI-compatible base URL (none for OpenAI)")
+            key = self.offer("Its API key", secret=True)
+            name = self.offer("Its name (none for the default)")
         name = name or self.services.settings.model
         names = {"model": name} if name else {"model": CHEAP_MODEL, "fix_model": STRONG_MODEL}
         fields = names | given(base_url=url, api_key=key)
         await self._store(checked(ModelCredentials, **fields))
 
     async def composio(self, key: str | None, user: str | None) -> int:
-        key = self._need(key, "--composio-key", "Composio API key", secret=True)
-        user = self._need(user, "--composio-user", "The Composio user who connected Jira")
+        key = self.need(key, "--composio-key", "Composio API key", secret=True)
+        user = self.need(user, "--composio-user", "The Composio user who connected Jira")
         id, _ = await self._store(checked(ComposioCredentials, api_key=key, user_id=user))
         return id
 
-    async def trigger(self, connection_id: int, tracker_id: int, key: str, types: list[str] | None) -> None:
+    async def trigger(self, connection_id: int, tracker_id: int, key: str, types: list[str] | None) -> int:
         """One that is there already stays as it is, unless types are given."""
         triage = await self.services.workflows.bug_triage(self.caller)
         triggers = (await self.services.triggers.page(self.caller, Paging())).items
@@ -131,19 +176,18 @@ class Wizard:
             )
             new = checked(NewTrigger, workflow_id=triage.id, **fields)
             trigger = await self.services.triggers.create(self.caller, new, replace=bool(trigger))
-        self._done(
+        self.done(
             f"Trigger {trigger.id}",
             f"New {key} tickets of type or label {', '.join(trigger.issue_types)} go to triage",
         )
+        return trigger.id
 
     async def webhooks(self, connection_ids: list[int], public_url: str | None, *, replace: bool) -> None:
         public_url = public_url or self.services.settings.public_url
-        public_url = public_url or self._offer("Turnout's public address, for webhooks (none to skip)")
+        public_url = public_url or self.offer("Turnout's public address, for webhooks (none to skip)")
         if not public_url:
             if seconds := self.services.settings.poll_seconds:
-                self._done(
-                    "Polling", f"The tracker is asked every {seconds} s. A --public-url adds a webhook"
-                )
+                self.done("Polling", f"The tracker is asked every {seconds} s. A --public-url adds a webhook")
             else:
                 self.screen.say(
                     ("! ", "yellow"), "Polling is off, so tickets need a webhook: give --public-url."
@@ -168,7 +212,7 @@ class Wizard:
             url = f"{options.public_url}{source.webhook_path(connection_id)}"
             self.screen.facts({"URL": url, "Secret": reveal(source.webhook_secret)})
         else:
-            self._done("Webhook", f"Delivers to {webhook.url}")
+            self.done("Webhook", f"Delivers to {webhook.url}")
 
     async def _kinds_of(self, kinds: Collection[str], connection_ids: Collection[int | None]) -> list[str]:
         connections = (await self.services.connections.page(self.caller, Paging())).items
@@ -188,16 +232,31 @@ class Wizard:
     async def _connect(self, kind: type[Site]) -> tuple[int, Site]:
         name, shape = kind_name(kind), kind.model_fields
         fields, token = dict(self.sites.fields[name]), "api_token" if "api_token" in shape else "token"
-        if name not in self.sites.named and (kept := await self._keep(kind, **{token: fields.get(token)})):
+        if issubclass(kind, HostCredentials):
+            fields |= self.author
+        renewed = {each: fields.get(each) for each in (token, *self.author)}
+        if name not in self.sites.named and (kept := await self._keep(kind, **renewed)):
             return kept
+        while True:
+            try:
+                return await self._store(self._asked_for(kind, dict(fields), token))
+            except (Invalid, Refused) as error:
+                if not self.asks or fields.keys() & {token, "app_id"}:
+                    raise
+                self.screen.say(("✗ ", "red"), str(error))
+
+    def _asked_for(self, kind: type[Site], fields: dict[str, object], token: str) -> Site:
+        name, shape = kind_name(kind), kind.model_fields
         if shape["base_url"].is_required() and "base_url" not in fields:
             flag = f"--{name}-url or another --tracker" if kind not in HOSTS.values() else f"--{name}-url"
-            fields["base_url"] = self._need(None, flag, f"{kind.title}'s address, starting with https://")
+            fields["base_url"] = self.need(None, flag, f"{kind.title}'s address, starting with https://")
         if "email" in shape and "email" not in fields:
-            fields["email"] = self._offer("The email of the token's owner (none on Data Center)")
+            fields["email"] = self.offer("The email of the token's owner (none on Data Center)")
         if not fields.keys() & {token, "app_id"}:
-            fields[token] = self._need(None, f"--{name}-token", f"{kind.title} token", secret=True)
-        return await self._store(checked(kind, **fields))
+            fields[token] = self.need(None, f"--{name}-token", f"{kind.title} token", secret=True)
+        if is_gateway(str(fields.get("base_url"))) and "browse_url" not in fields:
+            fields |= given(browse_url=self.offer("The site's own address, for links to tickets"))
+        return checked(kind, **fields)
 
     async def _keep(self, kind: type[Kind], **secrets: object) -> tuple[int, Kind] | None:
         """The workspace's one connection of the kind, with any new secret."""
@@ -208,26 +267,17 @@ class Wizard:
         if self.asks and not typer.confirm(f"Keep the {credentials.kind} connection?", default=True):
             return None
         if renewed := given(**secrets):
-            credentials = checked(kind, **dict(credentials) | renewed)
+            credentials = checked(
+                kind, **dict(credentials) | dict.fromkeys(kind.superseded_by(renewed)) | renewed
+            )
         return await self._store(credentials)
 
     async def _store(self, credentials: Kind) -> tuple[int, Kind]:
         answer = await self.services.health.try_out(credentials)
         id = await self.services.connections.put(self.caller, credentials)
-        self._done(f"Connection {id} ({credentials.kind})", answer)
+        await self.services.setup_checks.note_connection(self.caller, id, answer)
+        self.done(f"Connection {id} ({credentials.kind})", answer)
         return id, credentials
-
-    def _need(self, value: str | None, flag: str, question: str, *, secret: bool = False) -> str:
-        if not (value or self.asks):
-            raise Invalid(f"Give {flag}, or run `turnout setup` in a terminal to be asked.")
-        return value or str(typer.prompt(question, hide_input=secret))
-
-    def _offer(self, question: str, *, secret: bool = False) -> str | None:
-        answer = self.asks and typer.prompt(question, default="", show_default=False, hide_input=secret)
-        return answer or None
-
-    def _done(self, what: str, how: str) -> None:
-        self.screen.say(("✓ ", "green"), (f"{what}: ", "bold"), how)
 
 
 def given(**fields: object) -> dict[str, object]:
@@ -245,8 +295,7 @@ def _has_project(kind: type[TrackerCredentials], project: str | None) -> bool:
 
 
 def _full_name(text: str) -> str:
-    """People paste the repository's address."""
-    name = "/".join(re.split("[/:]", text.strip().removesuffix("/").removesuffix(".git"))[-2:])
+    name = repository_name(text).removesuffix("/").removesuffix(".git")
     if "/" not in name:
         raise Invalid(f"Give the repository as owner/name, not {name!r}.")
     return name

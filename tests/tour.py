@@ -15,6 +15,7 @@ from tests.actions import notes_server
 from tests.actions.desk import Desk, call
 from tests.deployment import eventually
 from tests.office import Office, choice, is_routing
+from tests.signing import AUTHOR, new_key
 from tests.slack import Slack
 from tests.triage.checks import configure
 from turnout.core.caller import Caller, RequestUser
@@ -57,6 +58,7 @@ class Tour:
             "Jira token": team.jira.token,
             "webhook secret": team.connection["webhook_secret"],
             "GitHub token": team.github.token,
+            "signing key": self.signing_key.splitlines()[4],
             "model key": team.model.api_key,
             "Composio key": team.deployment.composio.api_key,
             "Slack token": self.slack.bot_token,
@@ -78,8 +80,12 @@ class Tour:
         await self._make("workflows", name=f"{PRIVATE} costs", steps=steps)
         await self._make("routing/rules", intent_keywords=[PRIVATE], target_agent_id=self.office.travel)
         await self._make("keys", name=PRIVATE)
+        self.signing_key = new_key(folder).read_text()
+        host = f"/api/connections/{team.world.host_connection['id']}"
+        (await team.api.patch(host, json=AUTHOR | {"signing_key": self.signing_key})).raise_for_status()
         for kind in ("repositories", "triggers"):
             self.ids[kind] = (await team.items(f"/api/{kind}"))[0]["id"]
+            await team.post(f"/api/{kind}/{self.ids[kind]}/test")
         registry = {"url": f"{team.github.url}/simple", "token": REGISTRY_TOKEN}
         stored = await team.api.put(f"/api/repositories/{self.ids['repositories']}/registry", json=registry)
         stored.raise_for_status()

@@ -36,6 +36,7 @@ from turnout.intake.inbox import Inbox
 from turnout.intake.polling import TicketPoll
 from turnout.intake.relay import Relay
 from turnout.intake.requests import Requests
+from turnout.intake.trackers import Trackers
 from turnout.intake.triggers import Triggers
 from turnout.intake.webhook_secrets import WebhookSecrets
 from turnout.intake.webhooks import Webhooks
@@ -59,6 +60,7 @@ from turnout.llm.models import Models
 from turnout.operation.health import Health
 from turnout.operation.monitor import Monitor
 from turnout.operation.retention import Retention
+from turnout.operation.setup_checks import SetupChecks
 from turnout.operation.workspaces import Workspaces
 from turnout.reports.history import History
 from turnout.reports.overview import Overview
@@ -142,7 +144,7 @@ class Services:
         self.model_terms = ModelTerms(db, connections)
         self.models = Models(settings, db, self.model_terms.of)
         self.embeddings = Embeddings(settings)
-        self.health = Health(settings, connections, self.models, self.embeddings)
+        self.health = Health(settings, self.models, self.embeddings)
 
         self._embedder = Embedder(db, self.embeddings)
         self.documents = Documents(db, self._embedder)
@@ -186,6 +188,17 @@ class Services:
 
         inbox = Inbox(settings, db)
         self.triggers = Triggers(settings, db, connections)
+        self.trackers = Trackers(settings, db, connections)
+        self.setup_checks = SetupChecks(
+            settings,
+            db,
+            self.health,
+            connections,
+            self.repositories,
+            self.trackers,
+            self.workflows,
+            self.models,
+        )
         commands = Commands(db, self.repositories, attempt_of, self.runs, self.control, self.steering)
         tickets = TicketPoll(settings, db, connections, inbox)
         self.webhook_secrets = WebhookSecrets(settings, db, connections, self.triggers)

@@ -6,13 +6,16 @@ from fastapi import APIRouter
 from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.core.errors import Unavailable
+from turnout.core.fields import Id, ProjectKey
+from turnout.intake.trackers import Choice, Listed
 from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookOptions
 from turnout.intake.webhook_secrets import ChangedConnection, Rotated, Rotation
 from turnout.operation.health import Check
+from turnout.operation.setup_checks import ModelView
 from turnout.services import AnyCredentials
 from turnout.workspaces.connections import ConnectionView, CreatedConnection
 from turnout.workspaces.model_terms import BudgetView, NewBudget
-from turnout.workspaces.repositories import NewRepository, Registry, RepositoryView
+from turnout.workspaces.repositories import CheckedRepository, NewRepository, Registry, RepositoryView
 from turnout.workspaces.repository_options import RepositoryOptions
 
 router = APIRouter(prefix="/api", tags=["Set-up"])
@@ -29,6 +32,29 @@ async def set_budget(app: App, caller: Who, new: NewBudget) -> BudgetView:
     return await app.model_terms.set_budget(caller, new)
 
 
+@router.get("/model")
+async def get_model(app: App, caller: Who) -> ModelView:
+    return await app.setup_checks.model_view(caller)
+
+
+@router.post("/model/test")
+async def test_model(app: App, caller: Who) -> Check:
+    """Asks the workspace's model, or else the operator's, to call a tool."""
+    return await app.setup_checks.model(caller)
+
+
+@router.get("/choices")
+async def list_choices(
+    app: App,
+    caller: Who,
+    of: Listed = "projects",
+    connection_id: Id | None = None,
+    project_key: ProjectKey | None = None,
+) -> Page[Choice]:
+    """What the connected sites have, on one page. Types and statuses need `project_key`."""
+    return Page(items=await app.trackers.choices(caller, of, connection_id, project_key))
+
+
 @router.post("/connections", status_code=201)
 async def create_connection(app: App, caller: Who, credentials: AnyCredentials) -> CreatedConnection:
     """Stores it, encrypted, without calling it."""
@@ -42,7 +68,7 @@ async def list_connections(app: App, caller: Who, paging: Paged) -> Page[Connect
 
 @router.patch("/connections/{id}")
 async def change_connection(app: App, caller: Who, id: PathId, changes: dict[str, Any]) -> ChangedConnection:
-    """Takes the fields that creation takes. A new base_url needs the secret again."""
+    """Takes the fields that creation takes, and null removes one. A new base_url needs the secret again."""
     return await app.webhook_secrets.change_connection(caller, id, changes)
 
 
@@ -55,7 +81,8 @@ async def delete_connection(app: App, caller: Who, id: PathId) -> None:
 
 @router.post("/connections/{id}/test")
 async def test_connection(app: App, caller: Who, id: PathId) -> Check:
-    return await app.health.connection(caller, id)
+    """Calls it, and keeps the result as its `health`."""
+    return await app.setup_checks.connection(caller, id)
 
 
 @router.post("/connections/{id}/webhook")
@@ -80,7 +107,7 @@ async def create_repository(app: App, caller: Who, new: NewRepository) -> Reposi
 
 
 @router.get("/repositories")
-async def list_repositories(app: App, caller: Who, paging: Paged) -> Page[RepositoryView]:
+async def list_repositories(app: App, caller: Who, paging: Paged) -> Page[CheckedRepository]:
     return await app.repositories.page(caller, paging)
 
 
@@ -93,6 +120,12 @@ async def change_repository_options(
     with suppress(Unavailable):  # the next poll wakes them instead
         await app.control.release(caller.workspace_id)
     return changed
+
+
+@router.post("/repositories/{id}/test")
+async def test_repository(app: App, caller: Who, id: PathId) -> Check:
+    """Tries the right to push, the rules on signing, the project and its statuses. It writes nothing."""
+    return await app.setup_checks.repository(caller, id)
 
 
 @router.put("/repositories/{id}/registry", status_code=204)
@@ -119,6 +152,12 @@ async def create_trigger(app: App, caller: Who, new: NewTrigger) -> TriggerView:
 @router.get("/triggers")
 async def list_triggers(app: App, caller: Who, paging: Paged) -> Page[TriggerView]:
     return await app.triggers.page(caller, paging)
+
+
+@router.post("/triggers/{id}/test")
+async def test_trigger(app: App, caller: Who, id: PathId) -> Check:
+    """Tries the project and its types."""
+    return await app.setup_checks.trigger(caller, id)
 
 
 @router.delete("/triggers/{id}", status_code=204)

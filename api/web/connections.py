@@ -8,9 +8,13 @@ from turnout.core.db.paging import Paging
 from turnout.core.errors import NotFound
 from turnout.core.roles.credentials import (
     Credentials,
+    ForwarderCredentials,
     kind_name,
 )
+from turnout.intake.triggers import WebhookOptions
 from turnout.services import CONNECTION_KINDS
+from turnout.workspaces.connections import ConnectionView
+from turnout.workspaces.findings import Finding
 
 _KINDS = {kind_name(shape): shape for shape in CONNECTION_KINDS}
 
@@ -26,10 +30,19 @@ async def connection_names(visit: Visitor, role: type[Credentials]) -> dict[int,
     }
 
 
+def health_of(connection: ConnectionView) -> Finding | None:
+    """A call that failed counts for more than an earlier check."""
+    found = connection.health
+    if connection.last_failure and not (found and found.status == "failed"):
+        return Finding.failed(f"The last call failed. {connection.last_failure}")
+    return found
+
+
 @router.get("/connections")
 async def connections(visit: Visit, paging: Paged) -> Response:
     page = await visit.app.connections.page(visit.caller, paging)
-    return await visit.show("setup/connections", page=page, kinds=_KINDS)
+    model = await visit.app.setup_checks.model_view(visit.caller)
+    return await visit.show("setup/connections", page=page, kinds=_KINDS, model=model, health_of=health_of)
 
 
 @router.get("/connections/new/{kind}")
@@ -52,11 +65,28 @@ async def connection(visit: Visit, id: PathId) -> Response:
     return await visit.form(
         f"Connection: {label(connection.kind)}",
         f"PATCH /api/connections/{id}",
-        lead="Leave a secret empty to keep it. A new address needs its secret again.",
-        controls=controls(_KINDS[connection.kind], connection.config),
+        lead="A secret that you leave empty is kept. A new address needs its secret again.",
+        controls=controls(_KINDS[connection.kind], connection.config, stored=connection.stored_secrets),
     )
 
 
-@router.post("/connections/{id}/test")
-async def test_connection(visit: Visit, id: PathId) -> Response:
-    return await visit.show("setup/check", check=await visit.app.health.connection(visit.caller, id))
+@router.get("/connections/{id}/webhook")
+async def webhook(visit: Visit, id: PathId) -> Response:
+    connection, settings = await visit.app.connections.get(visit.caller, id), visit.app.settings
+    is_forwarder = connection.kind in visit.app.connections.kinds(ForwarderCredentials)
+    polling = (
+        f"Polling needs no public address: Turnout asks every {settings.poll_seconds:g} s. "
+        "A webhook is only quicker."
+        if settings.poll_seconds
+        else "Polling needs no public address, but TURNOUT_POLL_SECONDS has switched it off."
+    )
+    given = {"public_url": settings.public_url}
+    form = controls(WebhookOptions, given, without=[] if is_forwarder else ["replace"])
+    return await visit.form(
+        f"Webhook: {label(connection.kind)}",
+        f"POST /api/connections/{id}/webhook",
+        lead=polling,
+        submit="Register webhook",
+        done="It now delivers to {url}",
+        controls=form,
+    )

@@ -61,10 +61,10 @@ class Visitor:
     async def show(self, template: str, /, **context: object) -> Response:
         return await respond(self.request, template, **context)
 
-    async def form(self, title: str, api: str, **context: object) -> Response:
+    async def form(self, title: str, api: str, template: str = "form", **context: object) -> Response:
         """A form that leads back to the list above it, such as /setup/agents."""
         its_list = "/".join(self.request.url.path.split("/")[:3])
-        return await self.show("form", title=title, api=api, back=its_list, **context)
+        return await self.show(template, title=title, api=api, back=its_list, **context)
 
     async def agents(self) -> dict[int, str]:
         return {each.id: each.name for each in (await self.app.agents.page(self.caller, Paging())).items}

@@ -13,7 +13,7 @@ router = APIRouter(prefix="/setup/slack", route_class=PageRoute, dependencies=[D
 async def slack(visit: Visit) -> Response:
     app, caller = visit.app, visit.caller
     connections = await app.connections.of_kind(caller.workspace_id, SlackCredentials)
-    checks = await asyncio.gather(*(app.health.connection(caller, id) for id in connections))
+    checks = await asyncio.gather(*(app.setup_checks.connection(caller, id) for id in connections))
     return await visit.show(
         "setup/slack",
         checks=dict(zip(connections, checks, strict=True)),

@@ -19,6 +19,7 @@ async def triggers(visit: Visit, paging: Paged) -> Response:
     return await visit.show(
         "setup/triggers",
         page=await visit.app.triggers.page(visit.caller, paging),
+        polls=visit.app.settings.poll_seconds > 0,
         agents=await visit.agents(),
         workflows=await visit.workflows(),
         connections=await connection_names(visit, SenderCredentials),
@@ -39,6 +40,15 @@ async def new_trigger(visit: Visit) -> Response:
     return await visit.form(
         "New trigger",
         "POST /api/triggers",
+        "setup/picking",
+        offers={
+            "project_key": {"of": "projects", "connection_id": "{connection_id}"},
+            "issue_types": {
+                "of": "issue_types",
+                "connection_id": "{connection_id}",
+                "project_key": "{project_key}",
+            },
+        },
         lead="A project's new tickets go to one agent or one workflow, such as the bug triage.",
         controls=sorted(form, key=lambda control: not control.required),
     )

@@ -36,6 +36,7 @@ class ComposioStandIn(StandIn):
         self.user_id = "stand-in-user"
         self.triggers: dict[str, Trigger] = {}
         self.webhook_url: str | None = None
+        self.events: list[str] = []
         self.secret = secrets.token_hex(24)
         self.executed: list[tuple[str, dict[str, Any]]] = []
         self.route("GET", f"{API}/tools", self._list_tools)
@@ -179,17 +180,22 @@ class ComposioStandIn(StandIn):
     def _subscribe(self, request: Request) -> Reply:
         if self.webhook_url:
             return _error(409, "This project already has a webhook subscription")
-        self.webhook_url = request.json["webhook_url"]
+        self.webhook_url, self.events = request.json["webhook_url"], request.json["enabled_events"]
         return Reply(201, self._subscription())
 
     def _update_subscription(self, request: Request) -> Reply:
         if not self.webhook_url:
             return _error(404, "Webhook subscription not found")
-        self.webhook_url = request.json["webhook_url"]
+        self.webhook_url, self.events = request.json["webhook_url"], request.json["enabled_events"]
         return Reply(json=self._subscription())
 
     def _subscription(self) -> dict[str, Any]:
-        return {"id": "ws_standin", "webhook_url": self.webhook_url, "secret": self.secret}
+        return {
+            "id": "ws_standin",
+            "webhook_url": self.webhook_url,
+            "secret": self.secret,
+            "enabled_events": self.events,
+        }
 
 
 def _error(status: int, message: str) -> Reply:

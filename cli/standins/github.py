@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -61,9 +62,12 @@ class GitHubStandIn(StandIn):
         self.token = f"ghp_{secrets.token_hex(18)}"
         self.app_id = 1 + secrets.randbelow(10**9)  # clients keep an App's tokens, and ports are reused
         self.spent = 0  # requests that count against the rate limit
-        self.token_lacks: set[str] = set()  # of `checks`, `statuses` and `actions`
+        self.token_lacks: set[str] = set()  # of `checks`, `statuses`, `actions` and `contents`
         self.drafts_available = True
         self.can_push = True
+        self.signed_branches: list[
+            str
+        ] = []  # globs of a ruleset that requires signatures. It is not enforced
         self.app_permissions = {"contents": "write", "pull_requests": "write", "issues": "write"}
         self.app_permissions |= dict.fromkeys(("actions", "checks", "statuses"), "read")
         self._root = root.absolute()
@@ -76,6 +80,9 @@ class GitHubStandIn(StandIn):
         self.route("GET", f"{_API}/app", self._as_app(self._app))
         self.route("GET", f"{_API}/repos/{_NAME}/installation", self._as_app(self._installation))
         self.route("POST", rf"{_API}/app/installations/(\d+)/access_tokens", self._as_app(self._mint))
+        self.route("GET", f"{_API}/app/installations", self._as_app(self._installations))
+        self.route("GET", f"{_API}/(user/repos|installation/repositories)", self._list_repositories)
+        self.route("GET", f"{_API}/repos/{_NAME}/rules/branches/(.+)", self._branch_rules)
         self.route("GET", f"{_API}/repos/{_NAME}", self._read_repository)
         for method in ("GET", "POST", "PATCH", "DELETE"):
             self.route(method, f"{_API}/repos/{_NAME}/pulls(|/.*)", self._serve_pulls)
@@ -186,6 +193,35 @@ class GitHubStandIn(StandIn):
             json=answers.installation(self.installation_id, self.app_id, owner, self.app_permissions)
         )
 
+    def _installations(self, request: Request) -> Reply:
+        return Reply(
+            json=[
+                self._answers(request).installation(
+                    self.installation_id, self.app_id, "acme", self.app_permissions
+                )
+            ]
+        )
+
+    def _list_repositories(self, request: Request, path: str) -> Reply:
+        by_user, answers = path == "user/repos", self._answers(request)
+        if _token_of(request) not in ([self.token] if by_user else self._grants):
+            return error(401, "Bad credentials")
+        return answers.page(
+            request,
+            list(self._repositories.values()),
+            lambda each: answers.repository(each.full_name, each.git.default_branch),
+            under="" if by_user else "repositories",
+        )
+
+    def _branch_rules(self, request: Request, full_name: str, branch: str) -> Reply:
+        if isinstance(found := self._admit(request, full_name, writes=None), Reply):
+            return found
+        return Reply(
+            json=[
+                {"type": "required_signatures"} for glob in self.signed_branches if fnmatchcase(branch, glob)
+            ]
+        )
+
     def _mint(self, request: Request, installation_id: str) -> Reply:
         if int(installation_id) != self.installation_id:
             return error(404, "Not Found")
@@ -194,7 +230,8 @@ class GitHubStandIn(StandIn):
         permissions = asked.get("permissions") or self.app_permissions
         if not set(names) <= {full_name.partition("/")[2] for full_name in self._repositories}:
             return error(422, "There is at least one repository that does not exist or is not accessible.")
-        if any(self.app_permissions.get(name) not in (level, "write") for name, level in permissions.items()):
+        held = self.app_permissions | {"metadata": "read"}  # which every App has
+        if any(held.get(name) not in (level, "write") for name, level in permissions.items()):
             return error(422, "The permissions requested are not granted to this installation.")
         token = f"ghs_{self.app_id}_{jwt.encode({'jti': secrets.token_hex(150)}, secrets.token_bytes(32))}"
         self._grants[token] = _Grant(names, permissions)
@@ -212,9 +249,12 @@ class GitHubStandIn(StandIn):
         )
         if not repository or hidden:
             return error(404, "Not Found")
-        if writes and not (grant.permissions.get(writes) == "write" if grant else self.can_push):
+        if writes and not (grant.permissions.get(writes) == "write" if grant else self._token_writes(writes)):
             return self._no(request)
         return repository
+
+    def _token_writes(self, permission: str) -> bool:
+        return self.can_push and permission not in self.token_lacks
 
     def _no(self, request: Request) -> Reply:
         kind = "personal access token" if _token_of(request) == self.token else "integration"

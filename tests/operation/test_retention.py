@@ -18,7 +18,7 @@ KEPT_UNTIL_DELETED = {
     *("workspaces", "api_keys", "connections", "repositories", "triggers", "agents", "workflows"),
     *("routing_states", "routing_rules", "routing_lessons", "routing_classifiers", "routing_vectors"),
     *("documents", "document_files", "document_indexes", "document_passages", "document_folders", "memories"),
-    *("tool_servers", "outside_tools", "expired_tickets", "people", "changes"),
+    *("tool_servers", "outside_tools", "expired_tickets", "people", "changes", "findings"),
     "sign_in_passes",  # each sign-in removes the expired ones
 }
 

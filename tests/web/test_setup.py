@@ -1,61 +1,97 @@
+import pytest
 from playwright.async_api import expect
 
 from cli.demo import project
 from cli.standins.server import Reply
-from tests.web.browser import MARKUP, PHONE, Tab
+from tests.web.browser import MARKUP, PHONE, KeyboardTab, Tab
 
 
-async def test_a_new_workspace_is_connected_through_the_forms(browser, on_sqlite, tmp_path):
+@pytest.mark.parametrize("kind", [Tab, KeyboardTab], ids=["mouse", "keyboard-on-phone"])
+async def test_a_newcomers_mistakes_show_where_they_are_made(kind, browser, on_sqlite, tmp_path):
     async with (
         on_sqlite.team(tmp_path, connect=False) as team,
-        Tab.opened(browser, on_sqlite.url, team.key) as tab,
+        kind.opened(browser, on_sqlite.url, team.key) as tab,
     ):
-        jira, github, tab.expected = team.jira, team.github, ["422"]
-        await tab.page.goto("/setup")
-        await tab.sees("0 of 5")
-        await tab.is_sound()
+        jira, github, tab.expected = team.jira, team.github, ["422", "404"]
+        jira.project().issue_types += (MARKUP,)
 
-        await tab.fill("/setup/connections/new/jira", base_url="nowhere", email=jira.email, api_token="wrong")
-        await tab.press("Save")
-        await expect(tab.field("base_url")).to_have_attribute("aria-invalid", "true")
-        await expect(tab.field("email")).to_have_value(jira.email)
-        await tab.is_sound()
-        await tab.field("base_url").fill(jira.url)
-        await tab.press("Save")
-        await tab.sees("Copy the webhook secret now")
-        secret = await tab.page.locator("#secret code").inner_text()
-        await tab.press("Done")
-        await tab.sees(f"{on_sqlite.url}/api/jira/webhook/")
-        await tab.press("Test")
-        await expect(tab.main.locator(".note.bad")).to_be_visible()
-
-        (connection,) = await team.items("/api/connections")
-        await tab.fill(f"/setup/connections/{connection['id']}", api_token=jira.token)
-        assert secret not in await tab.page.content()
-        await tab.press("Save")
-        await tab.press("Test")
-        await tab.sees("Signed in to")
-        await tab.is_sound()
-
-        await tab.fill("/setup/connections/new/github", base_url=github.url, token=github.token)
-        await tab.press("Save")
-        await tab.sees("Copy the webhook secret now")
-        await tab.press("Done")
-        await tab.sees(github.url)
-
-        for path, values in {
-            "repositories/new": {"full_name": project.NAME, "project_key": "pilot"},
-            "triggers/new": {
-                "connection_id": f"Jira ({jira.url})",
-                "project_key": "PILOT",
-                "workflow_id": "Jira Bug Triage",
-            },
-        }.items():
-            await tab.fill(f"/setup/{path}", **values)
+        async def save(*, gives_secret=False):
             await tab.press("Save")
+            if gives_secret:
+                await tab.sees("Copy the webhook secret now")
+                await tab.press("Done")
             await tab.sees("Saved.")
+
+        async def offers(name, value):
+            await expect(tab.page.locator(f"#choices-{name} option[value='{value}']")).to_be_attached()
+
+        await tab.fill("/setup/connections/new/jira", base_url="nowhere", api_token=jira.token)
+        await tab.press("Save")
+        await tab.is_told(tab.field("base_url"), "web address")
+        await tab.enter(base_url=f"{jira.url}/jira/software/projects/PILOT/boards/7?view=detail")
+        await save(gives_secret=True)
+        await tab.sees("only with its owner's email")
+        await tab.is_sound()
+        await tab.follow("Jira")
+        await tab.enter(email=jira.email)
+        assert jira.token not in await tab.page.content()
+        await save()
+        await tab.sees(f"Signed in to {jira.url} as")
+        await tab.follow("Webhook")
+        await tab.sees("Polling needs no public address")
+        await tab.enter(public_url="https://turnout.example")
+        await tab.press("Register webhook")
+        await tab.sees("It now delivers to https://turnout.example/api/jira/webhook/")
+
+        await team.post("/api/connections", kind="github", base_url=github.url, token=github.token)
+        await tab.fill(
+            "/setup/repositories/new", full_name=f"{github.url}/acme/billing.git", project_key="pilot"
+        )
+        await offers("full_name", project.NAME)
+        jira.remove_way_to("In Review")
+        await save()
+        await tab.sees("has no status In Review")
+        await tab.is_sound()
+
+        place = {"connection_id": f"Jira ({jira.url})", "workflow_id": "Jira Bug Triage"}
+        await tab.fill("/setup/triggers/new", project_key="PILT", **place)
+        await offers("project_key", "PILOT")
+        await tab.sees("Nothing to pick from")
+        await save()
+        await tab.sees("Jira could not read the project PILT")
+        await tab.page.goto("/setup")
+        for text in ("has no status In Review", "Jira could not read the project PILT", "2 of 5"):
+            await tab.sees(text)
+        await tab.is_sound()
+
+        await tab.follow("Add a trigger")
+        await tab.press("Delete the trigger of PILT", confirm=True)
+        await tab.sees("No triggers yet")
+        await tab.fill("/setup/triggers/new", project_key="PILOT", issue_types="Bug, Task", **place)
+        await tab.press("Story")
+        await tab.is_sound()
+        await save()
+        await tab.sees("Pilot can be read")
+        await tab.is_sound()
+        (trigger,), (repository,) = await team.items("/api/triggers"), await team.items("/api/repositories")
+        assert trigger["issue_types"] == ["Bug", "Task", "Story"]
+        await tab.fill(f"/setup/repositories/{repository['id']}", review_status="")
+        await offers("review_status", "In Progress")
+        await save()
+        await expect(tab.main.locator("[data-label='Review status']")).to_have_text("None")
         await tab.page.goto("/setup")
         await tab.sees("4 of 5")
+
+
+async def test_a_stored_key_is_removed_on_its_page(keyboard_tab, one_team):
+    tab, id = keyboard_tab, (await one_team.get("/api/model"))["connection_id"]
+    await tab.page.goto(f"/setup/connections/{id}")
+    await tab.activate(tab.main.get_by_label("Remove the stored API key"))
+    await tab.press("Save")
+    await tab.sees("Does not work")  # this server wants one
+    assert [
+        each["stored_secrets"] for each in await one_team.items("/api/connections") if each["id"] == id
+    ] == [[]]
 
 
 async def test_a_form_changes_only_what_was_changed_in_it(tab, one_team):

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 import re
+import shutil
 import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from turnout.core.errors import Conflict, Invalid, NotConfigured, Refused, TurnoutError, Unavailable
-from turnout.core.roles.code_host import CodeHost
+from turnout.core.roles.code_host import Author, CodeHost, GitAccess
 from turnout.core.scratch import scratch_folder
 from turnout.core.tether import tethered
 from turnout.core.text_files import log_to_text
@@ -33,10 +34,6 @@ _ENVIRONMENT = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ALLOW_PROTOCOL": "http:https:file",
-    "GIT_AUTHOR_NAME": "Turnout",
-    "GIT_AUTHOR_EMAIL": "turnout@turnout.invalid",
-    "GIT_COMMITTER_NAME": "Turnout",
-    "GIT_COMMITTER_EMAIL": "turnout@turnout.invalid",
 }
 _CONFIG = {"core.hooksPath": os.devnull, "http.followRedirects": "false", "maintenance.auto": "false"}
 # Outranks every .gitattributes, so that a file on disk has the bytes that were committed.
@@ -58,13 +55,16 @@ _PASSING = re.compile(
 class Remote:
     """An http(s) URL, or a path to a local repository. Its working tree, index and HEAD are left alone."""
 
-    def __init__(self, url: str, *, token: str | None = None, timeout: float = 300) -> None:
+    def __init__(
+        self, url: str, *, token: str | None = None, author: Author | None = None, timeout: float = 300
+    ) -> None:
+        self.author = author or Author()
         self._local = not url.lower().startswith(("http://", "https://"))
         if not self._local and "@" in urlsplit(url).netloc:
             raise Invalid("A repository's URL must not hold credentials. Give the token apart from it.")
         self.url = str(Path(url).absolute()) if self._local else url
         self._timeout = timeout
-        self._config = dict(_CONFIG)
+        self._config = _CONFIG | {"user.name": self.author.name, "user.email": self.author.email}
         self._secrets: list[str] = []
         if token and not self._local:
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
@@ -73,8 +73,21 @@ class Remote:
 
     @classmethod
     async def on(cls, host: CodeHost) -> "Remote":
-        access = await host.access()
-        return cls(access.url, token=access.token)
+        return cls.of(await host.access())
+
+    @classmethod
+    def of(cls, access: GitAccess) -> "Remote":
+        return cls(access.url, token=access.token, author=access.author)
+
+    async def try_push(self, branch: str, *, like: str) -> None:
+        """The server admits or refuses the token as for any push, and is sent nothing."""
+        async with self._empty_repository(like=like) as path:
+            await self._git("push", "--dry-run", "--", self.url, f":{_HEADS}{branch}", inside=path)
+
+    async def try_signing(self, *, like: str) -> None:
+        async with self._empty_repository(like=like) as path:
+            tree = (await self._git("write-tree", inside=path)).decode().strip()
+            await self._commit_tree(tree, inside=path, message="A trial", at=datetime.now(UTC))
 
     async def default_branch(self) -> str:
         """The branch that HEAD is on, or "HEAD" if it is detached."""
@@ -130,6 +143,18 @@ class Remote:
                 raise
             return head == new
         return True
+
+    async def _commit_tree(self, *arguments: str, inside: Path, message: str, at: datetime) -> str:
+        date = f"@{int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())} +0000"
+        async with _signing_options(self.author) as signing:
+            commit = await self._git(
+                *("commit-tree", *signing, *arguments),
+                inside=inside,
+                stdin=f"{message.strip()}\n".encode(),
+                config={"gpg.format": "ssh"},
+                variables={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
+            )
+        return commit.decode().strip()
 
     async def _references(self, *arguments: str) -> dict[str, str]:
         listing = await self._git("ls-remote", *arguments)
@@ -227,16 +252,11 @@ class Checkout:
     async def commit(self, patch: str, message: str, *, at: datetime, parents: Sequence[str] = ()) -> str:
         """The base's files with the patch, as one commit on the base or on `parents`.
 
-        Its id depends only on the arguments. `at` is UTC if naive.
+        Its id depends only on the arguments and the author. `at` is UTC if naive.
         """
         tree = await self._tree_with(patch)
-        date = f"@{int(at.replace(tzinfo=at.tzinfo or UTC).timestamp())} +0000"
-        commit = await self.git(
-            *("commit-tree", *(word for each in parents or [self.base] for word in ("-p", each)), tree),
-            stdin=f"{message.strip()}\n".encode(),
-            variables={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date},
-        )
-        self._head = commit.decode().strip()
+        on = [word for each in parents or [self.base] for word in ("-p", each)]
+        self._head = await self._remote._commit_tree(*on, tree, inside=self.path, message=message, at=at)
         return self._head
 
     async def push(self, branch: str) -> None:
@@ -255,6 +275,21 @@ class Checkout:
             applying = ("apply", "--cached", "--whitespace=nowarn", "-")
             await self.git(*applying, stdin=patch.encode(), variables=index)
         return (await self.git("write-tree", variables=index)).decode().strip()
+
+
+@asynccontextmanager
+async def _signing_options(author: Author) -> AsyncIterator[list[str]]:
+    """The key is on disk for one command, and never in a checkout, which a sandbox could see."""
+    if not author.signing_key:
+        yield []
+        return
+    if not shutil.which("ssh-keygen"):
+        raise NotConfigured("Signing commits needs the ssh-keygen program. Install OpenSSH's client.")
+    async with scratch_folder() as folder:
+        key = folder / "key"
+        key.touch(0o600)
+        key.write_text(author.signing_key)
+        yield [f"--gpg-sign={key}"]
 
 
 def _environment(config: dict[str, str]) -> dict[str, str]:

@@ -21,9 +21,11 @@ from pydantic import (
 )
 
 from turnout.core.errors import Invalid
+from turnout.core.pasted import project_name
 
 MAX_ID = 2**31 - 1
 MAX_FIELDS = 100
+MAX_ADDRESS = 2000
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -87,6 +89,25 @@ def _project_key(text: str) -> str:
     return project_key(text)
 
 
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def split_at_commas(given: object) -> object:
+    """For a list of names that hold no comma: "Bug, Task" is two, also as one item of a list."""
+    items = [given] if isinstance(given, str) else given
+    if not (isinstance(items, list) and all(isinstance(each, str) for each in items)):
+        return given
+    return [part for each in items for part in comma_separated(each) or [each]]
+
+
+def pasted(understand: Callable[[str], str]) -> BeforeValidator:
+    """Has a text field take a page's address too."""
+    return BeforeValidator(
+        lambda given: understand(given) if isinstance(given, str) and len(given) <= MAX_ADDRESS else given
+    )
+
+
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a number")
@@ -102,7 +123,7 @@ Name = Annotated[
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=32_000)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Token = Annotated[SecretStr, Field(max_length=4000), AfterValidator(_one_word)]
-ProjectKey = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_project_key)]
+ProjectKey = Annotated[str, AfterValidator(_project_key), pasted(project_name)]
 
 
 class Input(BaseModel):

@@ -6,6 +6,7 @@ from sqlalchemy import update
 
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
+from turnout.core.errors import TurnoutError
 from turnout.core.roles.credentials import TrackerCredentials
 from turnout.core.roles.feed import Event, event_key
 from turnout.core.roles.tracker import takes_type
@@ -13,6 +14,8 @@ from turnout.core.settings import Settings
 from turnout.intake.inbox import Inbox, Origin
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
+from turnout.workspaces.findings import Finding, forget
+from turnout.workspaces.tables import Connection
 
 OVERLAP = timedelta(minutes=10)  # a tracker's search index lags, and clocks differ
 
@@ -25,6 +28,26 @@ class TicketPoll:
         self._inbox = inbox
 
     async def fetch_new(self, trigger: Trigger) -> None:
+        try:
+            await self._store_new(trigger)
+        except Exception as error:
+            why = str(error) if isinstance(error, TurnoutError) else "The tracker's answer could not be read."
+            await self._note(trigger, Finding.failed(f"The last poll failed. {why}"))
+            raise
+        await self._note(trigger, None)
+
+    async def _note(self, trigger: Trigger, failure: Finding | None) -> None:
+        id = trigger.tracker_connection_id
+        async with self._db.write() as session:
+            if not failure:
+                await session.execute(update(Connection).filter_by(id=id).values(polled_at=now()))
+            if failure or trigger.poll_failure:
+                await session.execute(update(Trigger).filter_by(id=trigger.id).values(poll_failure=failure))
+            if id and bool(failure) != bool(trigger.poll_failure):  # what was found before may not hold
+                await forget(session, trigger.workspace_id, "connection", id)
+                await forget(session, trigger.workspace_id, "trigger", trigger.id)
+
+    async def _store_new(self, trigger: Trigger) -> None:
         """The inbox knows a ticket that came before, by webhook or in the overlap."""
         began = now()
         id, tracker = await self._tracker_of(trigger)

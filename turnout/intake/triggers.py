@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, BeforeValidator, Field, computed_field
 from sqlalchemy import select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -11,28 +11,28 @@ from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, Invalid, NotConfigured
-from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View, reveal
+from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, View, reveal, split_at_commas
 from turnout.core.roles.credentials import ForwarderCredentials, SenderCredentials, TrackerCredentials
 from turnout.core.roles.tracker import takes_type
 from turnout.core.settings import Settings
 from turnout.routing.tables import Trigger
 from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.connections import Connections
+from turnout.workspaces.findings import Checked, add_health, forget, forget_faults
 from turnout.workspaces.tables import Connection, Repository, take_turn
 
 
 class NewTrigger(Target):
     connection_id: Id
     project_key: ProjectKey = Field(description="Such as PILOT, or owner/name for a repository's issues.")
-    issue_types: Annotated[list[Name], Field(min_length=1, max_length=100)] = Field(
-        default=["Bug"], description="Types, or an issue's labels. * stands for every type."
-    )
+    issue_types: Annotated[
+        list[Name], Field(min_length=1, max_length=100), BeforeValidator(split_at_commas)
+    ] = Field(default=["Bug"], description="Types, or an issue's labels. * stands for every type.")
     trigger_id: Name | None = Field(None, description="Adopts this Composio trigger instead of making one.")
     jira_connection_id: Id | None = Field(None, description="The site whose tickets Composio announces.")
 
 
-class TriggerView(View):
-    id: int
+class TriggerView(View, Checked):
     connection_id: int
     tracker_connection_id: int | None
     trigger_id: str | None
@@ -50,7 +50,7 @@ class TriggerView(View):
 
 class WebhookOptions(Input):
     public_url: BaseUrl | None = Field(
-        None, description="Where Turnout is reached. Default: TURNOUT_PUBLIC_URL."
+        None, description="Where the service can reach Turnout. Default: TURNOUT_PUBLIC_URL."
     )
     replace: bool = Field(False, description="Take over a Composio project that delivers elsewhere.")
 
@@ -100,6 +100,8 @@ class Triggers:
                     Trigger(id=rival and rival.id, workspace_id=caller.workspace_id, **values)
                 )
                 await session.flush()
+                await forget(session, caller.workspace_id, "trigger", row.id)
+                await forget_faults(session, caller.workspace_id, "repository")
                 verb: Verb = "changed" if rival else "created"
                 record(session, caller, verb, "trigger", row.id, row.project_key, before=before, after=values)
         except IntegrityError:
@@ -110,7 +112,9 @@ class Triggers:
         caller.require_admin()
         query = Trigger.of(caller.workspace_id)
         async with self._db.read() as session:
-            return await read_page(session, query, Trigger.id, paging, TriggerView.model_validate)
+            page = await read_page(session, query, Trigger.id, paging, _view)
+            await add_health(session, caller.workspace_id, "trigger", page.items)
+        return page
 
     async def delete(self, caller: Caller, id: int, *, keep_remote: bool = False) -> None:
         caller.require_admin()
@@ -121,6 +125,7 @@ class Triggers:
             await source.unsubscribe(self._settings, trigger.trigger_id)
         async with self._db.write() as session:
             await session.delete(await Trigger.find(session, caller.workspace_id, id, lock=True))
+            await forget(session, caller.workspace_id, "trigger", id)
             record(session, caller, "deleted", "trigger", id, trigger.project_key)
 
     async def register_webhook(self, caller: Caller, connection_id: int, options: WebhookOptions) -> Webhook:
@@ -130,7 +135,8 @@ class Triggers:
         public_url = options.public_url or self._settings.public_url
         if not public_url:
             raise NotConfigured(
-                "Give public_url, or set TURNOUT_PUBLIC_URL, so that deliveries find Turnout."
+                "public_url: a webhook needs the address at which the service can reach Turnout. "
+                "Give it here, or set TURNOUT_PUBLIC_URL. Polling needs none."
             )
         if not isinstance(source, TrackerCredentials | ForwarderCredentials):
             raise Invalid(f"A {source.kind} connection sends no webhooks.")
@@ -165,6 +171,10 @@ class Triggers:
         except NotConfigured:
             return None  # an agent needs no tracker, and a triage looks again when it starts
         return id
+
+
+def _view(row: Trigger) -> TriggerView:
+    return TriggerView.model_validate(row).model_copy(update={"health": row.poll_failure})
 
 
 async def _rival(session: AsyncSession, caller: Caller, new: NewTrigger, *, replace: bool) -> Trigger | None:

@@ -8,10 +8,9 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from turnout.code.git import Remote
-from turnout.core.caller import Caller
-from turnout.core.errors import NotConfigured, Refused, TurnoutError
+from turnout.core.errors import Refused, TurnoutError
+from turnout.core.roles.code_host import Author
 from turnout.core.roles.credentials import (
-    ChannelCredentials,
     Credentials,
     HostCredentials,
     ServiceCredentials,
@@ -24,8 +23,9 @@ from turnout.llm.choice import choose
 from turnout.llm.embeddings import Embeddings
 from turnout.llm.ledger import Purpose
 from turnout.llm.models import Models
-from turnout.workspaces.connections import Connections
 from turnout.workspaces.credentials import DatabaseCredentials, ModelCredentials
+
+_A_FIX = "fix/turnout-check"  # never made
 
 
 class Check(BaseModel):
@@ -43,28 +43,12 @@ async def check(name: str, trial: Awaitable[str | None], remedy: str) -> Check:
 
 
 class Health:
-    def __init__(
-        self, settings: Settings, connections: Connections, models: Models, embeddings: Embeddings
-    ) -> None:
+    """What it tries need not be stored yet."""
+
+    def __init__(self, settings: Settings, models: Models, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
         self._settings = settings
-        self._connections = connections
         self._models = models
-
-    async def connection(self, caller: Caller, connection_id: int) -> Check:
-        caller.require_admin()
-        remedy = f"Run `turnout setup` again, or PATCH /api/connections/{connection_id}."
-        try:
-            credentials = await self._connections.credentials(
-                caller.workspace_id, connection_id, is_test=True
-            )
-        except NotConfigured as error:
-            return Check(name=f"Connection {connection_id}", ok=False, detail=str(error), remedy=remedy)
-        if isinstance(credentials, ChannelCredentials):
-            remedy = f"Enter its tokens again under Set-up, or PATCH /api/connections/{connection_id}."
-        return await check(
-            f"Connection {connection_id} ({credentials.kind})", self.try_out(credentials), remedy
-        )
 
     async def try_out(self, credentials: Credentials) -> str:
         settings = self._settings
@@ -92,11 +76,41 @@ class Health:
         credentials.require_project(project_key)
         return await credentials.feed(self._settings).check_project(project_key, issue_types)
 
-    async def repository(self, credentials: HostCredentials, full_name: str, base_branch: str | None) -> str:
+    async def push(self, credentials: HostCredentials, full_name: str, base_branch: str | None) -> str:
+        """Gives the branch that fixes start from."""
         host = credentials.host(self._settings, full_name)
         await host.require_push()
         remote = await Remote.on(host)
         branch = base_branch or await remote.default_branch()
-        if not await remote.head_of(branch):
+        if not (head := await remote.head_of(branch)):
             raise Refused(f"{full_name} has no branch {branch}.")
-        return f"Can push; fixes start from {branch}"
+        try:  # the API tells what the account may do, and its token may be allowed less
+            await remote.try_push(_A_FIX, like=head)
+        except Refused as error:
+            raise Refused(f"The credentials may read {full_name} but not push to it. {error}") from None
+        if remote.author.signing_key:
+            await remote.try_signing(like=head)
+        return branch
+
+    async def commits(self, credentials: HostCredentials, full_name: str, base_branch: str) -> str:
+        author = (await credentials.host(self._settings, full_name).access()).author
+        if author.signing_key:
+            if author.email == Author.email:
+                raise Refused(
+                    f"{credentials.title} cannot verify a signature until the connection has a commit email."
+                )
+            return f"Commits are signed, by {author.name} <{author.email}>"
+        remedy = f"give the {credentials.title} connection a signing key and a commit email"
+        demands = {
+            each: await credentials.requires_signatures(self._settings, full_name, each)
+            for each in (_A_FIX, base_branch)
+        }
+        if any(demands.values()):
+            where = base_branch if demands[base_branch] else "fix/ branches"
+            raise Refused(f"{full_name} requires signed commits on {where}: {remedy}.")
+        if None in demands.values():
+            return (
+                f"Warning: {base_branch} has rules that only an administrator can read. "
+                f"If they require signed commits, {remedy}"
+            )
+        return ""

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from turnout.core.db.base import IDS_NEVER_REUSED, Document, Owned, Table
 from turnout.core.payloads import Tier
 from turnout.routing.decision import CountedAs, RouteType
+from turnout.workspaces.findings import Finding
 
 MAX_LESSON_CHARS = 2000  # the encoder reads less than this
 
@@ -69,6 +70,7 @@ class Trigger(Owned):
     workflow_id: Mapped[int | None] = mapped_column(ForeignKey("workflows.id"))
     polled_at: Mapped[datetime | None]  # tickets made before this have been fetched
     comments_polled_at: Mapped[datetime | None]
+    poll_failure: Mapped[Finding | None] = mapped_column(Document(Finding))
 
 
 class Rule(Owned):

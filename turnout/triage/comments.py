@@ -83,7 +83,8 @@ def next_step(run: Run, ending: Ending) -> str:
     if run.keeps_pull:
         if run.ticket_move == "done":
             return f"Review the pull request. The ticket has moved to {run.options.review_status} already."
-        move = "see whether the ticket has moved" if run.ticket_move else "move the ticket by hand"
+        by_hand = "move the ticket by hand" if run.options.review_status else "link it to the ticket by hand"
+        move = "see whether the ticket has moved" if run.ticket_move else by_hand
         mend = "" if ending.cancelled else "mend the cause and "
         return f"Review the pull request and {move}, or {mend}{again}"
     if ending.cancelled:

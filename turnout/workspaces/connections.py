@@ -1,10 +1,11 @@
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -29,22 +30,26 @@ from turnout.llm.choice import OwnModel
 from turnout.workspaces.breakers import HEALTHY, Breakers
 from turnout.workspaces.changes import record
 from turnout.workspaces.cipher import Cipher
+from turnout.workspaces.findings import Checked, add_health, forget, forget_faults
 from turnout.workspaces.tables import Connection, take_turn
 
 MIN_WEBHOOK_SECRET_CHARACTERS = 6
 
 Kind = TypeVar("Kind", bound=Credentials)
 
-_KEPT_UNLESS_GIVEN = {"webhook_secret", "browse_url"} | (
+_NEVER_SENT = {"webhook_secret", "signing_key"}  # so a new address need not ask for them again
+_KEPT_UNLESS_GIVEN = {"browse_url", "commit_name", "commit_email", *_NEVER_SENT} | (
     OwnModel.model_fields.keys() - {"base_url", "api_key", "model"}
 )
+_ENTER_AGAIN = "was entered for the old address. Enter it again for the new one, or remove it"
 
 
-class ConnectionView(BaseModel):
-    id: int
+class ConnectionView(Checked):
     kind: str
     config: dict[str, Any]
+    stored_secrets: list[str] = Field(description="Their names. A change to null removes an optional one.")
     webhook_url: str | None
+    polled_at: datetime | None = Field(description="When it last answered a poll for new tickets.")
     paused_until: datetime | None = Field(None, description="Turnout does not call it before then.")
     last_failure: str | None = Field(None, description="Why a call failed, if none has succeeded since.")
     created_at: datetime
@@ -111,6 +116,8 @@ class Connections:
             session.add(row)
             await session.flush()
             record(session, caller, "created", "connection", row.id, _label(row), after=self._fields(row))
+            if isinstance(credentials, SenderCredentials):
+                await forget_faults(session, caller.workspace_id, "repository", "trigger")
         created = CreatedConnection(**dict(self._view(row)))
         is_given = "webhook_secret" in credentials.model_fields_set
         if isinstance(credentials, TrackerCredentials) and not is_given:
@@ -130,17 +137,16 @@ class Connections:
         async with self._db.write() as session:
             await take_turn(session, caller.workspace_id)
             row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
-            secrets = self._secrets(row)
+            secrets, kind = self._secrets(row), self._kinds[row.kind]
+            changes = dict.fromkeys(kind.superseded_by(changes)) | changes
             try:
-                changed = self._kinds[row.kind].model_validate(
-                    row.config | secrets | changes | {"kind": row.kind}
-                )
+                changed = kind.model_validate(row.config | secrets | changes | {"kind": row.kind})
             except ValidationError as error:
                 raise Invalid(describe_errors(error.errors())) from None
-            carried_over = secrets.keys() - changes.keys() - {"webhook_secret"}
-            if getattr(changed, "base_url", None) != row.config.get("base_url"):
+            carried_over = secrets.keys() - changes.keys() - _NEVER_SENT
+            if getattr(changed, "base_url", None) != getattr(self.unseal(row), "base_url", None):
                 if carried_over:
-                    raise Invalid(f"A new base_url needs {' and '.join(carried_over)} again.")
+                    raise Invalid("; ".join(f"{name}: {_ENTER_AGAIN}" for name in sorted(carried_over)))
                 row.registered_at_url = None
             if isinstance(changed, SenderCredentials):
                 self._retire_secret(row, changed, overlap_until)
@@ -150,6 +156,8 @@ class Connections:
                 setattr(row, name, value)
             await _require_free_name(session, row)
             after = self._fields(row)
+            if before | {"webhook_secret": None} != after | {"webhook_secret": None}:
+                await self._forget_findings(session, row)
             record(session, caller, "changed", "connection", row.id, _label(row), before=before, after=after)
         return self._view(row)
 
@@ -176,9 +184,11 @@ class Connections:
     async def page(self, caller: Caller, paging: Paging) -> Page[ConnectionView]:
         caller.require_admin()
         async with self._db.read() as session:
-            return await read_page(
+            page = await read_page(
                 session, Connection.of(caller.workspace_id), Connection.id, paging, self._view
             )
+            await add_health(session, caller.workspace_id, "connection", page.items)
+        return page
 
     async def delete(self, caller: Caller, connection_id: int) -> None:
         caller.require_admin()
@@ -186,6 +196,7 @@ class Connections:
             async with self._db.write() as session:
                 row = await Connection.find(session, caller.workspace_id, connection_id, lock=True)
                 record(session, caller, "deleted", "connection", row.id, _label(row))
+                await self._forget_findings(session, row)
                 await session.delete(row)
         except IntegrityError:
             raise Conflict("A trigger or a repository uses this connection. Delete those first.") from None
@@ -242,6 +253,12 @@ class Connections:
     def unseal(self, row: Connection) -> Credentials:
         return self._kinds[row.kind].model_validate(row.config | self._secrets(row))
 
+    async def _forget_findings(self, session: AsyncSession, row: Connection) -> None:
+        await forget(session, row.workspace_id, "connection", row.id)
+        if row.kind in self.kinds(SenderCredentials):
+            await forget(session, row.workspace_id, "repository")
+            await forget(session, row.workspace_id, "trigger")
+
     def _secrets(self, row: Connection) -> dict[str, str]:
         return dict(json.loads(self._cipher.open(row.sealed_secrets, row.workspace_id)))
 
@@ -268,7 +285,9 @@ class Connections:
         row.sealed_secrets = self._cipher.seal(json.dumps(secrets), row.workspace_id)
 
     def _view(self, row: Connection) -> ConnectionView:
-        path = None
+        path, stored_secrets = None, []
+        with suppress(NotConfigured):  # their key is lost, which a check of the connection says
+            stored_secrets = sorted(self._secrets(row))
         if sender := self.kinds(SenderCredentials).get(row.kind):
             path = sender.webhook_path(row.id)
         elif channel := self.kinds(ChannelCredentials).get(row.kind):
@@ -277,6 +296,8 @@ class Connections:
             id=row.id,
             kind=row.kind,
             config=row.config,
+            stored_secrets=stored_secrets,
+            polled_at=row.polled_at,
             webhook_url=path and self._public_url + path,
             paused_until=row.paused_until if row.paused_until and row.paused_until > now() else None,
             last_failure=row.last_failure,

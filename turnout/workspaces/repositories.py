@@ -13,14 +13,16 @@ from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.errors import Conflict, NotConfigured
-from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View
+from turnout.core.fields import BaseUrl, Id, Input, Name, ProjectKey, Token, View, pasted
+from turnout.core.pasted import repository_name
 from turnout.core.roles.credentials import HostCredentials
 from turnout.core.settings import Settings
 from turnout.testbed import RegistryToken
 from turnout.workspaces.changes import Verb, record
 from turnout.workspaces.cipher import Cipher
 from turnout.workspaces.connections import Connections
-from turnout.workspaces.repository_options import RepositoryOptions
+from turnout.workspaces.findings import Checked, add_health, forget, forget_faults
+from turnout.workspaces.repository_options import CHECKED_OPTIONS, RepositoryOptions
 from turnout.workspaces.tables import Repository, take_turn
 
 
@@ -30,11 +32,13 @@ def _owner_and_name(text: str) -> str:
     return text
 
 
-FullName = Annotated[str, StringConstraints(max_length=200), AfterValidator(_owner_and_name)]
+FullName = Annotated[
+    str, StringConstraints(max_length=200), AfterValidator(_owner_and_name), pasted(repository_name)
+]
 
 
 class NewRepository(Input):
-    full_name: FullName = Field(description="owner/name")
+    full_name: FullName = Field(description="owner/name, or its address.")
     project_key: ProjectKey = Field(description="Such as PILOT, or owner/name for a repository's issues.")
     component: Name | None = Field(
         None, description="Or an issue's label. Leave out for the project's default repository."
@@ -56,6 +60,10 @@ class RepositoryView(View):
     project_key: str
     component: str
     options: RepositoryOptions
+
+
+class CheckedRepository(RepositoryView, Checked):
+    """Apart from `RepositoryView`, of which each run keeps a copy."""
 
 
 class Repositories:
@@ -92,6 +100,8 @@ class Repositories:
             row.options = _merged(row.options, new.options)
             session.add(row)
             await session.flush()
+            await forget(session, caller.workspace_id, "repository", row.id)
+            await forget_faults(session, caller.workspace_id, "trigger")
             _record(session, caller, row, before)
         return RepositoryView.model_validate(row)
 
@@ -102,6 +112,8 @@ class Repositories:
         async with self._db.write() as session:
             row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
             before, row.options = _fields(row), _merged(row.options, changes)
+            if any(before[name] != getattr(row.options, name) for name in CHECKED_OPTIONS):
+                await forget(session, caller.workspace_id, "repository", row.id)
             _record(session, caller, row, before)
         return RepositoryView.model_validate(row)
 
@@ -129,17 +141,21 @@ class Repositories:
             row = await Repository.find(session, caller.workspace_id, repository_id)
         return RepositoryView.model_validate(row)
 
-    async def page(self, caller: Caller, paging: Paging) -> Page[RepositoryView]:
+    async def page(self, caller: Caller, paging: Paging) -> Page[CheckedRepository]:
         caller.require_admin()
         query = Repository.of(caller.workspace_id)
         async with self._db.read() as session:
-            return await read_page(session, query, Repository.id, paging, RepositoryView.model_validate)
+            page = await read_page(session, query, Repository.id, paging, CheckedRepository.model_validate)
+            await add_health(session, caller.workspace_id, "repository", page.items)
+        return page
 
     async def delete(self, caller: Caller, repository_id: int) -> None:
         caller.require_admin()
         async with self._db.write() as session:
             row = await Repository.find(session, caller.workspace_id, repository_id, lock=True)
             record(session, caller, "deleted", "repository", row.id, row.full_name)
+            await forget(session, caller.workspace_id, "repository", row.id)
+            await forget(session, caller.workspace_id, "trigger")
             try:
                 await session.execute(delete(Repository).filter_by(id=row.id))
             except IntegrityError:

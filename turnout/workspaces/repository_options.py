@@ -1,9 +1,9 @@
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from turnout.core.errors import Invalid
-from turnout.core.fields import Input, Name
+from turnout.core.fields import Input, Name, split_at_commas
 from turnout.core.jql import condition_of
 from turnout.testbed.project import Project, ServiceName
 
@@ -16,12 +16,22 @@ def _condition(jql: str) -> str:
 
 
 Jql = Annotated[str, StringConstraints(max_length=4000), AfterValidator(_condition)]
-Logins = Annotated[list[Name], Field(max_length=50)]
+Logins = Annotated[list[Name], Field(max_length=50), BeforeValidator(split_at_commas)]
+# Programs read it as text, so none is stored as "".
+StatusOrNone = Annotated[
+    Name | Literal[""],
+    BeforeValidator(lambda given: "" if given is None else given, json_schema_input_type=str | None),
+]
+
+CHECKED_OPTIONS = ("base_branch", "review_status", "merged_status")  # by set-up's check of a repository
 
 
 class RepositoryOptions(Input):
     base_branch: Name | None = Field(None, description="The repository's default branch if left out.")
-    review_status: Name = Field("In Review", description="Where a ticket goes once it has a pull request.")
+    review_status: StatusOrNone = Field(
+        "In Review",
+        description="Where a ticket goes once it has a pull request. If empty, it stays where it is.",
+    )
     protected_paths: Annotated[list[Name], Field(max_length=200)] = Field(
         default_factory=list, description="Globs that no fix may touch, beside CI configuration."
     )

@@ -108,6 +108,7 @@ class Connection(Owned):
     failures: Mapped[int] = mapped_column(default=0, server_default="0")  # of its calls, in a row
     last_failure: Mapped[str | None]
     paused_until: Mapped[datetime | None]
+    polled_at: Mapped[datetime | None]
     registered_at_url: Mapped[str | None]  # the public URL that Turnout's own webhook there delivers to
 
 

@@ -14,6 +14,7 @@ class Transition:
     name: str
     to: str
     required_fields: tuple[str, ...] = ()
+    only_from: str | None = None
 
 
 def _usual_workflow() -> list[Transition]:
@@ -27,7 +28,7 @@ def _usual_workflow() -> list[Transition]:
 
 @dataclass
 class Project:
-    """Each transition is offered from every status but the one that it leads to."""
+    """Each transition is offered from every status but the one that it leads to, unless it names one."""
 
     id: str
     key: str
@@ -96,7 +97,11 @@ class Issue:
     def transitions(self) -> list[Transition]:
         if "TRANSITION_ISSUES" not in self.project.permissions:
             return []
-        return [transition for transition in self.project.transitions if transition.to != self.status]
+        return [
+            way
+            for way in self.project.transitions
+            if way.to != self.status and way.only_from in (None, self.status)
+        ]
 
 
 @dataclass

@@ -16,6 +16,7 @@ from cli.standins.jira.webhooks import Webhooks
 from cli.standins.server import Reply, Request, StandIn
 
 API = "/rest/api/2"
+CLOUD_ID = "0b5f3c1e-6a2d-4c58-9e47-1d2f8a7b9c30"
 _MAX_COMMENT_LENGTH = 32_767
 _NO_ISSUE = "Issue does not exist or you do not have permission to see it."
 
@@ -127,6 +128,8 @@ class JiraStandIn(StandIn):
 
     def _serve_anonymously(self, request: Request) -> Reply:
         """A bad token is not turned away: it sees what any visitor would."""
+        if request.path == "/_edge/tenant_info" and not self._data_center:
+            return Reply(json={"cloudId": CLOUD_ID})
         if request.path.startswith((f"{API}/serverInfo", f"{API}/search")):
             return super().serve(request)
         if re.match(f"{API}/(issue|project|attachment)/", request.path):
@@ -139,7 +142,10 @@ class JiraStandIn(StandIn):
         self.route("GET", f"{API}/myself", lambda request: Reply(json=self._shapes.user(own=True)))
         self.route("GET", f"{API}/user", self._show_user)
         self.route("GET", f"{API}/mypermissions", self._permissions)
-        self.route("GET", f"{API}/project/([^/]+)", self._show_project)
+        self.route(
+            "GET", f"{API}/project" if self._data_center else f"{API}/project/search", self._list_projects
+        )
+        self.route("GET", f"{API}/project/([^/]+)(/statuses)?", self._show_project)
         for method in ("GET", "POST"):
             self.route(method, f"{API}/search" if self._data_center else f"{API}/search/jql", self._search)
             self.route(method, f"{API}/search", lambda request: _error(410, "This API has been removed."))
@@ -197,10 +203,27 @@ class JiraStandIn(StandIn):
         held = {key: {"key": key, "havePermission": key in project.permissions} for key in PERMISSIONS}
         return Reply(json={"permissions": held})
 
-    def _show_project(self, request: Request, key: str) -> Reply:
+    def _list_projects(self, request: Request) -> Reply:
+        seen = [
+            self._shapes.project(each)
+            for each in self.projects.values()
+            if "BROWSE_PROJECTS" in each.permissions
+        ]
+        if self._data_center:
+            return Reply(json=seen)
+        start = int(request.query.get("startAt", 0))
+        end = start + min(int(request.query.get("maxResults", 50)), self.page_size)
+        return Reply(
+            json={"startAt": start, "total": len(seen), "isLast": end >= len(seen), "values": seen[start:end]}
+        )
+
+    def _show_project(self, request: Request, key: str, statuses: str | None) -> Reply:
         project = self.projects.get(key)
         if project is None or "BROWSE_PROJECTS" not in project.permissions:
             return _error(404, f"No project could be found with key '{key}'.")
+        if statuses:
+            has = [self._shapes.status(name) for name in dict.fromkeys(way.to for way in project.transitions)]
+            return Reply(json=[{"name": name, "statuses": has} for name in project.issue_types])
         issue_types = [{"name": name} for name in project.issue_types]
         return Reply(json=self._shapes.project(project) | {"issueTypes": issue_types})
 

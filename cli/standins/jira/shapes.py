@@ -34,7 +34,8 @@ class Shapes:
         }
 
     def status(self, name: str) -> Json:
-        return {"id": STATUS_IDS[name], "name": name}
+        category = {"To Do": "new", "Done": "done"}.get(name, "indeterminate")
+        return {"id": STATUS_IDS[name], "name": name, "statusCategory": {"key": category}}
 
     def issue(self, issue: Issue) -> Json:
         return {

@@ -7,6 +7,7 @@ from cli.demo.pull_page import DEVELOPER, Inline
 from cli.demo.script import REVISE
 from tests.deployment import deployed, eventually, own_comments
 from tests.forges import STRANGER
+from tests.signing import AUTHOR, new_key, verdicts
 from tests.triage.checks import calls, configure, heard
 from tests.triage.following.conftest import Draft, draft_of, edit, note, submit
 from tests.triage.test_forges import triaged
@@ -17,7 +18,10 @@ async def opened(forge):
     return number, Draft(forge.team, run, forge.pull_page(run["pull_request"]["number"]), forge.name)
 
 
-async def test_issue_draft_review_revision_red_check_revision_merge(forge, sandbox):
+async def test_issue_draft_review_revision_red_check_revision_merge(forge, sandbox, tmp_path):
+    key = new_key(tmp_path)
+    signing = AUTHOR | {"signing_key": key.read_text()}
+    await forge.team.api.patch(f"/api/connections/{forge.connection['id']}", json=signing)
     await configure(forge.team, run_tests=True, mark_ready=True, merged_status="Done", reviewers=[DEVELOPER])
     number, draft = await opened(forge)
     page, team = draft.page, forge.team
@@ -57,6 +61,8 @@ async def test_issue_draft_review_revision_red_check_revision_merge(forge, sandb
         True,
     )
     assert ("E999 needs a noqa" in heard(team)) == (forge.kind == "github")
+    signed = await verdicts(await forge.remote(), draft.run["branch"], key, commits=3)
+    assert signed == ["G Zoë Bot <bot@acme.example> bot@acme.example"] * 3
 
     async def is_ready():
         return not (await page.read()).draft

@@ -13,10 +13,20 @@ class DraftsUnavailable(Refused):
 
 
 @dataclass(frozen=True)
+class Author:
+    """Of commits, and their committer too."""
+
+    name: str = "Turnout"
+    email: str = "turnout@turnout.invalid"
+    signing_key: str | None = field(default=None, repr=False)  # a private SSH key
+
+
+@dataclass(frozen=True)
 class GitAccess:
     url: str  # or a path
     token: str | None = field(default=None, repr=False)
     read_only: bool = False
+    author: Author = field(default_factory=Author)
 
 
 class NewPull(BaseModel):

@@ -43,6 +43,11 @@ class Credentials(Input):
         self._breaker = breaker
         return self
 
+    @classmethod
+    def superseded_by(cls, changes: Mapping[str, object]) -> tuple[str, ...]:
+        """The fields that these changes clear, where a service has two ways to sign in."""
+        return ()
+
 
 class ServiceCredentials(Credentials):
     title: ClassVar[str]  # the service's name, as people write it
@@ -65,6 +70,14 @@ class HostCredentials(SiteCredentials):
 
     @abstractmethod
     def reviews(self, settings: Settings, full_name: str) -> Reviews: ...
+
+    @abstractmethod
+    async def repositories(self, settings: Settings) -> list[str]:
+        """The full names of those that it can reach, for set-up to offer."""
+
+    @abstractmethod
+    async def requires_signatures(self, settings: Settings, full_name: str, branch: str) -> bool | None:
+        """None if the branch has rules that these credentials may not read."""
 
 
 class SenderCredentials(ServiceCredentials):
@@ -103,13 +116,21 @@ class TrackerCredentials(SiteCredentials, SenderCredentials):
         return f"/api/{kind_name(cls)}/webhook/{connection_id}"
 
     @classmethod
+    def has_project_like(cls, key: str) -> bool:
+        return bool(cls.ticket_ref(cls.example_key.replace(cls._example_project(), key)))
+
+    @classmethod
     def require_project(cls, key: str) -> None:
+        if not cls.has_project_like(key):
+            raise Invalid(
+                f"{key} is not a project in {cls.title}, where one looks like {cls._example_project()}."
+            )
+
+    @classmethod
+    def _example_project(cls) -> str:
         example = cls.ticket_ref(cls.example_key)
         assert example, "example_key fits key_pattern"
-        if not cls.ticket_ref(example.key.replace(example.project_key, key)):
-            raise Invalid(
-                f"{key} is not a project in {cls.title}, where one looks like {example.project_key}."
-            )
+        return example.project_key
 
     @classmethod
     def ticket_ref(cls, key: str) -> TicketRef | None:

@@ -8,6 +8,8 @@ from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+MAX_CHOICES = 500  # of a list that set-up offers. Others can still be typed
+
 
 class Reporter(BaseModel):
     id: str | None = None
@@ -93,6 +95,18 @@ class TicketFeed(Protocol):
 
     async def check_project(self, project_key: str, issue_types: list[str]) -> str:
         """For set-up: says what works, or refuses with what is missing."""
+
+    async def check_status(
+        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+    ) -> str:
+        """Likewise, for moving such tickets there: with `from_new`, straight from where they are filed."""
+
+    async def projects(self) -> dict[str, str]:
+        """The names of the first `MAX_CHOICES`, by key."""
+
+    async def issue_types(self, project_key: str) -> list[str]: ...
+
+    async def statuses(self, project_key: str) -> list[str]: ...
 
     async def new_tickets(self, project_key: str, since: datetime) -> Polled:
         """Those filed since then, and where labels are types, those changed since then."""

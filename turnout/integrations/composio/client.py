@@ -15,6 +15,7 @@ T = TypeVar("T", bound=BaseModel)
 
 NEW_ISSUE_TRIGGER = "JIRA_NEW_ISSUE_TRIGGER"
 MAX_TOOL_PAGES = 20
+_TRIGGER_EVENT = "composio.trigger.message"
 _NO_ACCOUNT = re.compile(r"connected[ _]?account|active connection", re.IGNORECASE)
 
 
@@ -26,6 +27,7 @@ class _Subscription(BaseModel):
     id: str
     webhook_url: str
     secret: str | None = None
+    enabled_events: list[str] | None = None
 
 
 class _Subscriptions(BaseModel):
@@ -87,8 +89,14 @@ class ComposioClient:
 
     async def set_webhook_url(self, url: str) -> str:
         """Replace the project's one webhook URL, and give the secret that signs its deliveries."""
-        body = {"webhook_url": url, "enabled_events": ["composio.trigger.message"], "version": "V3"}
-        if old := await self._subscription():
+        old = await self._subscription()
+        kept = (old and old.enabled_events) or []  # the list is replaced whole, and may be others' too
+        body = {
+            "webhook_url": url,
+            "enabled_events": list(dict.fromkeys([*kept, _TRIGGER_EVENT])),
+            "version": "V3",
+        }
+        if old:
             response = await self._send("PATCH", f"/webhook_subscriptions/{_path_segment(old.id)}", json=body)
         else:
             response = await self._send("POST", "/webhook_subscriptions", json=body)

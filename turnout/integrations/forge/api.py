@@ -45,6 +45,9 @@ class Api(Protocol):
 
     async def repository(self, full_name: str) -> Repository: ...
 
+    async def repositories(self) -> list[str]:
+        """The full names of the first `MAX_CHOICES` that the credentials can reach."""
+
     async def request(
         self,
         full_name: str,

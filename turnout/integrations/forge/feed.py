@@ -32,12 +32,27 @@ class ForgeFeed:
             raise Refused(
                 f"The credentials need write access to {repository.full_name}, to label its issues."
             )
-        labels = await all_of(self._api, Named, project_key, "/labels", action="list the labels")
-        known = {"*", *(each.name.casefold() for each in labels)}
+        known = {"*", *map(str.casefold, await self.issue_types(project_key))}
         found = f"The issues of {repository.full_name} can be read and labelled"
         # No refusal: it may be a type, or a label of the organization's.
         unknown = [each for each in issue_types if each.casefold() not in known]
-        return f"{found}. It has no label {', '.join(unknown)} of its own yet" if unknown else found
+        return f"{found}. Warning: it has no label {', '.join(unknown)} of its own" if unknown else found
+
+    async def check_status(
+        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+    ) -> str:
+        return ""  # a label, which is made if need be
+
+    async def projects(self) -> dict[str, str]:
+        return {name.lower(): f"Issues on {self._api.title}" for name in await self._api.repositories()}
+
+    async def issue_types(self, project_key: str) -> list[str]:
+        return [
+            each.name
+            for each in await all_of(self._api, Named, project_key, "/labels", action="list the labels")
+        ]
+
+    statuses = issue_types
 
     async def new_tickets(self, project_key: str, since: datetime) -> Polled:
         """An issue is news when it is filed, and for each label when that is put on. A comment is none."""

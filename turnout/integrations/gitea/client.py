@@ -1,6 +1,7 @@
 """Gitea's REST API, with a token."""
 
 import re
+from itertools import count
 from typing import Any, ClassVar
 
 import httpx2
@@ -10,6 +11,7 @@ from turnout.core.errors import Invalid, Refused
 from turnout.core.outside.breaker import Breaker
 from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
+from turnout.core.roles.feed import MAX_CHOICES
 from turnout.core.roles.tracker import Download
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository, parsed
 from turnout.integrations.forge.logs import fetch_log
@@ -56,8 +58,20 @@ class GiteaClient:
         try:
             answer = await self.call("GET", "/user", action="say who is calling")
         except Missing:
-            raise Refused(_NOT_AN_API) from None
+            above = re.fullmatch(r"(https?://.+)/[^/]+/[^/]+", self.site)
+            hint = f" If {self.site} is a repository, that is {above[1]}." if above else ""
+            raise Refused(_NOT_AN_API + hint) from None
         return parsed(self, User, answer.json)
+
+    async def repositories(self) -> list[str]:
+        names: list[str] = []
+        for page in count(1):
+            query = {**self.full_pages, "page": page}
+            answer = await self.call("GET", "/user/repos", action="list the repositories", params=query)
+            names += [parsed(self, _Repository, each).full_name for each in answer.json or []]
+            if not (answer.json and answer.has_more) or len(names) >= MAX_CHOICES:
+                break
+        return names
 
     async def repository(self, full_name: str) -> Repository:
         if full_name not in self._repositories:

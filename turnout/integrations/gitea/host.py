@@ -1,9 +1,10 @@
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel
 
 from turnout.core.errors import Refused, Unavailable
-from turnout.core.roles.code_host import DraftsUnavailable, GitAccess, NewPull, PullRequest
+from turnout.core.roles.code_host import Author, DraftsUnavailable, GitAccess, NewPull, PullRequest
 from turnout.integrations.forge.api import Missing, all_of, parsed
 from turnout.integrations.forge.pulls import pull_body
 from turnout.integrations.gitea.client import AlreadyThere, GiteaClient
@@ -38,12 +39,13 @@ class _Pull(BaseModel):
 
 
 class GiteaHost:
-    def __init__(self, client: GiteaClient, full_name: str) -> None:
+    def __init__(self, client: GiteaClient, full_name: str, author: Author) -> None:
+        self._author = author
         self._client = client
         self._name = full_name
 
     async def access(self) -> GitAccess:
-        return await self._client.git_access(self._name)
+        return replace(await self._client.git_access(self._name), author=self._author)
 
     async def require_push(self) -> None:
         if not (await self._client.repository(self._name)).can_push:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import count, islice
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from turnout.core.outside.blocking import Adapter, run_blocking
 from turnout.core.outside.breaker import Breaker
 from turnout.core.outside.http import Http
 from turnout.core.roles.code_host import GitAccess
+from turnout.core.roles.feed import MAX_CHOICES
 from turnout.integrations.forge.api import Answer, Denied, Missing, Query, Repository
 from turnout.integrations.github.memory import LOGINS, TOKENS, get_if_changed
 
@@ -121,6 +123,31 @@ class GitHubClient:
         missing = f"The GitHub repository {full_name} does not exist, or {self._caller} has no access to it."
         self._repositories[full_name] = await self._call(f"read {full_name}", read, missing=missing)
         return self._repositories[full_name]
+
+    async def repositories(self) -> list[str]:
+        def names(token: str, path: str, under: str | None = None) -> Iterator[str]:
+            with self._session(Auth.Token(token)) as github:
+                for page in count(1):
+                    headers, found = github.requester.requestJsonAndCheck(
+                        "GET", path, {**self.full_pages, "page": page}
+                    )
+                    listed = found[under] if under else found
+                    yield from (each["full_name"] for each in listed)
+                    if not (listed and Answer.of(listed, headers).has_more):
+                        return
+
+        def of_installations() -> Iterator[str]:
+            with self._session(self._auth) as github:
+                ask, known = github.requester.requestJsonAndCheck, self._installation_id
+                for id in [known] if known else [each["id"] for each in ask("GET", "/app/installations")[1]]:
+                    scope = {"permissions": {"metadata": "read"}}
+                    _, minted = ask("POST", f"/app/installations/{id}/access_tokens", input=scope)
+                    yield from names(minted["token"], "/installation/repositories", "repositories")
+
+        reachable = names(self._token, "/user/repos") if self._token else of_installations()
+        return await self._call(
+            "list the repositories", lambda: list(islice(reachable, MAX_CHOICES)), missing=_NOT_AN_API
+        )
 
     async def git_access(self, full_name: str) -> GitAccess:
         def locate(_: ApiRepository, name: str) -> GitAccess:

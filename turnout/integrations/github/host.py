@@ -1,22 +1,25 @@
 """A repository on GitHub, and its pull requests."""
 
+from dataclasses import replace
+
 from github import GithubException
 from github.PullRequest import PullRequest as ApiPullRequest
 from github.Repository import Repository as ApiRepository
 
 from turnout.core.errors import Refused, Unavailable
-from turnout.core.roles.code_host import DraftsUnavailable, GitAccess, NewPull, PullRequest
+from turnout.core.roles.code_host import Author, DraftsUnavailable, GitAccess, NewPull, PullRequest
 from turnout.integrations.forge.pulls import pull_body, pull_title
 from turnout.integrations.github.client import TOO_QUICK, GitHubClient, reason_of
 
 
 class GitHubHost:
-    def __init__(self, client: GitHubClient, full_name: str) -> None:
+    def __init__(self, client: GitHubClient, full_name: str, author: Author | None = None) -> None:
+        self._author = author or Author()
         self._client = client
         self._name = full_name
 
     async def access(self) -> GitAccess:
-        return await self._client.git_access(self._name)
+        return replace(await self._client.git_access(self._name), author=self._author)
 
     async def require_push(self) -> None:
         self._client.forget_token(self._name)  # only a new one shows what an App may do now

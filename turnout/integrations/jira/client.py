@@ -17,7 +17,7 @@ from turnout.core.outside.breaker import Breaker
 from turnout.core.outside.http import Http
 from turnout.core.roles.comment import Comment
 from turnout.core.roles.tracker import Attachment, Download, Issue, IssueComment, Person
-from turnout.integrations.jira import search, transitions, webhooks, wiki
+from turnout.integrations.jira import projects, search, transitions, webhooks, wiki
 from turnout.integrations.jira.models import ISSUE_FIELDS, JiraProject, comment_from, issue_from, person_from
 from turnout.integrations.jira.site import Site
 from turnout.sprint.live import Matches
@@ -83,8 +83,7 @@ class JiraClient:
 
     async def project(self, key: str) -> JiraProject:
         """Refuses if the account lacks a permission that triage needs there."""
-        if not _PROJECT_KEY.fullmatch(key):
-            raise Invalid(f"{key[:60]!r} is not a Jira project key, such as PILOT.")
+        _require_project_key(key)
 
         def read(jira: JIRA) -> JiraProject:
             project = jira.project(key.upper()).raw
@@ -99,6 +98,26 @@ class JiraClient:
             return JiraProject(key=project["key"], name=project["name"], issue_types=issue_types)
 
         return await self._call(f"read the project {key}", read)
+
+    async def projects(self) -> dict[str, str]:
+        return await self._call("list the projects", projects.listed)
+
+    async def statuses(self, key: str) -> dict[str, list[str]]:
+        """By issue type."""
+        _require_project_key(key)
+
+        def read(jira: JIRA) -> dict[str, list[str]]:
+            by_type = projects.statuses_by_type(jira, key)
+            return {name: [each["name"] for each in statuses] for name, statuses in by_type.items()}
+
+        return await self._call(f"list the statuses of {key}", read)
+
+    async def check_status(self, key: str, status: str, issue_types: list[str], *, from_new: bool) -> str:
+        _require_project_key(key)
+        return await self._call(
+            f"list the statuses of {key}",
+            lambda jira: projects.check_status(jira, key, status, issue_types, from_new=from_new),
+        )
 
     async def issue(self, key: str) -> Issue:
         """An issue that was moved comes back under its new key."""
@@ -218,6 +237,11 @@ class JiraClient:
                 return work(jira)
 
         return await run_blocking(self._http, purpose, run, stream_bytes=stream_bytes)
+
+
+def _require_project_key(key: str) -> None:
+    if not _PROJECT_KEY.fullmatch(key):
+        raise Invalid(f"{key[:60]!r} is not a Jira project key, such as PILOT.")
 
 
 def _require_issue_key(key: str) -> None:

@@ -1,16 +1,21 @@
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from turnout.core.envelope import ChannelSource
-from turnout.core.fields import BaseUrl, Name, Token
+from turnout.core.errors import NotFound, Refused
+from turnout.core.fields import BaseUrl, Name, Token, pasted
+from turnout.core.outside.http import Http
 from turnout.core.roles.credentials import TrackerCredentials, new_secret
 from turnout.core.settings import Settings
 from turnout.integrations.jira.client import JiraClient
 from turnout.integrations.jira.feed import JiraFeed
 from turnout.integrations.jira.ingestor import JiraIngestor
+from turnout.integrations.jira.sign_in import explain_refusal, is_gateway, site_of
 from turnout.sprint.live import BacklogCredentials
+
+SiteUrl = Annotated[BaseUrl, pasted(site_of)]
 
 
 class JiraCredentials(TrackerCredentials, BacklogCredentials):
@@ -21,9 +26,15 @@ class JiraCredentials(TrackerCredentials, BacklogCredentials):
     source = ChannelSource.JIRA_TRIGGER
 
     kind: Literal["jira"] = "jira"
-    base_url: BaseUrl
-    browse_url: BaseUrl | None = Field(None, description="The site's own address, if base_url is a gateway.")
-    email: Name | None = Field(None, description="Leave out for a Data Center personal access token.")
+    base_url: SiteUrl = Field(
+        description="Such as https://acme.atlassian.net, or the address of any of its boards."
+    )
+    browse_url: SiteUrl | None = Field(
+        None, description="The site's own address, if the base URL is a gateway."
+    )
+    email: Name | None = Field(
+        None, description="That of the token's owner. Leave out for a Data Center personal access token."
+    )
     api_token: Token
     webhook_secret: Token = Field(default_factory=new_secret)
 
@@ -32,7 +43,20 @@ class JiraCredentials(TrackerCredentials, BacklogCredentials):
         return self.browse_url or self.base_url
 
     async def check(self, settings: Settings) -> str:
-        return f"Signed in to {self.site} as {(await self.tracker(settings).myself()).name}"
+        try:
+            found = f"Signed in to {self.site} as {(await self.tracker(settings).myself()).name}"
+        except NotFound:
+            raise Refused(
+                f"There is no Jira at {self.base_url}. Give the address of its home page."
+            ) from None
+        except Refused as refusal:
+            http = Http(self.title, settings.http_timeout_seconds, settings.allow_private_addresses)
+            raise Refused(await explain_refusal(http, self.base_url, self.email, str(refusal))) from None
+        if is_gateway(self.base_url) and not self.browse_url:
+            return (
+                f"{found}. Warning: links to tickets will not open until the site is given as the browse URL"
+            )
+        return found
 
     def tracker(self, settings: Settings) -> JiraClient:
         return JiraClient(

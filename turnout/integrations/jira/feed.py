@@ -28,6 +28,21 @@ class JiraFeed:
             raise Refused(f"Project {project.key} has no issue type {', '.join(unknown)}. It has: {has}.")
         return f"{project.name} can be read and commented on"
 
+    async def check_status(
+        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+    ) -> str:
+        return await self._client.check_status(project_key, status, issue_types, from_new=from_new)
+
+    async def projects(self) -> dict[str, str]:
+        return await self._client.projects()
+
+    async def issue_types(self, project_key: str) -> list[str]:
+        return list(await self._client.statuses(project_key))
+
+    async def statuses(self, project_key: str) -> list[str]:
+        by_type = await self._client.statuses(project_key)
+        return list(dict.fromkeys(name for names in by_type.values() for name in names))
+
     async def new_tickets(self, project_key: str, since: datetime) -> Polled:
         jql = f"{_since(project_key, 'created', since)} ORDER BY created ASC"
         found = await self._client.search(jql, fields=_FIELDS, limit=MAX_TICKETS)

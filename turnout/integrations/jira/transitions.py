@@ -10,10 +10,9 @@ def move(jira: JIRA, key: str, target: str) -> None:
     # Offers first: if the issue moves between the two reads, the status is the fresher one.
     offered = jira.transitions(key, expand="transitions.fields")
     current = _status(jira, key)
-    if _is_called(current, target):
+    if is_called(current, target):
         return
-    ways = [way for way in offered if _is_called(way["to"], target)]
-    ways = ways or [way for way in offered if _same(way["name"], target)]
+    ways = ways_to(offered, target)
     if any(way["to"]["id"] == current["id"] for way in ways):
         return
     refusal = f"{key} is still in {current['name']}, and cannot be moved to {target}"
@@ -24,9 +23,17 @@ def move(jira: JIRA, key: str, target: str) -> None:
             "It may lack the Transition Issues permission, or the workflow ends here."
         )
     if not ways:
-        offers = ", ".join(f"{way['name']} (to {way['to']['name']})" for way in offered)
-        raise Refused(f"{refusal}: no transition leads there. Jira offers {offers}.")
-    _take(jira, key, min(ways, key=lambda way: len(_required_fields(way))), refusal)
+        raise Refused(f"{refusal}: no transition leads there. Jira offers {describe(offered)}.")
+    _take(jira, key, min(ways, key=lambda way: len(required_fields(way))), refusal)
+
+
+def ways_to(offered: list[Json], target: str) -> list[Json]:
+    ways = [way for way in offered if is_called(way["to"], target)]
+    return ways or [way for way in offered if _same(way["name"], target)]
+
+
+def describe(offered: list[Json]) -> str:
+    return ", ".join(f"{way['name']} (to {way['to']['name']})" for way in offered)
 
 
 def _take(jira: JIRA, key: str, way: Json, refusal: str) -> None:
@@ -39,7 +46,7 @@ def _take(jira: JIRA, key: str, way: Json, refusal: str) -> None:
         if _status(jira, key)["id"] == way["to"]["id"]:
             return  # an earlier try, or a person, got there first
         # Only Jira knows whether a required field is already filled in, so this is not checked beforehand.
-        if required := _required_fields(way):
+        if required := required_fields(way):
             raise Refused(
                 f"{refusal}: the transition {way['name']} requires {', '.join(required)}. Move it by hand."
             ) from None
@@ -51,7 +58,7 @@ def _status(jira: JIRA, key: str) -> Json:
     return status
 
 
-def _is_called(status: Json, target: str) -> bool:
+def is_called(status: Json, target: str) -> bool:
     return any(_same(status[name], target) for name in ("id", "name", "untranslatedName") if status.get(name))
 
 
@@ -59,6 +66,6 @@ def _same(one: str, other: str) -> bool:
     return one.casefold().split() == other.casefold().split()
 
 
-def _required_fields(way: Json) -> list[str]:
+def required_fields(way: Json) -> list[str]:
     fields = (way.get("fields") or {}).values()
     return [field["name"] for field in fields if field["required"] and not field.get("hasDefaultValue")]

@@ -24,7 +24,7 @@ async def push_fix(attempt: Attempt, planned: Planned) -> str:
     fixed = Fixed.model_validate(run)
     standing = fixed.proof.status.replace("_", " ")
     access = await (await attempt.host()).access()
-    remote = Remote(access.url, token=access.token)
+    remote = Remote.of(access)
     if run.branch and await _landed_before(attempt, remote, run.branch):
         return f"Pushed {run.branch}, {standing}"
     if fixed.proof.status != "proven" and run.options.unproven == "plan_only":

@@ -15,11 +15,11 @@ async def update_ticket(attempt: Attempt, proposed: Proposed) -> str:
     run, tracker = attempt.run, await attempt.tracker()
     title, status = f"Pull request {run.repository_name}#{pull.number}", run.options.review_status
     await attempt.write(lambda: tracker.link(run.issue_key, url=pull.url, title=title))
-    if run.ticket_move != "done":
+    if status and run.ticket_move != "done":
         await attempt.write(lambda: _move(attempt, tracker, status))
     await attempt.comment_once("outcome", success_comment(run, pull, proposed.proof))
     await attempt.save(comment="posted")
-    return f"Linked the pull request and moved the ticket to {status}"
+    return "Linked the pull request" + (f" and moved the ticket to {status}" if status else "")
 
 
 async def _move(attempt: Attempt, tracker: Tracker, status: str) -> None:

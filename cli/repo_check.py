@@ -126,7 +126,7 @@ def _show(screen: Screen, trial: Trial, *, quiet: bool) -> None:
     for note in trial.notes:
         screen.say(("! ", "yellow"), note)
     if trial.failing:
-        screen.say(("! ", "yellow"), f"Failing already, which no fix is blamed for: {len(trial.failing)}")
+        screen.say(("! ", "yellow"), f"Already failing, so no fix is blamed: {len(trial.failing)}")
     if trial.problem:
         screen.say(("✗ ", "red"), trial.problem)
     else:

@@ -43,9 +43,9 @@ def webhook_secret(
     as_json: AsJson = False,
 ) -> None:
     """Give a Jira, GitHub, Gitea or Composio connection a new webhook secret."""
-    wish = checked(Rotation, secret=secret, overlap_hours=overlap_hours)
+    rotation = checked(Rotation, secret=secret, overlap_hours=overlap_hours)
     rotated = ask(
-        lambda it: it.services.webhook_secrets.rotate(it.caller, connection, wish), workspace, data_dir
+        lambda it: it.services.webhook_secrets.rotate(it.caller, connection, rotation), workspace, data_dir
     )
     if as_json:
         return print_json(rotated)

@@ -12,7 +12,7 @@ from turnout.triage.records import UNFINISHED, Step, StepRecord
 from turnout.triage.views import RunSummary, RunView
 
 POLL_SECONDS = 0.1
-COMMENT_WAIT_SECONDS = 3  # a comment that is still owed after this is left to a worker
+COMMENT_WAIT_SECONDS = 3  # a closing comment that is not posted by then is left to a worker
 
 _MARKS = {
     "waiting": ("·", "dim"),
@@ -145,7 +145,7 @@ def show_outcome(screen: Screen, run: RunView, **more: object) -> None:
             "Branch": remains and run.branch,
             "Pull request": remains and run.pull_request and run.pull_request.url,
             "Following": run.following and run.following.standing,
-            "Last look": run.following and run.following.problem,
+            "Last read": run.following and run.following.problem,
             "Not counted": run.following and " ".join(run.following.ignored),
             "Next": f"Run {run.next_run_id} has followed it." if run.next_run_id else run.next_step,
             "Model": run.usage,

@@ -107,7 +107,7 @@ def reject(
 
 @app.command()
 def finish(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
-    """Try an undo that is owed, and a closing comment that was given up, once more."""
+    """Retry a run's failed undo, and its closing comment if that was given up."""
     show_outcome(Screen(), ask(lambda it: it.services.runs.finish(it.caller, run_id), workspace, data_dir))
 
 
@@ -125,7 +125,7 @@ def follow(run_id: RunId, workspace: WorkspaceName = None, data_dir: DataDir = N
 
 @app.command()
 def outcomes(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Count the pull requests that were merged, closed or are waiting, and what a merge took."""
+    """Count the merged, closed and open pull requests, and show the cost and time of a merge."""
     found = ask(lambda it: it.services.runs.outcomes(it.caller), workspace, data_dir)
     if as_json:
         print_json(found)

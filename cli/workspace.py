@@ -23,9 +23,9 @@ Audience = Annotated[str | None, typer.Option(help="The `aud` that tokens must n
 Parties = Annotated[list[str] | None, typer.Option("--authorized-party", help="An accepted `azp`.")]
 Claim = Annotated[str | None, typer.Option(help="If it is not Clerk's.")]
 GroupsClaim = Annotated[str | None, typer.Option(help="If it is not `groups`.")]
-ClientId = Annotated[str | None, typer.Option(help="Turnout's, at the issuer: lets browsers in.")]
-Scopes = Annotated[str | None, typer.Option(help="If openid, profile and email are too few.")]
-Roles = Annotated[list[str] | None, typer.Option("--admin-role", help="Makes an admin, in place of `admin`.")]
+ClientId = Annotated[str | None, typer.Option(help="Turnout's client id at the issuer, for browsers.")]
+Scopes = Annotated[str | None, typer.Option(help="In place of openid, profile and email.")]
+Roles = Annotated[list[str] | None, typer.Option("--admin-role", help="The admins' role, if not `admin`.")]
 Groups = Annotated[list[str] | None, typer.Option("--admin-group", help="Its members are admins.")]
 Emails = Annotated[list[str] | None, typer.Option("--admin-email", help="An admin's verified address.")]
 
@@ -114,7 +114,7 @@ def list_workspaces(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 def key(
     name: Annotated[str, typer.Argument(help="Who or what will use it.")],
     role: Role = "member",
-    rate_per_minute: Annotated[int | None, typer.Option(help="A rate of its own.")] = None,
+    rate_per_minute: Annotated[int | None, typer.Option(help="Its own limit on calls a minute.")] = None,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
 ) -> None:
@@ -126,7 +126,7 @@ def key(
 @app.command()
 def budget(
     dollars: Annotated[float | None, typer.Argument(help="For all model calls in a calendar month.")] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Have no budget.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the budget.")] = False,
     workspace: WorkspaceName = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,

@@ -1,4 +1,4 @@
-"""What makes up for a lost signal, workflow, answer or process. It runs even with polling off."""
+"""Recovers from lost signals, workflows, replies and processes. It runs even with polling off."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -29,7 +29,7 @@ async def _repeat(round: Callable[[], Awaitable[None]], seconds: float) -> None:
         try:
             await round()
         except Unavailable as error:
-            log.warning("The watch goes on later", because=str(error))
+            log.warning("Recovery failed, and will be tried again", because=str(error))
         except Exception:  # one odd row must not stop the worker
-            log.exception("A round of the watch failed")
+            log.exception("A round of recovery failed unexpectedly")
         await asyncio.sleep(seconds)

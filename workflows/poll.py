@@ -8,7 +8,7 @@ from workflows.policies import Options, outside
 
 @workflow.defn(name="Poll")
 class Poll:
-    """Starts each workspace's round and waits for none, so that a slow one holds up only itself."""
+    """Starts each workspace's poll without waiting, so that a slow one delays no other."""
 
     @workflow.run
     async def run(self, timing: Timing) -> None:

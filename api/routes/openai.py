@@ -149,7 +149,7 @@ class _Reply:
             yield event
 
     async def chunks(self, events: AsyncIterator[Event], with_usage: bool) -> AsyncIterator[str]:
-        """Tokens cannot be taken back here. After a reset, only what goes on from those sent is news."""
+        """This protocol cannot retract tokens, so after a reset only text beyond what was sent goes out."""
         sent = said = ""
         async for event in self.noting(events):
             if event.kind == "decision":

@@ -23,7 +23,7 @@ _FILE = {"requestBody": {"required": True, "content": {"text/plain": {"schema": 
 
 @router.post("/preview")
 async def preview(app: App, caller: Who, message: Preview) -> PreviewedDecision:
-    """What the free tiers would decide. Nothing is dispatched or learned."""
+    """What the tiers before the model would decide. Nothing is dispatched or learned."""
     return await app.router.preview(caller, message)
 
 
@@ -62,7 +62,7 @@ async def delete_rule(app: App, caller: Who, id: PathId) -> None:
 
 @router.post("/corrections", status_code=201)
 async def correct(app: App, caller: Who, new: NewCorrection) -> CorrectionView:
-    """One correction decides that message for whoever made it. Two, on alike messages, for everyone."""
+    """One correction routes that message for its author. Two of the same message route it for everyone."""
     return await app.lessons.correct(caller, new)
 
 

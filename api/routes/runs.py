@@ -53,7 +53,7 @@ async def rerun(app: App, caller: Who, id: PathId, asked: Rerun | None = None) -
 
 @router.post("/{id}/finish")
 async def finish_run(app: App, caller: Who, id: PathId) -> RunView:
-    """Tries an undo that is owed, and a closing comment that was given up, once more."""
+    """Retries the run's failed undo, and its closing comment if that was given up."""
     return await app.runs.finish(caller, id)
 
 

@@ -12,7 +12,7 @@ _HEADERS = {
 
 
 class BrowserHeaders:
-    """For the API too, since the cookie opens it to a browser. An answer's own header stands."""
+    """For the API too, since the cookie opens it to a browser. A response's own header is kept."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -39,7 +39,7 @@ async def test_a_wait_that_is_asked_for_is_kept_and_shown(team, kind):
             await call(team, ids[kind])
 
     assert len(refused) == 1
-    assert "left alone" in str(failure.value)
+    assert "is paused" in str(failure.value)
     assert 0 < failure.value.retry_after <= 600
     shown = await listed(team, ids[kind])
     assert shown["paused_until"]
@@ -92,7 +92,7 @@ async def test_waiting_out_a_pause_uses_none_of_a_steps_tries(one_team):
     @asynccontextmanager
     async def paused_at_first(breaker):
         if next(pauses, 0):
-            raise Paused("It is left alone.", retry_after=0.01)
+            raise Paused("It is paused.", retry_after=0.01)
         yield
 
     with patch.object(ConnectionBreaker, "call", paused_at_first):

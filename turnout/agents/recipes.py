@@ -101,7 +101,7 @@ class Workflows:
             return await read_page(session, query, Workflow.id, paging, WorkflowView.model_validate)
 
     async def delete(self, caller: Caller, workflow_id: int) -> None:
-        """Its rules go with it."""
+        """Also deletes its rules."""
         caller.require_admin()
         try:
             async with self._db.write() as session:

@@ -87,7 +87,7 @@ class Agents:
     async def update(self, caller: Caller, agent_id: int, changes: AgentChanges) -> AgentView:
         caller.require_admin()
         if changes.tools:
-            kept = (await self.get(caller, agent_id)).tools  # a server of these may have gone since
+            kept = (await self.get(caller, agent_id)).tools  # their tool server may have been deleted since
             changes.tools = await self._discovery.known_names(
                 caller.workspace_id, changes.tools, besides=kept
             )
@@ -129,7 +129,7 @@ class Agents:
             )
 
     async def delete(self, caller: Caller, agent_id: int) -> None:
-        """Its rules, examples and corrections go with it."""
+        """Also deletes its rules, examples and corrections."""
         caller.require_admin()
         try:
             async with self._db.write() as session:

@@ -1,4 +1,4 @@
-"""What a channel hears of a triage."""
+"""The messages that a channel gets about a triage."""
 
 from turnout.core.roles.channel import Button, Post
 from turnout.core.roles.comment import Block, Heading, Link, Paragraph
@@ -10,7 +10,7 @@ _PULL_STATES = {"merged": "The pull request was merged", "closed": "The pull req
 
 
 def state_of(run: Run) -> str | None:
-    """Changes whenever the posts would. None while there is nothing to tell."""
+    """A value that changes whenever the run's posts would. None while there is nothing to post."""
     if not (posts := of(run, None)):
         return None
     return " ".join([*posts, _status(run)])
@@ -24,7 +24,7 @@ def head(run: Run) -> Post:
 
 
 def of(run: Run, link: str | None) -> dict[str, Post]:
-    """By name, in the order in which they come about."""
+    """The run's posts by name, in the order in which they happen."""
     see: list[Block] = [Link("In Turnout:", f"run {run.id}", link)] if link else []
     posts = {}
     if run.plan and run.approval:
@@ -41,7 +41,7 @@ def of(run: Run, link: str | None) -> dict[str, Post]:
 
 
 def _has_pull(run: Run) -> bool:
-    """One that an undo has closed does not count."""
+    """A pull request that an undo has closed does not count."""
     return bool(run.pull_request and (run.status == "succeeded" or run.pull_state))
 
 

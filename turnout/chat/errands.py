@@ -1,4 +1,4 @@
-"""Front ends ask the chat's own endpoint for titles, tags and follow-up questions, and quote the chat.
+"""Detects errands: requests in which a front end quotes the chat to get a title, tags or follow-ups.
 
 Such a request must not do again what the quoted messages ask for. Nothing but its wording marks it.
 """

@@ -75,7 +75,7 @@ class Orchestration:
                 (await self._models.complete(account, prompt, schema=Decomposition)).text, Decomposition
             ).steps
         except Invalid:
-            parts = [Part(task=content[:4000])]  # one agent's answer is better than none
+            parts = [Part(task=content[:4000])]  # the split failed, so one agent gets the whole request
         if len(parts) > MAX_STEPS:
             raise OverBudget(
                 f"The request needs {len(parts)} steps, and the cap is {MAX_STEPS}. Ask for less at once."
@@ -95,7 +95,7 @@ class Orchestration:
                 )
 
     async def select(self, job: RequestJob) -> list[Planned]:
-        """What people have taught the router outranks the model's suggestion, which outranks a guess."""
+        """A rule or a correction wins over the model's suggestion, which wins over a guess."""
         catalogue = await self._router.catalogue(job.workspace_id)
         async with self._db.read() as session:
             request, steps = await self._work.request(session, job), await steps_of(session, job)

@@ -72,7 +72,7 @@ class Chat:
                 session.add(request)
                 await session.flush()
                 conversation.latest_request, conversation.updated_at = request.number, now()
-        except (Conflict, IntegrityError):  # its first sending may be what is still being answered
+        except (Conflict, IntegrityError):  # this may be a repeat of the message that is being answered
             if first := await self._requests.earlier(request):
                 return _sent_before(first, message)
             raise
@@ -96,7 +96,7 @@ class Chat:
         """For a client that keeps the conversation itself. Gives the request's id."""
         if is_errand(message.content, history):
             without_tools = True
-            if not message.agent_id:  # routing it would cost a call, and teach the router nonsense
+            if not message.agent_id:  # routing an errand would cost a call, and give the router a bad example
                 default = select(Agent.id).filter_by(workspace_id=caller.workspace_id, is_default=True)
                 async with self._db.read() as session:
                     message = message.model_copy(update={"agent_id": await session.scalar(default)})

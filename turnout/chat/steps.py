@@ -64,7 +64,7 @@ class Steps:
         step, earlier = steps[number - 1], {each.name: each.output or "" for each in steps[: number - 1]}
         values = {"input": content, **earlier}
         values["previous"] = list(values.values())[-1]
-        # A prompt that names nothing would not know what it is about.
+        # A prompt with no placeholder would get no input at all.
         template = step.prompt if PLACEHOLDER.search(step.prompt) else step.prompt + "\n\n{{previous}}"
         room = self._room // len(PLACEHOLDER.findall(template))
         prompt = PLACEHOLDER.sub(lambda found: values[found[1]][:room], template)
@@ -91,7 +91,7 @@ class Steps:
         self, job: RequestJob, step: WorkStep, prompt: str, *, streamed: bool = False, again: bool = False
     ) -> list[Asked]:
         """The tools to run first; with none, the step has its output."""
-        if step.output is not None:  # paid for by an earlier try
+        if step.output is not None:  # an earlier try finished it
             return []
         if step.status != "running":
             await self._mark(step, status="running")

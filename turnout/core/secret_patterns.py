@@ -57,7 +57,7 @@ def _is_assigned_literal(match: re.Match[str]) -> bool:
     value = match["secret"]
     if not _is_literal(match) or _TYPE_OR_KEYWORD.fullmatch(value):
         return False
-    # Lexers and parsers have tokens too, so under such a name the value has to speak for itself.
+    # Lexers and parsers have tokens too, so under such a name the value itself must look like a secret.
     if match["vague"] and not (len(value) >= 6 and mixes_letters_and_digits(value) and " " not in value):
         return False
     if match["quote"]:

@@ -1,4 +1,4 @@
-"""The one way from bytes to text, for files as people's editors and spreadsheets save them."""
+"""Decodes bytes to text, for files as people's editors and spreadsheets save them."""
 
 import io
 import logging

@@ -253,7 +253,7 @@ class Requests:
             )
 
     def _lease_end(self) -> datetime:
-        """We start the routing ourselves. The relay steps in only if we die first."""
+        """This process starts the routing. The relay takes over only if it dies first."""
         return now() + timedelta(seconds=self._settings.lease_seconds)
 
     async def _decided(self, request: Request) -> Decided:

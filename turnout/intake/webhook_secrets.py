@@ -80,7 +80,7 @@ class WebhookSecrets:
         return ChangedConnection(**dict(changed), warning=warning)
 
     async def _tell_sender(self, caller: Caller, connection_id: int) -> str | None:
-        """Gives what is left for a person to do. The secret may have leaked, so its change stands anyway."""
+        """Returns what a person must still do. A failure undoes nothing: the old secret may be leaked."""
         async with self._db.read() as session:
             row = await Connection.find(session, caller.workspace_id, connection_id)
         sender = self._connections.unseal(row)

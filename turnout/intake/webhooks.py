@@ -1,4 +1,4 @@
-"""Finds out whose a delivery is and whether it is genuine, then hands it to the inbox."""
+"""Finds a delivery's workspace and verifies its signature, then hands it to the inbox."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -155,7 +155,7 @@ class Webhooks:
 
 
 def _verify(ingestor: Ingestor, headers: Mapping[str, str], body: bytes, secrets: list[str]) -> None:
-    """Any of the secrets will do. A refusal speaks of the first, which is the current one."""
+    """Any of the secrets will do. An error refers to the first, which is the current one."""
     current, *older = secrets or [""]
     for secret in older:
         with suppress(Unauthenticated):

@@ -20,7 +20,7 @@ log = structlog.get_logger(__name__)
 
 
 async def query_vector(encoder: Encoder | None, query: str) -> Vectors | None:
-    """None if there is no encoder, or its endpoint is down: words alone must then do."""
+    """None if there is no encoder, or its endpoint is down: search then uses keywords alone."""
     if encoder is None:
         return None
     try:

@@ -12,7 +12,7 @@ Format = Literal["text", "markdown", "html", "pdf", "docx"]
 
 
 class StoredDocument(Owned):
-    """The bulk lies in the three tables below, so that lists stay quick."""
+    """Its content is in the three tables below, so that lists stay quick."""
 
     __tablename__ = "documents"
     __table_args__ = (Index(None, "workspace_id", "id"), IDS_NEVER_REUSED)

@@ -1,4 +1,4 @@
-"""Which model serves a purpose: the workspace's own if it has one, else the operator's. They never mix."""
+"""Which model serves a purpose: the workspace's own if it has one, else the operator's. Keys never mix."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -28,7 +28,7 @@ ModelName = Annotated[
 
 
 class OwnModel(Input):
-    """A workspace's model. Whatever the names say, its key goes to `base_url` alone."""
+    """A workspace's model. Whichever vendor a name gives, its key goes only to `base_url`."""
 
     base_url: BaseUrl = Field(OPENAI_URL, description="If left out, that of the vendor in `model`.")
     api_key: Token | None = None

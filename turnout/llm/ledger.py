@@ -15,7 +15,7 @@ Purpose = Literal["routing", "chat", "fix"]
 
 @dataclass(frozen=True)
 class Account:
-    """Whom a model call is booked to. The caps apply to a revision, a triage run, or else to a request."""
+    """What a call is charged to. The caps apply to a revision, a triage run, or else to a request."""
 
     workspace_id: UUID
     purpose: Purpose

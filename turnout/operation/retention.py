@@ -19,7 +19,7 @@ from turnout.triage.tables import Run
 
 BATCH = 500
 
-# A run's row stays: it numbers the attempts and stops a second triage. Every optional text but these goes.
+# A run's row stays: it numbers the attempts and stops a second triage. Other optional texts are cleared.
 RUN_KEEPS = {"repository", "base_branch", "base_commit", "branch", "head_commit", "pull_request", "ending"}
 
 

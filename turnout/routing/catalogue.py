@@ -20,7 +20,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Where a workspace's requests can go, at one routing generation."""
+    """A snapshot of a workspace's agents, recipes and rules. Any change to them starts a new generation."""
 
     workspace_id: UUID
     generation: int

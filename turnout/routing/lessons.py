@@ -167,13 +167,13 @@ async def _teach(
         # It may be a "yes" that inherited a mistake. As a turn that stayed, it takes over no conversation.
         taught.previous_agent_id = right
     if chosen == right:
-        # No mistake was made, but this may second the correction that prevented it.
+        # The route was right, but this may count as a second vote for the correction that chose it.
         if all(
             each.agent_id != right for each in await made_for(session, envelope, taught.previous_agent_id)
         ):
             return "nobody"
     elif is_follow_up(envelope.content, last_reply=""):
-        return "conversation"  # "yes" belongs to no agent, whichever should have had it this time
+        return "conversation"  # a bare follow-up such as "yes" belongs to no agent
     taught.corrected_request_id, taught.user_id = envelope.id, caller.user.id
     session.add(taught)
     await session.flush()

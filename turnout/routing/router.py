@@ -94,7 +94,7 @@ class Router:
         envelope = request.envelope
         try:
             answer = await self._model_tier.ask(catalogue, envelope, history)
-        except NotConfigured as error:  # a way to run, not a failure
+        except NotConfigured as error:  # running with no model is supported
             return await self.give_up(job, str(error))
         decision = answer.decision
         agreed = decision.agent_id == audited_agent_id if audited_agent_id else None
@@ -108,7 +108,7 @@ class Router:
         )
 
     async def give_up(self, job: RequestJob, reason: str) -> Route:
-        """The model could not be asked. What the free tiers make of it stands, even if that is nothing."""
+        """The model could not be asked. The free tiers' decision is used, even if it is no route."""
         async with self._db.read() as session:
             if not (found := await self._load(session, job)):
                 return Route()

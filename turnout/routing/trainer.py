@@ -1,4 +1,4 @@
-"""Keeps each workspace's classifier up to date, away from the request path."""
+"""Keeps each workspace's classifier up to date, in the background."""
 
 import asyncio
 import hashlib
@@ -95,7 +95,7 @@ class Trainer:
     async def _due(self) -> list[RoutingState]:
         async with self._db.read() as session:
             states = (await session.scalars(_IN_USE)).all()
-        # Those who only triage never load the encoder.
+        # A workspace that only triages never loads the encoder.
         if not (states and (encoder := self._embeddings.if_ready())):
             return []
         return [
@@ -162,7 +162,7 @@ def _given_with(agent: Agent) -> list[Example]:
     described = learned.describe(route, agent.name, agent.description, at=at)
     if not agent.is_default:
         return described + written
-    # What it is born with counts only as topics, so that it neither is on probation nor puts others on it.
+    # Its built-in examples count only as topics, so that it is not on probation and puts no other on it.
     inborn = [each for each in written if each.text in DEFAULT_EXAMPLES]
     added = [each for each in written if each.text not in DEFAULT_EXAMPLES]
     return [Example(each.text, route, Source.TOPIC, at) for each in described + inborn] + added

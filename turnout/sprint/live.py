@@ -61,7 +61,7 @@ class LabelReport(Model):
 
 
 async def read_query(jira: Backlog, jql: str, *, limit: int = MAX_TICKETS) -> list[Ticket]:
-    """All that match, or TooLarge: a plan for part of a sprint would pass for the whole."""
+    """All that match, or TooLarge: a partial plan would be mistaken for the whole sprint."""
     found = await jira.search(jql, fields=JIRA_FIELDS, limit=limit)
     if found.has_more:
         raise TooLarge(f"The query matches more than the limit of {limit:,} tickets. Narrow it.")

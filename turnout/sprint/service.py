@@ -1,4 +1,4 @@
-"""Sprint routing inside the platform: durable, stored, and open to a lead's say."""
+"""Sprint routing inside the platform: a stored workflow, whose flagged tickets a person can assign."""
 
 import asyncio
 from datetime import datetime

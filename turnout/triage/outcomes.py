@@ -1,4 +1,4 @@
-"""What a workspace's live triages came to."""
+"""The outcomes of a workspace's live triages."""
 
 from collections import Counter
 from statistics import median

@@ -78,7 +78,7 @@ class Pipeline:
         return result
 
     async def finish(self, job: TriageJob) -> bool:
-        """End a run in which nothing failed. True if the ticket is owed a comment."""
+        """End a run in which nothing failed. True if the ticket needs a closing comment."""
         attempt = await self._take(job)
         run = attempt.run
         if run.ending and run.is_live and run.comment is None:
@@ -96,7 +96,7 @@ class Pipeline:
     async def fail(
         self, job: TriageJob, ending: Ending, undo_error: str | None, *, silent: bool = False
     ) -> bool:
-        """End the run. True if the ticket is owed a comment."""
+        """End the run. True if the ticket needs a closing comment."""
         attempt = await self._take(job, ending=ending)
         run = attempt.run
         if not run.ending:
@@ -166,7 +166,7 @@ class Pipeline:
         return self._attempt_of(run)
 
     async def _undo_if_too_late(self, job: TriageJob) -> None:
-        """A step that Temporal gave up on can still land a write after the undo has looked."""
+        """A step that Temporal gave up on can still complete a write after the undo has run."""
         async with self._db.read() as session:
             run = await Run.find(session, job.workspace_id, job.run_id)
         if run.ending and run.ending.step != Step.UPDATE:
@@ -206,6 +206,6 @@ async def _undo(attempt: Attempt) -> None:
 
 
 async def _comment_on_ending(attempt: Attempt) -> None:
-    assert attempt.run.ending, "only a run that stopped short owes a comment"
+    assert attempt.run.ending, "only a run that stopped early needs a closing comment"
     await attempt.comment_once("outcome", ending_comment(attempt.run, attempt.run.ending))
     await attempt.save(comment="posted")

@@ -123,7 +123,7 @@ class Pull(BaseModel):
 
 
 class Cleanup(BaseModel):
-    """What became of the attempt's writes, in sentences."""
+    """What the undo did with the attempt's writes, in sentences."""
 
     undone: list[str] = []
     kept: list[str] = []

@@ -153,7 +153,7 @@ class Runs:
             raise Conflict(f"Run {run_id} has ended already: it is {run.status}.")
         if not await self._runner.cancel(run.workflow_id):
             reason = "The run was cancelled after its workflow had been lost."
-            if run.mode == "local":  # it wrote nothing outside, and its queue went with its command
+            if run.mode == "local":  # it wrote nothing outside, and its task queue ended with its command
                 ending = Ending(step=run.step_reached, reason=reason, cancelled=True)
                 await self._pipeline.fail(run.job(self._timing), ending, None)
             else:

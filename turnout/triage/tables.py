@@ -54,7 +54,7 @@ class Run(Owned):
     id: Mapped[int] = mapped_column(primary_key=True)
     token: Mapped[str] = mapped_column(
         default=lambda: secrets.token_hex(6)
-    )  # marks all that it writes outside
+    )  # marks all of its outside writes
     request_id: Mapped[UUID | None] = mapped_column(ForeignKey("requests.id"), unique=True)
     mode: Mapped[Mode] = mapped_column(Text)
     site: Mapped[str]  # the tracker's, or the path of a local repository
@@ -67,7 +67,8 @@ class Run(Owned):
     local_options: Mapped[RepositoryOptions | None] = mapped_column(Document(RepositoryOptions))
 
     status: Mapped[RunStatus] = mapped_column(Text, default="running")
-    fence: Mapped[int] = mapped_column(default=0)  # raised by each activity; only the newest may write
+    # A fencing token: each activity raises it, and only the newest may write.
+    fence: Mapped[int] = mapped_column(default=0)
     steps: Mapped[list[StepRecord]] = mapped_column(
         Document(list[StepRecord]), default=lambda: [StepRecord(step=step) for step in Step]
     )
@@ -103,7 +104,7 @@ class Run(Owned):
     unanswered_writes: Mapped[int] = mapped_column(server_default="0")  # until a recheck has been started
     unanswered_since: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
-    # Set by every change, and cleared once the repository's channel is sure to hear of it.
+    # Set by every change, and cleared once a notice for the repository's channel is stored.
     has_news: Mapped[bool] = mapped_column(server_default=false(), onupdate=True, index=True)
 
     @classmethod
@@ -136,7 +137,7 @@ class Run(Owned):
 
     @property
     def is_live(self) -> bool:
-        """Only a live run waits, counts against caps, and owes its ticket a comment."""
+        """Only a live run waits, counts against caps, and comments on its ticket."""
         return self.mode == "live"
 
     @property
@@ -199,7 +200,7 @@ class Run(Owned):
             issue_key=self.issue_key,
             attempt=self.attempt,
             workflow_id=self.workflow_id,
-            # A local path means something only to the command that named it, so that command does the work.
+            # A local path means something only to the command that named it, so that command runs it.
             queue=f"{TRIAGE_QUEUE}-{self.token}" if self.mode == "local" else TRIAGE_QUEUE,
             timing=timing,
             request_id=self.request_id,

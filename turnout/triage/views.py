@@ -37,7 +37,7 @@ class RunSummary(View):
     steps: list[StepRecord]
     branch: str | None
     pull_request: Pull | None
-    pull_state: PullState | None = Field(description="As of the last look at it.")
+    pull_state: PullState | None = Field(description="As it was when last read.")
     waiting_for: str | None
     ending: Ending | None
     comment: CommentStatus | None = Field(description="The closing comment on the ticket.")

@@ -24,7 +24,7 @@ SESSION_OVER = "Your sign-in has expired."
 
 @dataclass(frozen=True)
 class Admission:
-    """A caller, and what they came in by."""
+    """A caller, and the key, session or token that they used."""
 
     caller: Caller
     key_hash: str | None = None
@@ -59,7 +59,7 @@ class Authenticator:
         raise Unauthenticated(SESSION_OVER)
 
     async def confirm(self, admission: Admission) -> None:
-        """For a call that lasts. A token's expiry does not count: Clerk's live for only a minute."""
+        """Rechecks a long call's access. A token's expiry is ignored: Clerk's live for only a minute."""
         async with self._db.read() as session:
             if admission.session_id:
                 expiry = await session.scalar(select(Pass.expires_at).filter_by(id=admission.session_id))

@@ -1,4 +1,4 @@
-"""Leaves a connection alone while it keeps failing, or has asked for a wait.
+"""Circuit breakers: a connection is paused while it keeps failing, or has asked for a wait.
 
 Its row holds the count and the pause, so that every process heeds them and an admin sees them.
 """
@@ -36,7 +36,7 @@ class Breakers:
         self._lines = WeakValueDictionary[int, asyncio.Semaphore]()
 
     def of(self, connection_id: int, *, is_test: bool = False) -> "ConnectionBreaker":
-        """A test is let through a pause, and ends it if it is answered."""
+        """A connection test ignores a pause, and ends it if the service answers."""
         lines = self._lines.setdefault(connection_id, asyncio.Semaphore(CALLS_AT_ONCE))
         return ConnectionBreaker(self._settings, self._db, connection_id, lines, is_test)
 
@@ -57,14 +57,14 @@ class ConnectionBreaker:
                 row = (await session.execute(known.filter_by(id=self.id))).first()
             failures, why, until = row or (0, None, None)
             if until and not self.is_test and (left := (until - now()).total_seconds()) > 0:
-                raise Paused(f"{why} The connection is left alone for {left:.0f} s.", retry_after=left)
+                raise Paused(f"{why} The connection is paused for {left:.0f} s.", retry_after=left)
             try:
                 yield
             except Unavailable as error:
                 with suppress(Unavailable):  # the service's failure says more than the database's
                     await self._count(error)
                 raise
-            except TurnoutError:  # a refusal is an answer too
+            except TurnoutError:  # a refusal shows that the service is up
                 await self._clear(failures)
                 raise
             await self._clear(failures)
@@ -93,7 +93,7 @@ class ConnectionBreaker:
         """Unless another call has failed since this one began, and perhaps been told to wait."""
         if not failures:
             return
-        with suppress(Unavailable):  # the call took effect, and its caller must hear that
+        with suppress(Unavailable):  # the call took effect, so its caller must get the result
             async with self.db.write(alone=True) as session:
                 await session.execute(
                     update(Connection).filter_by(id=self.id, failures=failures).values(HEALTHY)

@@ -12,7 +12,7 @@ NONCE_BYTES = 12
 
 
 class Cipher:
-    """AES-GCM, bound to the workspace. The first key seals. Ciphertext names its key, so any can open.
+    """AES-GCM, bound to the workspace. The first key encrypts. Ciphertext names its key, so any can decrypt.
 
     Store it in a column whose name starts with `sealed_`: that is how a rotation finds it.
     """

@@ -1,4 +1,4 @@
-"""Limits how fast one address can try secrets, without letting it lock out the others behind its proxy."""
+"""Limits how fast one address can guess keys, without letting it lock out the others behind its proxy."""
 
 import hashlib
 from ipaddress import IPv6Address, ip_address, ip_network
@@ -16,7 +16,7 @@ class Guesses:
         self._familiar: set[tuple[str, str]] = set()
 
     async def judge(self, address: str | None, secret: str, *, is_right: bool) -> None:
-        """Past the limit a lucky guess is refused as a wrong one is, or the answer would give it away."""
+        """Past the limit, a correct guess is refused like a wrong one, so that the answer reveals nothing."""
         if is_right and len(secret) >= UNGUESSABLE_CHARACTERS:
             return
         place, digest = _network(address or ""), hashlib.sha256(secret.encode()).hexdigest()[:16]

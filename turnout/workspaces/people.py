@@ -1,4 +1,4 @@
-"""Those who come through a workspace's issuer or a channel. Turnout learns of each at their first call."""
+"""Users from a workspace's single sign-on or from a channel. Turnout learns of each at their first call."""
 
 from contextlib import suppress
 from dataclasses import replace

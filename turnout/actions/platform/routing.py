@@ -132,7 +132,7 @@ async def list_routing_decisions(app: App, caller: Actor, args: Decisions) -> ob
 async def correct_routing(app: App, caller: Actor, args: NewCorrection) -> object:
     """Tell the router which agent a misrouted request should have had, so that it learns."""
     if not caller.can_confirm:  # else a ticket's text could outrank the router for everybody
-        raise Forbidden("A correction is a person's word, so a run that a webhook started cannot give one.")
+        raise Forbidden("Only a person can correct routing, so a run that a webhook started cannot.")
     return await app.lessons.correct(caller, args)
 
 

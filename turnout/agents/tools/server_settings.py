@@ -55,7 +55,7 @@ class NewToolServer(Input):
 
     @property
     def shown(self) -> dict[str, Any]:
-        """Keys hide in paths and arguments too."""
+        """The settings without secrets, which can be in a URL's path or an argument too."""
         if self.url:
             return {"host": urlsplit(str(self.url)).netloc.rpartition("@")[2], "headers": list(self.headers)}
         if self.command:

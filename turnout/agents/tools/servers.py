@@ -91,7 +91,8 @@ class ToolServers:
                 session.add(server)
                 await session.flush()
                 await _replace_tools(session, server, tools)
-                await _take_from_agents(session, server, [tool.name for tool in tools])  # left by a namesake
+                # Agents may still list tools of an earlier server of the same name.
+                await _take_from_agents(session, server, [tool.name for tool in tools])
                 record(session, caller, "created", "tool_server", server.id, server.name, after=new.shown)
         except IntegrityError:
             raise Conflict(f"name: Another tool server is named {new.name}, or has its tools.") from None
@@ -174,7 +175,7 @@ class ToolServers:
             return await read_page(session, servers, ToolServer.id, paging, ToolServerSummary.model_validate)
 
     async def delete(self, caller: Caller, server_id: int) -> None:
-        """Agents lose its tools, so that a later server of the same name is not theirs unasked."""
+        """Agents lose its tools, so that they do not gain a later server of the same name."""
         caller.require_admin()
         async with self._db.write() as session:
             server = await ToolServer.find(session, caller.workspace_id, server_id, lock=True)
@@ -245,13 +246,13 @@ class ToolServers:
                 remote_name=spec.name,
                 description=spec.description.strip()[:MAX_DESCRIPTION_CHARS],
                 parameters=spec.parameters,
-                permission=Permission.DESTRUCTIVE,  # whatever the server says of itself
+                permission=Permission.DESTRUCTIVE,  # whatever the server claims
             )
             for spec in {spec.name: spec for spec in specs}.values()
         ]
         if encoder := await self._embeddings.encoder():
             cards = [Card(name=row.name, description=row.description) for row in rows]
-            with suppress(TurnoutError):  # discovery makes up for a missing vector
+            with suppress(TurnoutError):  # discovery computes a missing vector later
                 embedded = await asyncio.to_thread(embed, encoder, cards)
                 for row, vector in zip(rows, embedded.centroids, strict=True):
                     row.encoder, row.vector = encoder.identity, vector.tobytes()
@@ -259,7 +260,7 @@ class ToolServers:
 
 
 async def _replace_tools(session: AsyncSession, server: ToolServer, tools: list[OutsideToolRow]) -> None:
-    """An admin's word holds for the tool as it was described then. One that has changed starts again."""
+    """A permission holds for the tool as the admin saw it. A changed tool is destructive again."""
     known = {
         row.name: row for row in await session.scalars(select(OutsideToolRow).filter_by(server_id=server.id))
     }
@@ -276,7 +277,7 @@ async def _replace_tools(session: AsyncSession, server: ToolServer, tools: list[
 
 
 async def _take_from_agents(session: AsyncSession, server: ToolServer, tools: Sequence[str]) -> list[str]:
-    """Gives the names of those that had any."""
+    """Returns the names of the agents that had any of the tools."""
     names, losers = {server.name, *tools}, []
     for agent in await session.scalars(Agent.of(server.workspace_id).order_by(Agent.id)):
         if not names.isdisjoint(agent.tools):

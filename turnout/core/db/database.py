@@ -47,7 +47,7 @@ Result = TypeVar("Result")
 _EITHER_ENGINE: dict[str, Any] = {
     "hide_parameters": True,
     "json_serializer": stored_json,
-    "json_deserializer": lambda text: json.loads(whole_json(text)),  # earlier releases stored such halves
+    "json_deserializer": lambda text: json.loads(whole_json(text)),  # old rows may hold lone surrogates
 }
 
 _Step = Callable[[AsyncSession], Awaitable[None]]

@@ -1,4 +1,4 @@
-"""Which pull requests a webhook is about. Nothing else of it is believed: they are read again."""
+"""Which pull requests a webhook is about. The rest of its body is ignored: they are read again."""
 
 import re
 from typing import Any

@@ -147,7 +147,7 @@ def pointing_at(remark: Remark, comment: Comment) -> Comment:
 
 
 def _standing_verdicts(reviews: list[Review]) -> dict[int, str]:
-    """By review. A verdict falls when it is dismissed, or when its author gives the opposite one.
+    """By review. A verdict ends when it is dismissed, or when its author gives the opposite one.
 
     Gitea also marks a verdict as dismissed when its author repeats it, so only the last mark counts.
     """

@@ -133,7 +133,7 @@ class _Guard(Adapter):
 
 
 def _require_signed_in(response: requests.Response) -> None:
-    """Jira serves a bad token as an anonymous visitor, and only the headers tell."""
+    """Jira treats a bad token as an anonymous visitor, which shows only in the headers."""
     login = response.headers.get("X-Seraph-LoginReason", "")
     if "AUTHENTICATION_DENIED" in login:
         raise Refused(

@@ -1,4 +1,4 @@
-"""slack_sdk's client on Turnout's own way out, which has the deadline, the cap and no retries."""
+"""slack_sdk's client over Turnout's `Http`, which has the deadline, the size limit and no retries."""
 
 from contextlib import suppress
 from typing import Any
@@ -49,7 +49,7 @@ class SlackClient(AsyncWebClient):
                 token = "bot" if headers["Authorization"] == f"Bearer {self.token}" else "app"
                 raise TokenRefused(f"Slack does not take the {token} token: {code}. It is wrong or revoked.")
             if response.is_server_error or code in _PASSING or (response.is_success and not answer):
-                raise Unavailable(f"Slack is in trouble, asked to run {method}: {code}.")
+                raise Unavailable(f"Slack failed, asked to run {method}: {code}.")
         # Past the breaker, since a limit holds for one method and not for the connection.
         if response.status_code == 429 or code in ("ratelimited", "rate_limited"):
             asked = retry_after(response.headers)

@@ -40,7 +40,7 @@ class SlackCredentials(ChannelCredentials):
         return events.read_body(body)
 
     def channel(self, settings: Settings) -> "SlackChannel":
-        # The SDK would add a sixth to the start of every command.
+        # Imported here, since the SDK would slow the start of every command.
         from turnout.integrations.slack.channel import SlackChannel
         from turnout.integrations.slack.client import SlackClient
 

@@ -1,4 +1,4 @@
-"""The checkout that the model works in. The guards judge its changes, however they were made."""
+"""The checkout that the model works in. The guards check its changes, however they were made."""
 
 import asyncio
 import glob
@@ -33,7 +33,7 @@ class WorkingCopy:
         self._held = held
 
     async def start(self, patch: str, *, lent: Collection[str]) -> Self:
-        """`lent` is what the install put here, which is no part of any change."""
+        """`lent` lists the paths that the install added, which are not part of any change."""
         ignored = [*ignored_in(await self.staging.top_level()), *(f"/{glob.escape(path)}" for path in lent)]
         await self.staging.start(patch, ignored=ignored)
         self.patch = patch
@@ -103,7 +103,7 @@ class WorkingCopy:
 
         if not await asyncio.to_thread(kind_in, added):
             return None
-        # What the repository holds already has only moved.
+        # A secret that the base commit holds already was only moved, so it is allowed.
         suspects = [line.strip() for line in added.split("\n") if kind_in(line)]
         if not suspects:  # it spans lines, as a private key does
             return None if await self.staging.is_copy(path) else kind_in(added)

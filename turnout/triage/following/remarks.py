@@ -21,7 +21,7 @@ COMMANDS = 'On a pull request, the commands are "/turnout revise", "/turnout sto
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _Request:
     """A request for a revision."""
 
     is_command: bool
@@ -38,7 +38,7 @@ async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], 
     objections = {id: await _why_not(followed, reviews, each, own_login) for id, each in authors.items()}
     held = await followed.attempt.held_secrets()
     async with followed.editing() as session:
-        pull, wishes = followed.pull, list[_Wish]()
+        pull, requests = followed.pull, list[_Request]()
         pull.changed_at = now()
         for remark in (each for each in new if each.key not in pull.memory.seen):
             pull.memory.seen.append(remark.key)
@@ -49,13 +49,13 @@ async def hear(followed: Followed, reviews: Reviews, remarks: Sequence[Remark], 
                     pull.memory.ignore(f"{author.login} {why}.")
             elif _word_in(remark.body) == "stop":
                 stop(pull, remark.key)
-                wishes.clear()
+                requests.clear()
                 await cut_short(session, pull.id, "dropped", f"{author.login} stopped it.")
-            elif wish := _take(followed, remark, author, held):
-                wishes.append(wish)
+            elif request := _take(followed, remark, author, held):
+                requests.append(request)
         # Only now, since a review comes before its own comments on the code.
-        for wish in wishes:
-            _grant(followed, wish)
+        for request in requests:
+            _grant(followed, request)
 
 
 def stop(pull: FollowedPull, key: str) -> None:
@@ -106,7 +106,7 @@ def _is_listed(followed: Followed, author: Author) -> bool:
     return bool({author.id, author.login.casefold().removesuffix("[bot]")} & listed)
 
 
-def _take(followed: Followed, remark: Remark, author: Author, held: Collection[str]) -> _Wish | None:
+def _take(followed: Followed, remark: Remark, author: Author, held: Collection[str]) -> _Request | None:
     pull, word = followed.pull, _word_in(remark.body)
     is_bot = author.is_bot or _is_listed(followed, author)  # Gitea does not tell bots from people
     if word == "follow":
@@ -121,17 +121,17 @@ def _take(followed: Followed, remark: Remark, author: Author, held: Collection[s
     is_repeat = _is_repeat(followed, stored)
     if stored.body and not is_repeat and (word or remark.verdict != "approves"):
         pull.memory.open_remarks.append(stored)
-    return _Wish(bool(word), is_bot, is_repeat) if word or remark.verdict == "requests_changes" else None
+    return _Request(bool(word), is_bot, is_repeat) if word or remark.verdict == "requests_changes" else None
 
 
-def _grant(followed: Followed, wish: _Wish) -> None:
+def _grant(followed: Followed, request: _Request) -> None:
     pull, claimed = followed.pull, _being_answered(followed)
-    if wish.is_repeat and all(each.key in claimed for each in pull.memory.open_remarks):
+    if request.is_repeat and all(each.key in claimed for each in pull.memory.open_remarks):
         return
-    if wish.is_command and not wish.by_bot:
+    if request.is_command and not request.by_bot:
         ask(pull)
     elif pull.following == "on":
-        pull.memory.asked_by = (pull.memory.asked_by or "bot") if wish.by_bot else "person"
+        pull.memory.asked_by = (pull.memory.asked_by or "bot") if request.by_bot else "person"
 
 
 def _word_in(body: str) -> str | None:

@@ -20,7 +20,7 @@ from turnout.workspaces.tables import Repository
 State = Following | Literal["switched_off"]
 
 _STANDINGS: dict[State, str] = {
-    "on": "Turnout answers its reviews, mends its failed checks and resolves its conflicts.",
+    "on": "Turnout answers its reviews, fixes its failed checks and resolves its conflicts.",
     "stopped": "Turnout was told to stop following it.",
     "unasked": "An earlier release opened it, so Turnout follows it only once somebody asks.",
     "handed_over": "It has reached a cap, so Turnout has handed it over.",
@@ -58,7 +58,7 @@ class FollowingView(View):
     standing: str = Field(description="The state in words.")
     is_busy: bool = Field(description="A revision is under way, or about to begin.")
     waiting_for: str | None
-    problem: str | None = Field(description="Why the last look at the pull request failed.")
+    problem: str | None = Field(description="Why the pull request could not be read last time.")
     ignored: list[str] = Field(description="The last requests that did not count, each with the reason.")
     merged_at: datetime | None
     revisions: list[RevisionView]

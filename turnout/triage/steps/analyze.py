@@ -18,7 +18,7 @@ MAX_QUERY_CHARS = 100_000
 
 
 async def analyze(attempt: Attempt, read: Read) -> str:
-    """Fix the base commit and find the code that the ticket is about. Needs no model."""
+    """Choose the base commit and find the code that the ticket is about. Needs no model."""
     run = attempt.run
     if await _adopt_open_pull(attempt):
         unused = ", so the hint is not used" if run.hint else ""

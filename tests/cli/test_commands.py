@@ -82,7 +82,8 @@ async def test_a_newcomer_goes_from_setup_to_a_pull_request(tmp_path, world):
         failed = [check for check in doctor.json["checks"] if not check["ok"] and check["name"] != "Sandbox"]
         assert "Sandbox" in [check["name"] for check in doctor.json["checks"]]
         assert doctor.status == 1
-        assert ["expired" in check["detail"] and bool(check["remedy"]) for check in failed] == [True, True]
+        assert [check["name"].split()[0] for check in failed] == ["Connection", "Repository", "Trigger"]
+        assert all("expired" in check["detail"] and check["remedy"] for check in failed)
 
         dev.send_signal(signal.SIGINT)
         assert await dev.wait() == 0

@@ -16,7 +16,7 @@ from turnout.workspaces.findings import Finding
 
 
 def doctor(workspace: WorkspaceName = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Try every dependency and connection, and say how to mend each that fails."""
+    """Try every dependency and connection, and say how to fix each that fails."""
     screen = Screen(stderr=as_json)
 
     async def examine() -> list[Check]:
@@ -47,7 +47,7 @@ async def _checks(workspace: str | None, data_dir: Path | None) -> AsyncIterator
         try:
             services, temporal, is_served = await stack.enter_async_context(reach(data_dir, servers=True))
         except TurnoutError as error:
-            yield Check(name="Start", ok=False, detail=str(error), remedy="Mend this, then run doctor again.")
+            yield Check(name="Start", ok=False, detail=str(error), remedy="Fix this, then run doctor again.")
             return
         database = "SQLite" if services.db.is_sqlite else "PostgreSQL"
         yield await check(database, services.db.ping(), "Check TURNOUT_DATABASE_URL.")

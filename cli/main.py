@@ -70,7 +70,7 @@ def main() -> None:
 
 
 def _loaded(arguments: list[str]) -> typer.Typer:
-    """Imports leave no garbage, and looking for some takes a fifth of the start."""
+    """Garbage collection is off meanwhile: imports leave none, and it would slow the start."""
     gc.disable()
     app = application(arguments)
     gc.freeze()

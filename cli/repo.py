@@ -53,13 +53,13 @@ def set_options(
 
 @app.command()
 def pause(repository: Which = None, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
-    """Have tickets wait. A fix that has begun is finished."""
+    """Pause triage: new tickets wait. A fix that has begun is finished."""
     _change(RepositoryOptions.model_validate({"paused": True}), repository, workspace, data_dir)
 
 
 @app.command()
 def resume(repository: Which = None, workspace: WorkspaceName = None, data_dir: DataDir = None) -> None:
-    """Take up the tickets that waited."""
+    """Resume triage, and start the tickets that waited."""
     _change(RepositoryOptions.model_validate({"paused": False}), repository, workspace, data_dir)
 
 

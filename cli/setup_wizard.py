@@ -107,7 +107,7 @@ class Wizard(Dialogue):
         return await self.until_it_works(name, "--repo", "The repository, as owner/name", listed, tried)
 
     async def check(self, repository_id: int, trigger_id: int) -> None:
-        """What fails here is stored all the same, since it is mended on the site or by one option."""
+        """A failure here is only a warning, since it is fixed on the site or by one option."""
         checks = self.services.setup_checks
         show_check(self.screen, await checks.repository(self.caller, repository_id))
         if not (trigger := await checks.trigger(self.caller, trigger_id)).ok:

@@ -15,7 +15,7 @@ from turnout.intake.requests import RequestView
 RECENT_CONVERSATIONS = 30
 FRAME_SECONDS = 0.06
 FIRST_FRAME_SECONDS = 1  # a tab that wants only one frame holds a connection until then
-QUIET_FRAME_SECONDS = 5  # so that a long wait is seen to be counted
+QUIET_FRAME_SECONDS = 5  # so that the time shown for a long wait keeps moving
 CHARS_PER_SECOND = 40_000  # each frame is the whole reply, so a long one is sent less often
 
 router = APIRouter(route_class=PageRoute)

@@ -90,7 +90,7 @@ async def checklist(visit: Visit) -> Response:
             "Connect a tracker",
             f"Where bugs are filed: {', '.join(map(label, trackers))}.",
             "/setup/connections",
-            # Beside Jira, a code host is most likely there for the code alone.
+            # If Jira is connected too, a code host is probably not used as a tracker.
             rows_of(trackers.keys() - hosts.keys()) or rows_of(trackers),
         ),
         Step(

@@ -44,13 +44,13 @@ def duration(start: datetime, end: datetime | None) -> str:
 
 
 def waited(since: datetime) -> str:
-    """Nothing for a wait that is too short to wonder about."""
+    """The wait in words, or nothing if it is short."""
     seconds = int((now() - since).total_seconds())
     return "" if seconds < 10 else f"{seconds} s so far" if seconds < 120 else f"{seconds // 60} min so far"
 
 
 def awaited(turn: RequestView) -> str:
-    """What a reply that is under way is waiting for."""
+    """What an unfinished reply is waiting for."""
     if not turn.decision:
         return "the router to choose an agent"
     if turn.run_id:

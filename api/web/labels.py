@@ -1,4 +1,4 @@
-"""What a form calls a field whose name in the API would not do. A field's own `title` comes first."""
+"""Form labels for fields whose API name is unclear. A field's own `title` comes first."""
 
 LABELS = {
     "admins_only": "For admins only",

@@ -52,7 +52,7 @@ class _Grant:
 
 
 class GitHubStandIn(StandIn):
-    """Set `drafts_available`, `can_push`, `token_lacks` or `app_permissions` to be a less obliging GitHub."""
+    """Set `drafts_available`, `can_push`, `token_lacks` or `app_permissions` to restrict what it allows."""
 
     login = "turnout-bot"
     installation_id = 77

@@ -11,7 +11,7 @@ AUTO = "auto"
 
 
 def as_read(name: str) -> str:
-    """Without what a reader would not tell apart: letter case, spacing, width and invisible characters."""
+    """Without what a reader would not notice: letter case, spacing, width and invisible characters."""
     visible = "".join(each for each in name if unicodedata.category(each) != "Cf")
     return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
 

@@ -45,7 +45,7 @@ class NewRecipe(Input):
     def _steps_use_only_earlier_ones(self) -> Self:
         known = ["input", "previous"]
         for index, step in enumerate(self.steps):
-            # Once a step is removed, those after it hold the names of other places.
+            # Once a step is removed, those after it keep default names that no longer match their position.
             defaults = (f"step{number}" for number in itertools.count(index + 1))
             step.name = step.name or _first_free(defaults, {each.name for each in self.steps})
             if unknown := [name for name in PLACEHOLDER.findall(step.prompt) if name not in known]:

@@ -22,13 +22,13 @@ CALM_SECONDS = 0.08
 TICK_SECONDS = 0.01
 LONGEST_GIVING_WAY_SECONDS = 1
 AT_A_TIME = 20
-LONGEST_TURN = timedelta(minutes=5)  # past this, a task holds up its lane no longer
+LONGEST_TURN = timedelta(minutes=5)  # after this, a task no longer blocks the later ones of its lane
 
 log = structlog.get_logger(__name__)
 
 
 class ChannelRelay:
-    """Starts the workflow of each task whose turn has come. Several processes may start the same one."""
+    """Starts the workflow of each task that is next in its lane. Several processes may start the same one."""
 
     def __init__(
         self, settings: Settings, db: Database, inbox: ChannelInbox, notices: Notices, runner: Runner
@@ -87,9 +87,9 @@ _DUE = _tasks_whose_turn_has_come()  # built once, since an idle process runs it
 
 
 async def _give_way() -> None:
-    """Until this process has been calm for a moment. A stored message can wait, and its sender cannot.
+    """Waits until the event loop is idle for a moment, so that incoming events are acknowledged first.
 
-    The work that a start sets off may share the process with the door.
+    The workflows that it starts may run in the process that receives those events.
     """
     began = calm_since = time.monotonic()
     while (before := time.monotonic()) < min(calm_since + CALM_SECONDS, began + LONGEST_GIVING_WAY_SECONDS):

@@ -80,7 +80,7 @@ class Remote:
         return cls(access.url, token=access.token, author=access.author)
 
     async def try_push(self, branch: str, *, like: str) -> None:
-        """The server admits or refuses the token as for any push, and is sent nothing."""
+        """A dry run: the server checks the token as for any push, but nothing is sent."""
         async with self._empty_repository(like=like) as path:
             await self._git("push", "--dry-run", "--", self.url, f":{_HEADS}{branch}", inside=path)
 
@@ -126,7 +126,7 @@ class Remote:
             return await self._move(branch, old=expected, new=None, inside=path)
 
     async def _move(self, branch: str, *, old: str | None, new: str | None, inside: Path) -> bool:
-        """Compare and swap, where None is no branch. False if the branch is at neither `old` nor `new`."""
+        """Compare and swap, where None means no branch. False if the branch is at neither `old` nor `new`."""
         if _BAD_BRANCH.search(branch) or branch == "HEAD":
             raise Invalid(f"{branch!r} is not a name that git allows for a branch.")
         reference = _HEADS + branch
@@ -205,7 +205,7 @@ class Remote:
             return Refused(f"The repository {self.url} belongs to another user. Run Turnout as its owner.")
         lines = [" ".join(line.split()) for line in errors.splitlines()]
         useful = [line for line in lines if re.match(r"(fatal|error|remote): \S|! ", line)] or lines
-        useful.sort(key=lambda line: not line.startswith("! "))  # a push's verdict comes last, and says most
+        useful.sort(key=lambda line: not line.startswith("! "))  # a push's result comes last, and says most
         message = f"git {command} failed for {self.url}: {'; '.join(useful[:3])[:600]}"
         if status := _HTTP_STATUS.search(errors):
             passing = status[1] in ("408", "429") or status[1].startswith("5")

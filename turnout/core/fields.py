@@ -1,4 +1,4 @@
-"""Building blocks for what users send in."""
+"""Shared field types and base models for user input."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -51,7 +51,7 @@ _WORDING = {
 
 
 def explained(rule: str) -> WrapValidator:
-    """After a pattern, to say `rule` in its place to whoever breaks it."""
+    """Goes after a pattern, and replaces its error message with `rule`."""
 
     def validate(value: object, handler: ValidatorFunctionWrapHandler) -> object:
         try:
@@ -102,7 +102,7 @@ def split_at_commas(given: object) -> object:
 
 
 def pasted(understand: Callable[[str], str]) -> BeforeValidator:
-    """Has a text field take a page's address too."""
+    """Lets a text field accept a pasted URL too."""
     return BeforeValidator(
         lambda given: understand(given) if isinstance(given, str) and len(given) <= MAX_ADDRESS else given
     )
@@ -127,7 +127,7 @@ ProjectKey = Annotated[str, AfterValidator(_project_key), pasted(project_name)]
 
 
 class Input(BaseModel):
-    """A misspelt field is an error, not a silently dropped wish."""
+    """Unknown fields are refused, so that a misspelt one is not silently ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -141,7 +141,7 @@ class Input(BaseModel):
 
 
 class View(BaseModel):
-    """What a service shows of a row."""
+    """The public form of a database row."""
 
     model_config = ConfigDict(from_attributes=True)
 

@@ -1,4 +1,4 @@
-"""People paste the address of the page that they are on, where a name or a site is asked for."""
+"""Extracts a site, a project or a repository from a pasted URL."""
 
 import re
 

@@ -44,7 +44,7 @@ class Origin:
 
 
 class ConnectionChanged(Exception):
-    """Since the origin's copy of it was read. Nothing is stored."""
+    """The connection changed after the origin's copy of it was read. Nothing is stored."""
 
 
 class Receipt(BaseModel):
@@ -60,7 +60,7 @@ class Receipt(BaseModel):
 
 
 class Inbox:
-    """Once `store` returns, the event cannot be lost: the relay takes it from here."""
+    """Stores incoming events. Once `store` returns, the event cannot be lost, and the relay routes it."""
 
     def __init__(self, settings: Settings, db: Database) -> None:
         self.arrived = asyncio.Event()
@@ -72,7 +72,7 @@ class Inbox:
         self._ignored = Counter[UUID]()
 
     def is_rushing(self, workspace_id: UUID) -> bool:
-        """Whether the last quarter of a second was a rush, with more than one event of this workspace."""
+        """Whether the last quarter of a second had a burst of events, with several from this workspace."""
         senders = [sender for at, sender in self._latest if time.monotonic() - at < 0.25]
         return len(senders) == self._latest.maxlen and senders.count(workspace_id) > 1
 
@@ -141,11 +141,11 @@ class Inbox:
     async def _insert(self, request: Request, terms: dict[str, Any]) -> bool:
         try:
             return await self._db.insert(request, _IS_WELCOME, **terms)
-        except IntegrityError:  # its twin came at the same moment, and so this time it is turned away
+        except IntegrityError:  # a duplicate was stored at the same moment, which the next pass finds
             return await self._db.insert(request, _IS_WELCOME, **terms)
 
     async def _check(self, terms: dict[str, Any]) -> Receipt | None:
-        """The receipt, if this came before. None if nothing stands in its way any more."""
+        """The receipt, if this is a duplicate. None if the event can now be stored."""
         known = await self._db.row(_KNOWN, terms)
         assert known, "the count gives a row"
         if not known.unchanged:

@@ -1,4 +1,4 @@
-"""Asks for a trigger's new tickets, so that no webhook is needed and a missed one is made up for."""
+"""Asks for a trigger's new tickets, so that no webhook is needed and a missed one does no harm."""
 
 from datetime import datetime, timedelta
 
@@ -48,7 +48,7 @@ class TicketPoll:
                 await forget(session, trigger.workspace_id, "trigger", trigger.id)
 
     async def _store_new(self, trigger: Trigger) -> None:
-        """The inbox knows a ticket that came before, by webhook or in the overlap."""
+        """The inbox drops a ticket that came before, by webhook or in the overlap."""
         began = now()
         id, tracker = await self._tracker_of(trigger)
         since = (trigger.polled_at or trigger.created_at) - OVERLAP

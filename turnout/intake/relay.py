@@ -23,7 +23,7 @@ from turnout.workspaces.rates import RateLimiter
 
 IDLE_SECONDS = 0.5
 PACE_SECONDS = 0.25
-GIVE_WAY_SECONDS = 1  # a stored event can wait, and a sender cannot
+GIVE_WAY_SECONDS = 1  # routing yields to answering webhooks
 BACKLOG_AGE = timedelta(seconds=1)
 USUAL_TIMES_BEST = 1.5
 WAIT_PER_DELAY = 5
@@ -46,7 +46,7 @@ log = structlog.get_logger(__name__)
 
 
 class Relay:
-    """Starts the routing of pending requests, one at a time so that the door stays quick.
+    """Starts the routing of pending requests, one at a time so that webhooks are answered quickly.
 
     Workspaces take turns. It waits for a request's free tiers, and never for its model.
 
@@ -140,7 +140,7 @@ class Relay:
                 await self._change(request, status="unrouted", reason="Routing ended without a decision.")
 
     def _give_way(self, request: Request, seconds: float) -> None:
-        """Slow routing means a busy installation. A backlog then waits here, where it is in nobody's way."""
+        """Slow routing means a busy installation, so a backlog is held back in the inbox."""
         self._latest_seconds.append(seconds)
         delay = seconds - USUAL_TIMES_BEST * min(self._latest_seconds)
         if self._inbox.is_rushing(request.workspace_id):

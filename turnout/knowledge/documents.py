@@ -138,7 +138,7 @@ class Documents:
         return Download(name=row.name.rpartition("/")[2], format=row.format, content=file.content)
 
     async def delete(self, caller: Caller, document_id: int) -> DocumentView:
-        """The current version takes the earlier ones with it."""
+        """Deleting the current version also deletes the earlier ones."""
         async with self._db.write() as session:
             await take_turn(session, caller.workspace_id)
             row = await StoredDocument.find(session, caller.workspace_id, document_id)

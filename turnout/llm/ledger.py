@@ -46,7 +46,7 @@ class Usage(BaseModel):
 
     @property
     def cost(self) -> str:
-        """In words. A sum that leaves out some calls is not shown, since it would pass for the whole."""
+        """In words. A sum that leaves out some calls is not shown, since it would look like the total."""
         return "price unknown" if self.unpriced_calls else f"${self.cost_usd:.4f}"
 
     def __str__(self) -> str:

@@ -26,7 +26,7 @@ from turnout.workspaces.tables import Connection, take_turn
 
 Trial = Callable[[], Awaitable[str]]
 
-_MEND_MODEL = "Check OPENAI_API_KEY, OPENAI_BASE_URL and TURNOUT_MODEL, or run `turnout setup`."
+_MODEL_REMEDY = "Check OPENAI_API_KEY, OPENAI_BASE_URL and TURNOUT_MODEL, or run `turnout setup`."
 
 
 class ModelView(BaseModel):
@@ -80,14 +80,14 @@ class SetupChecks:
         return await check(f"Connection {id} ({kind})", kept, remedy)
 
     async def note_connection(self, caller: Caller, id: int, answer: str) -> None:
-        """Of one that was tried just before it was stored: a model is paid for each try."""
+        """Stores the result of a check made before saving, since each check of a model costs money."""
         await self._save(await self._begin(caller.workspace_id, "connection", id), Finding.passed(answer))
 
     async def model(self, caller: Caller) -> Check:
         own = (await self.model_view(caller)).connection_id
         trial = partial(self._health.models, caller.workspace_id)
         kept = self._keep(caller.workspace_id, "connection" if own else "model", own or 0, trial)
-        return await check("Model", kept, _MEND_MODEL)
+        return await check("Model", kept, _MODEL_REMEDY)
 
     async def model_view(self, caller: Caller) -> ModelView:
         caller.require_admin()
@@ -103,7 +103,7 @@ class SetupChecks:
     async def repository(self, caller: Caller, id: int) -> Check:
         name = (await self._repositories.get(caller, id)).full_name
         kept = self._keep(caller.workspace_id, "repository", id, partial(self._try_repository, caller, id))
-        remedy = "Mend it on the site, or here with `turnout setup` or `turnout repo set`."
+        remedy = "Fix it on the site, or here with `turnout setup` or `turnout repo set`."
         return await check(f"Repository {name}", kept, remedy)
 
     async def trigger(self, caller: Caller, id: int) -> Check:

@@ -47,7 +47,7 @@ class RoutingDecision(View):
         return cls(route_type=None, confidence=0, reasoning=reasoning, tier="none")
 
     def counts_as(self, *, asked_model: bool, ignored: bool) -> CountedAs:
-        """What every figure takes it for. A call was paid for even if it found no agent."""
+        """The tier that statistics count it under. A call was paid for even if it found no agent."""
         if ignored:
             return "ignored"
         return "llm" if asked_model else "none" if self.fallback else self.tier

@@ -262,7 +262,7 @@ def _route(decision: RoutingDecision, catalogue: Catalogue) -> Route:
 
 
 async def _was_billed(session: AsyncSession, request: Request) -> bool:
-    """For a routing call of this round, whose answer was of no use."""
+    """Whether this round paid for a routing call, although its answer was unusable."""
     calls = select(ModelCall.id).filter_by(request_id=request.id, purpose="routing")
     return bool(await session.scalar(calls.where(ModelCall.created_at >= request.dispatched_at).limit(1)))
 

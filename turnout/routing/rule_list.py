@@ -34,7 +34,7 @@ class RuleList:
             if order == "id":
                 page = await read_page(session, rules, Rule.id, paging, RuleView.model_validate)
                 return Page(items=await _in_words(session, page.items), next_cursor=page.next_cursor)
-            start = paging.cursor or 0  # a place, not a key: a workspace has few rules
+            start = paging.cursor or 0  # an offset, not a key: a workspace has few rules
             rows = await session.scalars(rules.order_by(*RULE_ORDER).offset(start).limit(paging.limit + 1))
             found = [RuleView.model_validate(row) for row in rows]
             return Page(

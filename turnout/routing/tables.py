@@ -91,7 +91,7 @@ RULE_ORDER = (Rule.priority.desc(), Rule.id)  # in which they are tried
 
 
 class Lesson(Owned):
-    """A message and its agent: the model tier's answer, a review of one, an import or a correction."""
+    """A training example: the model tier's answer, a review of one, an import or a correction."""
 
     __tablename__ = "routing_lessons"
     __table_args__ = (Index(None, "workspace_id", "message_hash"), Index(None, "agent_id"), IDS_NEVER_REUSED)
@@ -123,7 +123,7 @@ class StoredClassifier(Table):
 
 
 class StoredVector(Table):
-    """Spares training from encoding every example again."""
+    """Saves training from encoding every example again."""
 
     __tablename__ = "routing_vectors"
 

@@ -60,7 +60,7 @@ async def outcomes_of(session: AsyncSession, caller: Caller) -> Outcomes:
     waits = [
         max((merged_at - opened_at).total_seconds(), 0) for opened_at, merged_at, _ in merges if merged_at
     ]
-    # An earlier release's retention removed old runs' calls. Their merges would pass for free ones.
+    # An earlier release's retention removed old runs' calls. Their merges would look free.
     has_calls = exists().where(ModelCall.run_id == Run.id)
     costed = await session.scalar(select(func.count()).where(live, Run.pull_state == "merged", has_calls))
     return Outcomes(

@@ -127,7 +127,7 @@ class Pipeline:
             await attempt.save(comment="abandoned")
 
     async def finish_owed(self, job: TriageJob) -> None:
-        """One more try, now, at an undo that is owed and at a comment that was given up."""
+        """Retries a failed undo, and a closing comment that was given up, once and now."""
         attempt = await self._take(job)
         if attempt.run.cleanup.owed:
             await _undo(attempt)

@@ -163,7 +163,7 @@ class Run(Owned):
 
     @property
     def can_finish(self) -> bool:
-        """While a comment is owed, the workflow is at work on it, and goes on to the undo."""
+        """False while the workflow is still posting the comment, since it then retries the undo itself."""
         return self.comment == "abandoned" or bool(self.cleanup.owed and self.comment != "owed")
 
     @property

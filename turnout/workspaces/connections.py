@@ -97,7 +97,7 @@ class Connections:
         self._breakers = Breakers(settings, db)
 
     def kinds(self, role: type[Kind]) -> dict[str, type[Kind]]:
-        """By name, those that play a role such as `TrackerCredentials`."""
+        """By name, those of a base class such as `TrackerCredentials`."""
         return {name: kind for name, kind in self._kinds.items() if issubclass(kind, role)}
 
     async def create(self, caller: Caller, credentials: Credentials) -> CreatedConnection:

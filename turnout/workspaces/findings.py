@@ -25,7 +25,7 @@ class Finding(View):
 
     @classmethod
     def passed(cls, answer: str) -> Self:
-        """A check starts each of its doubts with "Warning: "."""
+        """A check starts each of its warnings with "Warning: "."""
         return cls(
             status="warning" if "Warning: " in answer else "ok", detail=redact(answer), checked_at=now()
         )
@@ -75,6 +75,6 @@ async def forget(session: AsyncSession, workspace_id: UUID, subject: Subject, id
 
 
 async def forget_faults(session: AsyncSession, workspace_id: UUID, *subjects: Subject) -> None:
-    """After an addition, which may be what they lacked and cannot break the others."""
+    """Drops failed checks after an addition, which may fix them and cannot break the others."""
     faults = StoredFinding.subject.in_(subjects) & StoredFinding.status.is_distinct_from("ok")
     await session.execute(delete(StoredFinding).filter_by(workspace_id=workspace_id).where(faults))

@@ -50,7 +50,7 @@ class RepositoryOptions(Input):
     test_seconds: float = Field(300, gt=0, le=3600, description="The cap on one test run.")
     unproven: Literal["open", "plan_only"] = Field("open", description="What becomes of a fix without proof.")
 
-    follow_pulls: bool = Field(True, description="Answer reviews, mend failed checks and resolve conflicts.")
+    follow_pulls: bool = Field(True, description="Answer reviews, fix failed checks and resolve conflicts.")
     reviewers: Logins = Field(default_factory=list, description="Logins, or org/team, to ask for a review.")
     review_bots: Logins = Field(
         default_factory=list, description="Logins or ids of the bots whose reviews count."

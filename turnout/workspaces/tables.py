@@ -26,7 +26,7 @@ class Workspace(Table):
 
 
 async def take_turn(session: AsyncSession, workspace_id: UUID) -> None:
-    """Starts a write that first checks other rows of the workspace, so that no twin passes the same check."""
+    """Starts a write that first checks other rows of the workspace, so that no other write races it."""
     await session.get(Workspace, workspace_id, with_for_update={"key_share": True})
 
 
@@ -77,7 +77,7 @@ class Person(Owned):
 
 
 class Pass(Owned):
-    """A session or a link. It stands for an API key, and ends with it, or else for a person."""
+    """A session or a link. It belongs either to an API key, and ends with it, or to a person."""
 
     __tablename__ = "sign_in_passes"
     __table_args__ = (Index(None, "expires_at"), IDS_NEVER_REUSED)

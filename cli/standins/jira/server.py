@@ -1,4 +1,4 @@
-"""A Jira site on loopback, with the real one's awkward habits."""
+"""A Jira site on loopback, with the real one's quirks."""
 
 import base64
 import itertools

@@ -50,7 +50,7 @@ class PullRequest(BaseModel):
 
 
 class CodeHost(Protocol):
-    """One repository. Methods raise `Unavailable` for what may pass, and another `TurnoutError` otherwise."""
+    """One repository. Methods raise `Unavailable` for a temporary failure, else another `TurnoutError`."""
 
     async def access(self) -> GitAccess: ...
 

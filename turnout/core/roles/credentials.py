@@ -1,4 +1,4 @@
-"""A kind of connection is a class of credentials, which opens the roles that its service plays.
+"""A kind of connection is a class of credentials, which creates the clients for its service.
 
 Listing that class in `turnout/services.py` registers the service. Every `SecretStr` field is stored
 encrypted and never shown.
@@ -61,7 +61,7 @@ class SiteCredentials(ServiceCredentials):
     @property
     @abstractmethod
     def site(self) -> str:
-        """Its web address. Two connections with the same one share their tickets and their people."""
+        """Its web address. Two connections with the same one see the same tickets and users."""
 
 
 class HostCredentials(SiteCredentials):
@@ -142,7 +142,7 @@ class TrackerCredentials(SiteCredentials, SenderCredentials):
 
 
 class ForwarderCredentials(SenderCredentials):
-    """A service that announces a tracker's tickets, for all workspaces at one address."""
+    """A service such as Composio that forwards a tracker's tickets, for all workspaces at one address."""
 
     tracker_kind: ClassVar[str]
 

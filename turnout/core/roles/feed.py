@@ -1,4 +1,4 @@
-"""How Turnout hears of tickets: by webhook, and by asking."""
+"""How Turnout learns of tickets: by webhook, and by polling."""
 
 import hashlib
 from collections.abc import Mapping
@@ -80,7 +80,7 @@ class Ingestor(Protocol):
 @dataclass(frozen=True)
 class PolledTicket:
     ticket: NewTicket
-    at: datetime  # when it was filed. A trigger leaves alone what is older than itself
+    at: datetime  # when it was filed. A trigger ignores tickets older than itself
     payload: dict[str, Any]
 
 
@@ -91,7 +91,7 @@ class Polled:
 
 
 class TicketFeed(Protocol):
-    """A tracker's projects. A ticket may be given twice: the inbox knows it again."""
+    """A tracker's projects. A ticket may be returned twice: the inbox drops the duplicate."""
 
     async def check_project(self, project_key: str, issue_types: list[str]) -> str:
         """For set-up: says what works, or refuses with what is missing."""
@@ -99,7 +99,7 @@ class TicketFeed(Protocol):
     async def check_status(
         self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
     ) -> str:
-        """Likewise, for moving such tickets there: with `from_new`, straight from where they are filed."""
+        """For set-up: checks that such tickets can move there; with `from_new`, from their first status."""
 
     async def projects(self) -> dict[str, str]:
         """The names of the first `MAX_CHOICES`, by key."""

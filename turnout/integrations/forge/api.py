@@ -15,11 +15,11 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Missing(Refused):
-    """The repository is there, and what was asked for in it is not."""
+    """The repository exists, but the requested item in it does not."""
 
 
 class Denied(Refused):
-    """The credentials are good, and not good enough."""
+    """The credentials are valid, but lack a permission."""
 
 
 class Repository(BaseModel):

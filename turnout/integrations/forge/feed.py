@@ -55,7 +55,7 @@ class ForgeFeed:
     statuses = issue_types
 
     async def new_tickets(self, project_key: str, since: datetime) -> Polled:
-        """An issue is news when it is filed, and for each label when that is put on. A comment is none."""
+        """An issue counts as new when it is filed, and again when a label is added, but not at a comment."""
         tickets = []
         for issue, payload in reversed(await self._changed(project_key, since)):
             if issue.state != "open":

@@ -31,7 +31,7 @@ def statuses_by_type(jira: JIRA, key: str) -> dict[str, list[Json]]:
 
 
 def check_status(jira: JIRA, key: str, target: str, issue_types: list[str], *, from_new: bool) -> str:
-    """Only an administrator may read a workflow, so the way is judged by what a new ticket is offered."""
+    """Only an administrator may read a workflow, so this checks the transitions of a new ticket."""
     by_type = statuses_by_type(jira, key)
     taken = {name: has for name, has in by_type.items() if takes_type(issue_types, [name])} or by_type
     lacking = [name for name, has in taken.items() if not any(is_called(each, target) for each in has)]

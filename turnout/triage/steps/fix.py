@@ -32,7 +32,7 @@ async def push_fix(attempt: Attempt, planned: Planned) -> str:
     if access.read_only:
         return f"Made the change, {standing}, and pushed nothing"
     async with remote.checkout(fixed.base_commit, files=False) as checkout:
-        # The same commit on every try and every host, which is how it is known for ours.
+        # The same commit on every try and every host, which is how Turnout recognises it.
         head_commit = await checkout.commit(fixed.patch, _commit_message(run, fixed), at=run.created_at)
         branch = run.branch or await _free_branch_name(remote, fixed.ticket.key)
         await attempt.save(branch=branch, head_commit=head_commit)
@@ -41,7 +41,7 @@ async def push_fix(attempt: Attempt, planned: Planned) -> str:
 
 
 async def _require_still_wanted(attempt: Attempt) -> None:
-    """A plan can wait for days."""
+    """Checks the ticket again, since a plan can wait for days."""
     try:
         issue = await (await attempt.tracker()).issue(attempt.run.issue_key)
     except TicketGone as gone:
@@ -68,7 +68,7 @@ async def _write_patch(attempt: Attempt, planned: Planned) -> None:
 
 
 async def _free_branch_name(remote: Remote, key: str) -> str:
-    """A branch that is there already is somebody's work, even if an earlier attempt made it."""
+    """An existing branch is somebody's work, even if an earlier attempt made it."""
     taken, key = await remote.branches("fix"), re.sub(r"[^A-Za-z0-9_-]+", "-", key)
     name = f"fix-{key}" if "fix" in taken else f"fix/{key}"  # git cannot have both fix and fix/...
     return next(each for n in count(1) if (each := name if n == 1 else f"{name}-{n}") not in taken)

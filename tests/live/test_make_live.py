@@ -101,6 +101,7 @@ def without_times(parts):
     return {part: re.sub(r" in [\d.]+s( \(.*\))?", "", line) for part, line in parts.items()}
 
 
+@slow
 async def test_parts_run_apart_and_leave_nothing_after_a_failure_or_ctrl_c(live, gitea):
     live.set("github", repo=project.NAME)
     async with in_jira(live) as jira, in_gitea(live, gitea) as forge:

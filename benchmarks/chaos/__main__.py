@@ -26,8 +26,6 @@ BUG_SHARE = 0.05
 DUPLICATE_SHARE = 0.2
 EVENTS_PER_SECOND = 10
 NEIGHBOURS_SHARE = 0.1
-FIRST_PLANS = 3  # one or two can slip in on a worker that has just restarted
-FIRST_PLANS_SECONDS = 150  # half of what the neighbour's git may hang for
 TIDYING_SECONDS = 70  # after the last late write, by when two more looks have been taken
 
 # Shorter than the defaults, so that the run takes minutes.
@@ -113,13 +111,6 @@ async def _kill(victim: Server, after: float, down: float) -> None:
     await victim.start()
 
 
-async def _seconds_to_first_plans(bugs: list[Issue]) -> float:
-    began = time.monotonic()
-    while sum(any(each.body.endswith("-plan_") for each in bug.comments) for bug in bugs) < FIRST_PLANS:
-        await asyncio.sleep(1)
-    return time.monotonic() - began
-
-
 async def _settle(cluster: Cluster, reviewers: Reviewers, storm: asyncio.Task[None]) -> None:
     """Reviews begin while the storm still blows."""
     while True:
@@ -146,7 +137,6 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
         faults.afflict(site.world, doomed)
         noise = faults.noisy(noisy, round(options.events * NEIGHBOURS_SHARE))
         reviewers = Reviewers(site, storm.send, options.seed)
-        first_plans = asyncio.create_task(_seconds_to_first_plans(bugs))
         try:
             async with asyncio.timeout(options.minutes * 60), asyncio.TaskGroup() as group:
                 for ticket in noise:
@@ -165,9 +155,6 @@ async def run(options: argparse.Namespace, folder: Path) -> bool:
             faults.longest_drip > 3 * TIMEOUT_SECONDS
         )
         found["no comment is posted while it stands there already"] = faults.repeated_comments(site.world)
-        found["the neighbour holds up no bug"] = [f"under {FIRST_PLANS} plans in {FIRST_PLANS_SECONDS} s"] * (
-            not first_plans.done() or first_plans.result() > FIRST_PLANS_SECONDS
-        )
         faults.is_over.set()
         events, runs = await site.everything("/api/events"), await site.everything("/api/runs")
 

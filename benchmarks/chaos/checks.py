@@ -4,10 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from statistics import median
+from typing import Any
 
 from benchmarks.cluster import Cluster
 from cli.demo import project
 from cli.standins.jira.records import Issue
+
+SLOT_SECONDS = 150  # half of what the neighbour's git may hang for
 
 
 @dataclass
@@ -30,6 +35,8 @@ async def violations(
     proposed = {pull.branch for pull in github.pulls(project.NAME) if pull.state == "open"}
     sound = [bug for bug in bugs if bug.key not in doomed]
     fixed = sum(bug.status == "In Review" for bug in sound)
+    first_runs = sorted(await cluster.everything("/api/runs"), key=lambda run: run["id"])[:5]
+    wait = median(map(_seconds_to_analysis, first_runs))
     return {
         "no acknowledged event is lost": [
             f"{acknowledged[id]} has no decision" for id in acknowledged.keys() - set(decided)
@@ -50,6 +57,7 @@ async def violations(
         "no branch is stray": sorted(set(github.branches(project.NAME)) - proposed - {"main"}),
         # Failing every bug with a tidy comment would keep all the promises above.
         "four in five sound bugs reach review": [f"{fixed} of {len(sound)}"] * (fixed < 0.8 * len(sound)),
+        "the neighbour holds up no bug": [f"the first five waited {wait:.0f} s"] * (wait > SLOT_SECONDS),
         "a webhook gets 200 or 503": [
             f"{count} got {answer}"
             for answer, count in sent.answers.items()
@@ -59,6 +67,12 @@ async def violations(
             node.folder.name for node in cluster.apis + cluster.workers if not await node.is_ready()
         ],
     }
+
+
+def _seconds_to_analysis(run: dict[str, Any]) -> float:
+    """Until the first step that needs a slot beside the neighbour's has ended, or the run has."""
+    ended = run["steps"][1]["ended_at"] or run["ended_at"] or datetime.now(UTC).isoformat()
+    return (datetime.fromisoformat(ended) - datetime.fromisoformat(run["created_at"])).total_seconds()
 
 
 def _flaws(cluster: Cluster, bug: Issue) -> Iterator[str]:

@@ -73,8 +73,7 @@ from turnout.routing.model_tier import ModelTier
 from turnout.routing.reports import RoutingReports
 from turnout.routing.review import Review
 from turnout.routing.router import Router
-from turnout.routing.rule_list import RuleList
-from turnout.routing.rules import Rules
+from turnout.routing.rule_list import Rules
 from turnout.routing.trainer import Trainer
 from turnout.sprint.service import Sprints
 from turnout.triage.attempt import Attempt
@@ -216,7 +215,6 @@ class Services:
         self.lessons = Lessons(db, cache)
         self.routing_review = Review(db)
         self.trainer = Trainer(db, self.embeddings, runner, Timing.of(settings))
-        self.rule_list = RuleList(db)
         self.routing_reports = RoutingReports(db)
         self.orchestration = Orchestration(settings, db, self.models, self.router, self.work)
 
@@ -236,7 +234,6 @@ class Services:
             repositories=self.repositories,
             requests=self.requests,
             router=self.router,
-            rule_list=self.rule_list,
             routing_reports=self.routing_reports,
             rules=self.rules,
             runs=self.runs,

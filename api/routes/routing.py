@@ -12,7 +12,7 @@ from turnout.routing.reports import DecisionFilter, DecisionView
 from turnout.routing.review import QUEUE_LENGTH, ExampleView, QueuedExample, ReviewAnswer
 from turnout.routing.router import Preview, PreviewedDecision
 from turnout.routing.rule_list import ListedRule, RuleOrder
-from turnout.routing.rules import NewRule, RuleView
+from turnout.routing.rules import NewRule
 
 router = APIRouter(prefix="/api/routing", tags=["Routing"])
 
@@ -45,14 +45,14 @@ async def cache_stats(app: App, caller: Who) -> CacheStats:
 
 
 @router.post("/rules", status_code=201)
-async def create_rule(app: App, caller: Who, new: NewRule) -> RuleView:
+async def create_rule(app: App, caller: Who, new: NewRule) -> ListedRule:
     return await app.rules.create(caller, new)
 
 
 @router.get("/rules")
 async def list_rules(app: App, caller: Who, paging: Paged, order: RuleOrder = "id") -> Page[ListedRule]:
     """With `order=priority`, in the order in which they are tried."""
-    return await app.rule_list.page(caller, paging, order)
+    return await app.rules.page(caller, paging, order)
 
 
 @router.delete("/rules/{id}", status_code=204)

@@ -79,7 +79,7 @@ async def unrouted(
 @router.get("/rules")
 async def rules(visit: Visit, paging: Paged) -> Response:
     return await visit.show(
-        "routing/rules", page=await visit.app.rule_list.page(visit.caller, paging, "priority")
+        "routing/rules", page=await visit.app.rules.page(visit.caller, paging, "priority")
     )
 
 

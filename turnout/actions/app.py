@@ -17,8 +17,7 @@ from turnout.reports.usage import Reports
 from turnout.routing.lessons import Lessons
 from turnout.routing.reports import RoutingReports
 from turnout.routing.router import Router
-from turnout.routing.rule_list import RuleList
-from turnout.routing.rules import Rules
+from turnout.routing.rule_list import Rules
 from turnout.sprint.service import Sprints
 from turnout.triage.runs import Runs
 from turnout.workspaces.connections import Connections
@@ -44,7 +43,6 @@ class App:
     repositories: Repositories
     requests: Requests
     router: Router
-    rule_list: RuleList
     routing_reports: RoutingReports
     rules: Rules
     runs: Runs

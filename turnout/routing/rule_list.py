@@ -1,19 +1,25 @@
-"""The rules as people read them: in words, and in the order in which they are tried."""
+"""A workspace's rules: adds and deletes them, and lists them in words."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.tables import Agent, Workflow
+from turnout.agents.targets import Target
 from turnout.core.caller import Caller
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Page, Paging, read_page
 from turnout.core.envelope import SOURCE_NAMES
-from turnout.routing.rules import RuleView, sources_matching
+from turnout.core.errors import TooLarge
+from turnout.routing.rules import NewRule, RuleView, sources_matching
 from turnout.routing.tables import RULE_ORDER, Rule
+from turnout.workspaces.routing_state import count
+from turnout.workspaces.tables import take_turn
+
+MAX_RULES = 1000
 
 RuleOrder = Literal["id", "priority"]
 
@@ -23,9 +29,32 @@ class ListedRule(RuleView):
     target: str = Field(description="The agent's or workflow's name.")
 
 
-class RuleList:
+class Rules:
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    async def create(self, caller: Caller, new: NewRule) -> ListedRule:
+        caller.require_admin()
+        workspace_id = caller.workspace_id
+        rule = Rule(
+            workspace_id=workspace_id, **new.model_dump() | {"intent_keywords": new.intent_keywords or []}
+        )
+        async with self._db.write() as session:
+            await take_turn(session, caller.workspace_id)
+            target = Target(agent_id=new.target_agent_id, workflow_id=new.target_workflow_id)
+            await target.find(session, workspace_id)
+            rules = select(func.count()).select_from(Rule).filter_by(workspace_id=workspace_id)
+            if (await session.execute(rules)).scalar_one() >= MAX_RULES:
+                raise TooLarge(f"A workspace can have {MAX_RULES:,} rules. Delete one first.")
+            session.add(rule)
+            await count(session, workspace_id, generation=1)
+        return await self.get(caller, rule.id)
+
+    async def delete(self, caller: Caller, rule_id: int) -> None:
+        caller.require_admin()
+        async with self._db.write() as session:
+            await session.delete(await Rule.find(session, caller.workspace_id, rule_id))
+            await count(session, caller.workspace_id, generation=1)
 
     async def page(self, caller: Caller, paging: Paging, order: RuleOrder) -> Page[ListedRule]:
         caller.require_admin()

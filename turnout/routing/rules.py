@@ -4,21 +4,12 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from sqlalchemy import func, select
 
-from turnout.agents.targets import Target
-from turnout.core.caller import Caller
-from turnout.core.db.database import Database
 from turnout.core.envelope import ChannelSource
-from turnout.core.errors import TooLarge
 from turnout.core.fields import MAX_ID, Id, Input, Name, View
 from turnout.routing.alike import normalise
 from turnout.routing.intents import Intent
-from turnout.routing.tables import Rule
-from turnout.workspaces.routing_state import count
-from turnout.workspaces.tables import take_turn
 
-MAX_RULES = 1000
 MAX_KEYWORDS = 100
 KEYWORD_CHARS = 4000  # of a message, where keywords are looked for
 
@@ -122,31 +113,3 @@ class Matcher:
 
 def _holds(wording: Wording, keyword: str, words: set[str] | None) -> bool:
     return (words is None or words <= wording.words) and keyword in wording.text
-
-
-class Rules:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
-    async def create(self, caller: Caller, new: NewRule) -> RuleView:
-        caller.require_admin()
-        workspace_id = caller.workspace_id
-        rule = Rule(
-            workspace_id=workspace_id, **new.model_dump() | {"intent_keywords": new.intent_keywords or []}
-        )
-        async with self._db.write() as session:
-            await take_turn(session, caller.workspace_id)
-            target = Target(agent_id=new.target_agent_id, workflow_id=new.target_workflow_id)
-            await target.find(session, workspace_id)
-            rules = select(func.count()).select_from(Rule).filter_by(workspace_id=workspace_id)
-            if (await session.execute(rules)).scalar_one() >= MAX_RULES:
-                raise TooLarge(f"A workspace can have {MAX_RULES:,} rules. Delete one first.")
-            session.add(rule)
-            await count(session, workspace_id, generation=1)
-        return RuleView.model_validate(rule)
-
-    async def delete(self, caller: Caller, rule_id: int) -> None:
-        caller.require_admin()
-        async with self._db.write() as session:
-            await session.delete(await Rule.find(session, caller.workspace_id, rule_id))
-            await count(session, caller.workspace_id, generation=1)

@@ -47,7 +47,7 @@ class Replay(OptionalTarget):
 )
 async def list_routing_rules(app: App, caller: Actor, args: Listing) -> object:
     """List the rules that route requests by keyword, source or category."""
-    return await app.rule_list.page(caller, args.paging, "priority")
+    return await app.rules.page(caller, args.paging, "priority")
 
 
 @action(
@@ -68,7 +68,7 @@ async def create_routing_rule(app: App, caller: Actor, args: NewRule) -> object:
 
 
 async def _rule(app: App, caller: Actor, args: OneRule) -> str:
-    rule = await app.rule_list.get(caller, args.rule_id)
+    rule = await app.rules.get(caller, args.rule_id)
     return f"Delete routing rule {rule.id}: {rule.condition} goes to {rule.target}"
 
 

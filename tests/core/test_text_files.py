@@ -70,6 +70,10 @@ async def test_an_attachment_may_have_colours_and_a_binary_one_is_named():
     ]
 
 
+def test_utf_16_loses_its_colours_and_no_letter():
+    assert decoded("\x1b[31m甄嬛业务\x1b[0m 嬛捭".encode("utf-16"), "log") == "甄嬛业务 嬛捭"
+
+
 def test_each_program_in_a_log_may_have_its_own_encoding():
     lines = {"utf-8": "✓ splits a bill\n", "cp1251": "Системе не удаётся найти файл.\n"}
 

@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ _ENCODINGS = (
     *(f"iso8859-{part}" for part in (1, 2, 5, 7, 9, 15)),
     *("gb18030", "big5hkscs", "euc_jis_2004", "iso2022_jp_2", "koi8-r", "koi8-u", "mac-roman"),
 )
-_COLOURS = re.compile(rb"\x1b\[[\d;]*m")  # a terminal's, which are no part of the text
+_COLOURS = r"\x1b\[[\d;]*m"  # a terminal's, which are no part of the text
 _LOG_PIECES = 200
 
 log = logging.getLogger(__name__)  # reaches standard error even in a command that sets up no logs
@@ -42,7 +43,7 @@ def read_bytes(file: Path, *, max_megabytes: int) -> bytes:
 
 def decoded(content: bytes, source: str, *, warn: Callable[[str], object] = log.warning) -> str:
     """`source` names the file in the error, and in the warning that its encoding had to be guessed."""
-    text, encoding = text_and_encoding(_COLOURS.sub(b"", content))
+    text, encoding = text_and_encoding(_without_colours(content))
     if "\0" in text or (not encoding and "\ufffd" in text):
         cause = "it holds NUL bytes, so it is" if "\0" in text else "it is"
         raise Malformed(
@@ -51,7 +52,7 @@ def decoded(content: bytes, source: str, *, warn: Callable[[str], object] = log.
         )
     if encoding and not encoding.lower().startswith("utf") and not text.isascii():
         warn(f"{source} was read as {encoding}. If its letters look wrong, save it as UTF-8.")
-    return text
+    return re.sub(_COLOURS, "", text)
 
 
 def to_text(content: bytes) -> str:
@@ -61,8 +62,17 @@ def to_text(content: bytes) -> str:
 
 def log_to_text(content: bytes) -> str:
     """A few lines at a time, since the programs that write to one log need not agree on an encoding."""
-    lines, size = io.BytesIO(_COLOURS.sub(b"", content)), len(content) // _LOG_PIECES + 1
+    lines, size = io.BytesIO(_without_colours(content)), len(content) // _LOG_PIECES + 1
     return "".join(to_text(b"".join(piece)) for piece in iter(lambda: lines.readlines(size), []))
+
+
+def _without_colours(content: bytes) -> bytes:
+    """They mislead chardet. In UTF-16 the same bytes are parts of letters."""
+    return (
+        content
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        else re.sub(_COLOURS.encode(), b"", content)
+    )
 
 
 def text_and_encoding(content: bytes, *, errors: str = "replace") -> tuple[str, str | None]:

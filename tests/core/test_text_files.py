@@ -2,6 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.knowledge.samples import pdf, word
 from tests.properties import quick
 from turnout.code.edits import replace_once
 from turnout.core.errors import Malformed
@@ -30,12 +31,13 @@ SAVED = [
 ]
 
 
-async def attached(content):
+async def attached(content, name="app.log", media_type="text/plain", times=1):
     async def fetch(attachment, *, max_bytes):
-        return Download(content, "text/plain")
+        return Download(content, media_type)
 
     filed = FiledTicket(Ticket(key="bug", summary="Look", description=""))
-    await filed.attach(Attachment(filename="app.log", url="app.log", media_type="text/plain"), fetch)
+    for _ in range(times):
+        await filed.attach(Attachment(filename=name, url=name, media_type=media_type), fetch)
     return filed.ticket
 
 
@@ -68,6 +70,18 @@ async def test_an_attachment_may_have_colours_and_a_binary_one_is_named():
     assert (await attached(bytes(range(256)))).unread == [
         "app.log (binary, or text that is damaged by NUL bytes)"
     ]
+
+
+async def test_word_and_pdf_attachments_are_read_as_uploads_are():
+    report = await attached(word(), "Report.DOCX", "application/octet-stream")
+    traces = await attached(pdf(f"It fails with ghp_{'a1B2' * 9}"), "trace", "application/pdf", times=6)
+    scan = await attached(pdf(""), "scan.pdf", "application/pdf")
+
+    assert "Příručka > Leave\nAsk předem & <early>." in report.attachments[0].text
+    assert report.warnings == ["Report.DOCX: Its pictures cannot be searched."]
+    assert [each.text for each in traces.attachments] == ["It fails with [REDACTED]"] * 5
+    assert traces.unread == ["trace (only the first 5 PDF and Word files are read)"]
+    assert "no text layer" in scan.unread[0]
 
 
 def test_utf_16_loses_its_colours_and_no_letter():

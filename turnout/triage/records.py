@@ -55,7 +55,7 @@ class Ticket(BaseModel):
     attachments: list[Passage] = []
     screenshots: list[str] = Field([], description="The names of the images that the model is shown.")
     unread: list[str] = Field([], description="Attachments that could not be read, each with the reason.")
-    warnings: list[str] = Field([], description="Attachments whose encoding had to be guessed.")
+    warnings: list[str] = Field([], description="Attachments that may be misread, or were read in part.")
 
     def text(self, limit: int) -> str:
         """The description, comments and attachments. Short ones stay whole, and long ones share the rest."""

@@ -81,5 +81,19 @@ async def test_a_folder_follows_its_repository(team, monkeypatch):
     assert (await team.items(FOLDERS), await documents(team)) == ([], {})
 
 
+async def test_a_secret_in_a_synced_file_is_neither_stored_nor_downloaded(one_team):
+    token = f"ghp_{'a1B2' * 9}"
+    commit(one_team, {"docs/a.html": f"<p>Café</p><!-- {token} -->".encode(), "docs/b.pdf": pdf(token)})
+    (repository,) = await one_team.items("/api/repositories")
+    folder = await one_team.post(FOLDERS, repository_id=repository["id"], path="docs")
+
+    (unread,) = (await settled(one_team, folder, "partial"))["unread"]
+    (page,) = (await documents(one_team)).values()
+    download = await one_team.api.get(page["download_path"])
+    assert download.content.decode("utf-8-sig") == "<p>Café</p><!-- [REDACTED] -->"
+    assert "masked" in page["warnings"][0]
+    assert unread["reason"].startswith("docs/b.pdf seems to hold a secret")
+
+
 async def no_tickets():
     return []

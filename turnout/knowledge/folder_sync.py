@@ -141,4 +141,8 @@ def _if_changed(name: str, file: Path, sha256: str | None) -> NewDocument | None
         content = stream.read(min(file.stat().st_size, MAX_FILE_BYTES + 1))
     if content.startswith(_LFS_POINTER):
         raise Invalid(f"{name} is kept in Git LFS, which Turnout does not fetch. Upload it instead.")
-    return None if hashlib.sha256(content).hexdigest() == sha256 else NewDocument(name, content)
+    if hashlib.sha256(content).hexdigest() == sha256:
+        return None
+    document = NewDocument(name, content)
+    document.mask_secrets()  # every member may download it, and nobody chose to share this very file
+    return document

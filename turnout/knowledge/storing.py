@@ -5,7 +5,9 @@ import hashlib
 from sqlalchemy import func, insert, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from turnout.core.errors import TooLarge
+from turnout.core.errors import Invalid, TooLarge
+from turnout.core.redaction import MASK, redact
+from turnout.core.text_files import to_text
 from turnout.knowledge.passages import searched_text
 from turnout.knowledge.ranking import INDEX_VERSION, postings_of
 from turnout.knowledge.reading import Reading, read_document
@@ -24,6 +26,18 @@ class NewDocument:
         self.sha256 = hashlib.sha256(content).hexdigest()
         self.reading = reading or read_document(name, content)
         self._postings = postings_of(searched_text(each.heading, each.text) for each in self.reading.passages)
+
+    def mask_secrets(self) -> None:
+        """In the file too, as they are in its passages. `sha256` stays that of the original."""
+        if self.reading.format in ("pdf", "docx"):
+            if any(MASK in searched_text(each.heading, each.text) for each in self.reading.passages):
+                raise Invalid(
+                    f"{self.name} seems to hold a secret, which cannot be masked in a PDF or Word file. "
+                    "Remove the secret, or upload the file if all members may see it."
+                )
+        elif (masked := redact(text := to_text(self._content))) != text:
+            self._content = masked.encode("utf-8-sig")  # the mark overrules an encoding that HTML declares
+            self.reading.warnings.append("What looked like a secret is masked, in the download too.")
 
     async def add(self, session: AsyncSession, **columns: object) -> StoredDocument:
         """Call `require_room` before the transaction ends."""

@@ -304,18 +304,17 @@ async def _run_git(
 ) -> tuple[int, bytes, bytes]:
     # If these outlived a killed worker, a push could land after its undo, and any could hang for good.
     is_remote = arguments[0] in ("push", "fetch", "ls-remote")
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *(tethered("git", *arguments) if is_remote else ("git", *arguments)),
-            cwd=folder,
-            env=environment,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,  # so that its transport helpers can be killed with it
-        )
-    except FileNotFoundError as error:
-        raise NotConfigured("The git program was not found. Install it and put it on PATH.") from error
+    if not shutil.which("git"):  # the tether's shell would report that as a failure of the command
+        raise NotConfigured("The git program was not found. Install it and put it on PATH.")
+    process = await asyncio.create_subprocess_exec(
+        *(tethered("git", *arguments) if is_remote else ("git", *arguments)),
+        cwd=folder,
+        env=environment,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,  # so that its transport helpers can be killed with it
+    )
     assert process.stdin and process.stdout and process.stderr
     if not is_remote:
         process.stdin.write(stdin)

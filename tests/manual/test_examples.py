@@ -107,8 +107,7 @@ async def test_request_bodies_are_accepted(page, office):
     body = re.sub(r'(agent_id": )\d+', rf"\g<1>{office.billing}", body)
     path = head.removeprefix("POST ")
 
-    made = await office.team.post(path, **json.loads(body))
-    assert any(made.items() <= listed.items() for listed in await office.team.items(path))
+    assert await office.team.post(path, **json.loads(body)) in await office.team.items(path)
 
 
 async def test_the_openai_client_gets_a_reply(office, capsys):

@@ -1,5 +1,6 @@
 """Each part of `turnout setup` is tried before it is stored, and a second run changes what the first made."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -295,7 +296,8 @@ def _has_project(kind: type[TrackerCredentials], project: str | None) -> bool:
 
 
 def _full_name(text: str) -> str:
-    name = repository_name(text).removesuffix("/").removesuffix(".git")
+    """Also from an SSH alias, as in work:acme/shop.git."""
+    name = "/".join(re.split("[/:]", repository_name(text).removesuffix("/").removesuffix(".git"))[-2:])
     if "/" not in name:
         raise Invalid(f"Give the repository as owner/name, not {name!r}.")
     return name

@@ -3,6 +3,7 @@
 import pytest
 
 from cli.repo import _setting
+from cli.setup_wizard import _full_name
 from cli.standins.composio import ComposioStandIn
 from cli.standins.github import GitHubStandIn
 from cli.standins.jira import JiraStandIn
@@ -30,6 +31,9 @@ CLOUD, CENTER, GITEA = "https://acme.atlassian.net", "https://acme.example/jira"
         (JiraCredentials, f"{CENTER}/secure/RapidBoard.jspa?rapidView=3#", CENTER),
         (JiraCredentials, f"{CENTER}/projects/PILOT/issues/PILOT-2", CENTER),
         (JiraCredentials, f"{CENTER}/rest/api/2/", CENTER),
+        (JiraCredentials, f"{CENTER}/issues/?jql=project%3DPILOT", CENTER),
+        (JiraCredentials, "https://acme.example/issues", "https://acme.example/issues"),
+        (JiraCredentials, "https://acme.example/issues/issues/?filter=1", "https://acme.example/issues"),
         (JiraCredentials, "https://issues/projects/jira", "https://issues/projects/jira"),
         (JiraCredentials, "https://api.atlassian.com/ex/jira/1-2", "https://api.atlassian.com/ex/jira/1-2"),
         (GitHubCredentials, "github.com/acme/shop?tab=readme", "https://api.github.com"),
@@ -52,6 +56,9 @@ def test_a_pages_address_gives_its_site(kind, pasted, site):
         "github.com/acme/shop",
         "https://github.com/acme/shop/?tab=readme#top",
         "https://github.com/acme/shop/tree/main/src/issues",
+        "https://github.com/acme/shop/security/dependabot",
+        "https://github.com/acme/shop/tree/main/projects/API",
+        f"{GITEA}/acme/shop/compare/main...next",
         "git@github.com:acme/shop.git",
         "ssh://git@acme.example:2222/acme/shop.git",
         f"{GITEA}/acme/shop/issues/12",
@@ -60,6 +67,10 @@ def test_a_pages_address_gives_its_site(kind, pasted, site):
 def test_a_repositorys_address_gives_its_name(pasted):
     new = NewRepository(full_name=pasted, project_key=pasted)
     assert (new.full_name, new.project_key) == ("acme/shop", "acme/shop")
+
+
+def test_the_setup_command_takes_an_ssh_alias_too():
+    assert _full_name("work:acme/shop.git") == "acme/shop"
 
 
 def test_a_boards_address_gives_its_project_and_commas_make_a_list():

@@ -13,8 +13,9 @@ SCOPES = "read:jira-work, write:jira-work and read:jira-user"
 
 _PAGE = re.compile(
     r"/(jira/(software|core|servicedesk|your-work|for-you|dashboards)(/|$)|secure/\w+\.jspa"
-    r"|(browse|projects)/[A-Z][A-Z0-9_]*\b|issues/?$|rest/api/(\d|latest)\b)"
+    r"|(browse|projects)/[A-Z][A-Z0-9_]*\b|rest/api/(\d|latest)\b)"
 )
+_SEARCH = re.compile(r"/issues/?\?")  # without a query, /issues may be the path of the site itself
 _CLOUD_SITE = re.compile(r"https://[\w-]+\.atlassian\.net(?=[/?#]|$)")
 
 
@@ -23,7 +24,8 @@ def site_of(text: str) -> str:
     url = with_scheme(text)
     if cloud := _CLOUD_SITE.match(url):
         return cloud[0]
-    page = _PAGE.search(without_query(url), url.find("//") + 2)
+    host = url.find("//") + 2
+    page = _PAGE.search(without_query(url), host) or _SEARCH.search(url, host)
     return url[: page.start()] if page else url
 
 

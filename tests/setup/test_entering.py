@@ -76,12 +76,14 @@ def test_the_setup_command_takes_an_ssh_alias_too():
 def test_a_boards_address_gives_its_project_and_commas_make_a_list():
     place = {"connection_id": 1, "agent_id": 1}
     for pasted in (f"{CLOUD}/jira/software/projects/PILOT/boards/7", f"{CLOUD}/browse/PILOT-2", " pilot"):
-        for types in ("Bug, Task", ["Bug,Task,"], ["Bug", "Task"]):
+        for types in ("Bug, Task", "Bug,Task,", ["Bug", "Task"]):
             new = NewTrigger(**place, project_key=pasted, issue_types=types)
             assert (new.project_key, new.issue_types) == ("PILOT", ["Bug", "Task"])
     with pytest.raises(Invalid, match="project's key"):
         checked(NewTrigger, **place, project_key=f"{CENTER}/secure/RapidBoard.jspa?rapidView=3")
-    assert _setting("protected-paths=docs/**, *.lock") == ("protected_paths", ["docs/**", "*.lock"])
+    for types in (["bug", "small, safe"], 'bug, "small, safe"'):
+        assert NewTrigger(**place, project_key="a/b", issue_types=types).issue_types == ["bug", "small, safe"]
+    assert _setting("protected-paths=docs/**, *.{js,ts}") == ("protected_paths", ["docs/**", "*.{js,ts}"])
     assert _setting("jql=labels in (a, b)") == ("jql", "labels in (a, b)")
 
 

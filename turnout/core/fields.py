@@ -31,6 +31,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 _URL = TypeAdapter(HttpUrl)
 _PROJECT_KEY = re.compile(r"[A-Za-z]\w{0,99}|\w[\w.-]*(/\.*[\w-][\w.-]*)+", re.ASCII)
+_ITEM = re.compile(r' *"([^"]*)" *(?=,|$)|(?:\{[^{}]*\}|[^,])+')
 
 _NO_ADDRESS = "must be a web address that starts with https:// or http://"
 # In place of Pydantic's messages, which speak of inputs, strings and validation.
@@ -90,15 +91,14 @@ def _project_key(text: str) -> str:
 
 
 def comma_separated(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]
+    """As the pages split it: not inside "quotes", or the braces of a glob."""
+    items = ((found[0] if found[1] is None else found[1]).strip() for found in _ITEM.finditer(text))
+    return list(filter(None, items))
 
 
 def split_at_commas(given: object) -> object:
-    """For a list of names that hold no comma: "Bug, Task" is two, also as one item of a list."""
-    items = [given] if isinstance(given, str) else given
-    if not (isinstance(items, list) and all(isinstance(each, str) for each in items)):
-        return given
-    return [part for each in items for part in comma_separated(each) or [each]]
+    """Has a list take text too. A list's own items stay whole, since a label may hold a comma."""
+    return comma_separated(given) if isinstance(given, str) else given
 
 
 def pasted(understand: Callable[[str], str]) -> BeforeValidator:

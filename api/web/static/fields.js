@@ -5,7 +5,7 @@ const lines = (text) => trimmed(text.split("\n"));
 const OWNERS = "form, [data-row], [data-kind=group]";
 
 /** Split at commas and lines, but not inside "quotes", or the braces of a glob. */
-function names(text) {
+export function names(text) {
   const items = text.matchAll(/ *["“]([^"”\n]*)["”] *(?=[,，、\n]|$)|(?:\{[^{}\n]*\}|[^,，、\n])+/g);
   return trimmed([...items].map(([plain, quoted]) => quoted ?? plain));
 }

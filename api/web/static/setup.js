@@ -1,5 +1,6 @@
 // Set-up's pages: checks each row that says `data-check`, and offers what the connected sites can list.
 
+import { names } from "./fields.js";
 import { refresh } from "./live.js";
 import { call } from "./net.js";
 
@@ -36,12 +37,13 @@ function offer(field, query) {
   if (!isList) field.setAttribute("list", choices.id);
   field.closest("label").after(choices, trouble);
 
-  const typed = () => field.value.split(/[,\n]/).map((each) => each.trim()).filter(Boolean);
+  const typed = () => names(field.value);
+  const quoted = (name) => (names(name).length > 1 ? `"${name}"` : name);
   const isSame = (one, other) => one.toLowerCase() === other.toLowerCase();
   const mark = () => choices.querySelectorAll("button").forEach((each) => (each.ariaPressed = typed().some((it) => isSame(it, each.value))));
   const toggle = ({ target: { value, ariaPressed } }) => {
     const others = typed().filter((each) => !isSame(each, value));
-    field.value = (ariaPressed === "true" ? others : [...others, value]).join(", ");
+    field.value = (ariaPressed === "true" ? others : [...others, value]).map(quoted).join(", ");
     mark();
   };
   const choice = ({ value, label }) =>

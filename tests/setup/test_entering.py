@@ -18,6 +18,7 @@ from turnout.integrations.gitea.credentials import GiteaCredentials
 from turnout.integrations.github.credentials import GitHubCredentials
 from turnout.integrations.jira.credentials import JiraCredentials
 from turnout.workspaces.repositories import NewRepository
+from turnout.workspaces.repository_options import RepositoryOptions
 
 SETTINGS = Settings(allow_private_addresses=True)
 CLOUD, CENTER, GITEA = "https://acme.atlassian.net", "https://acme.example/jira", "https://acme.example/git"
@@ -85,6 +86,11 @@ def test_a_boards_address_gives_its_project_and_commas_make_a_list():
         assert NewTrigger(**place, project_key="a/b", issue_types=types).issue_types == ["bug", "small, safe"]
     assert _setting("protected-paths=docs/**, *.{js,ts}") == ("protected_paths", ["docs/**", "*.{js,ts}"])
     assert _setting("jql=labels in (a, b)") == ("jql", "labels in (a, b)")
+
+
+def test_a_mistaken_review_status_is_told_once_and_in_words():
+    with pytest.raises(Invalid, match=r"^review_status: can have at most 200 characters$"):
+        checked(RepositoryOptions, review_status="x" * 201)
 
 
 @pytest.mark.parametrize(

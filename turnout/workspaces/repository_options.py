@@ -1,11 +1,13 @@
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, TypeAdapter
 
 from turnout.core.errors import Invalid
 from turnout.core.fields import Input, Name, split_at_commas
 from turnout.core.jql import condition_of
 from turnout.testbed.project import Project, ServiceName
+
+_NAME = TypeAdapter[str](Name)
 
 
 def _condition(jql: str) -> str:
@@ -15,13 +17,14 @@ def _condition(jql: str) -> str:
         raise ValueError(str(error)) from None
 
 
+def _status(given: object) -> str:
+    """Programs read it as text, so none is stored as "". A union would report each mistake twice."""
+    return "" if given in (None, "") else _NAME.validate_python(given)
+
+
 Jql = Annotated[str, StringConstraints(max_length=4000), AfterValidator(_condition)]
 Logins = Annotated[list[Name], Field(max_length=50), BeforeValidator(split_at_commas)]
-# Programs read it as text, so none is stored as "".
-StatusOrNone = Annotated[
-    Name | Literal[""],
-    BeforeValidator(lambda given: "" if given is None else given, json_schema_input_type=str | None),
-]
+StatusOrNone = Annotated[str, BeforeValidator(_status, json_schema_input_type=str | None)]
 
 CHECKED_OPTIONS = ("base_branch", "review_status", "merged_status")  # by set-up's check of a repository
 

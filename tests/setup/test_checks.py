@@ -3,6 +3,7 @@
 import asyncio
 from datetime import timedelta
 
+from pydantic import SecretStr
 from sqlalchemy import update
 
 from cli.demo.world import subscribe_triage
@@ -153,3 +154,18 @@ async def test_a_token_gives_way_to_an_app_and_a_models_key_is_removed(one_team)
     assert "or remove it" in (await team.api.patch(f"/api/{model}", json=moved)).json()["detail"]
     assert (await change(team, model, **moved, api_key=None))["stored_secrets"] == []
     assert (await team.get("/api/model"))["health"] is None
+
+
+async def test_the_operators_model_is_unchecked_again_once_its_settings_change(one_team, monkeypatch):
+    team = one_team
+    await team.api.delete(f"/api/connections/{(await team.get('/api/model'))['connection_id']}")
+    settings = vars(team.services.settings)  # as a restart would change them
+    monkeypatch.setitem(settings, "openai_base_url", team.model.base_url)
+    await team.post("/api/model/test")
+    assert (await team.get("/api/model"))["health"]
+
+    monkeypatch.setitem(settings, "openai_api_key", SecretStr("another"))
+    assert (await team.get("/api/model"))["health"] is None
+    monkeypatch.setitem(settings, "openai_api_key", SecretStr("sk-\N{HORIZONTAL ELLIPSIS}"))
+    assert "Copy it again" in (await team.get("/api/model"))["health"]["detail"]
+    assert not (await team.post("/api/model/test"))["ok"]

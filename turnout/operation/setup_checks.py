@@ -1,8 +1,12 @@
 """Checks what set-up has stored, and keeps what was found, for the pages, the API and the commands alike."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from dataclasses import astuple
 from functools import partial
+from typing import get_args
 from uuid import UUID
+from zlib import crc32
 
 from pydantic import BaseModel, Field
 from sqlalchemy import update
@@ -12,10 +16,13 @@ from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.db.paging import Paging
-from turnout.core.errors import NotConfigured, Refused, TurnoutError, Unavailable
+from turnout.core.errors import Invalid, NotConfigured, Refused, TurnoutError, Unavailable
+from turnout.core.fields import MAX_ID
 from turnout.core.roles.credentials import ChannelCredentials, HostCredentials
 from turnout.core.settings import Settings
 from turnout.intake.trackers import Trackers
+from turnout.llm.choice import choose
+from turnout.llm.ledger import Purpose
 from turnout.llm.models import Models
 from turnout.operation.health import Check, Health, check
 from turnout.routing.tables import Trigger
@@ -84,21 +91,26 @@ class SetupChecks:
         await self._save(await self._begin(caller.workspace_id, "connection", id), Finding.passed(answer))
 
     async def model(self, caller: Caller) -> Check:
-        own = (await self.model_view(caller)).connection_id
-        trial = partial(self._health.models, caller.workspace_id)
-        kept = self._keep(caller.workspace_id, "connection" if own else "model", own or 0, trial)
+        caller.require_admin()
+        workspace_id = caller.workspace_id
+        subject, id = await self._model_in_use(workspace_id)
+        kept = self._keep(workspace_id, subject, id, partial(self._health.models, workspace_id))
         return await check("Model", kept, _MODEL_REMEDY)
 
     async def model_view(self, caller: Caller) -> ModelView:
         caller.require_admin()
         workspace_id = caller.workspace_id
-        if not await self._models.is_set(workspace_id):
-            return ModelView(name=None, connection_id=None, health=None)
+        subject, id = await self._model_in_use(workspace_id)
+        own = id if subject == "connection" else None
+        try:
+            name = (await self._models.choose(workspace_id, "chat")).name
+        except NotConfigured:
+            return ModelView(name=None, connection_id=own, health=None)
+        except Invalid as error:
+            return ModelView(name="The model", connection_id=own, health=Finding.failed(str(error)))
         async with self._db.read() as session:
-            own = await session.scalar(Connection.of(workspace_id).filter_by(kind="model"))
-            found = await findings_of(session, workspace_id, "connection" if own else "model")
-        name, id = (await self._models.choose(workspace_id, "chat")).name, own.id if own else None
-        return ModelView(name=name, connection_id=id, health=found.get(id or 0))
+            found = await findings_of(session, workspace_id, subject)
+        return ModelView(name=name, connection_id=own, health=found.get(id))
 
     async def repository(self, caller: Caller, id: int) -> Check:
         name = (await self._repositories.get(caller, id)).full_name
@@ -127,6 +139,17 @@ class SetupChecks:
                     return  # the next round tries again
                 except TurnoutError as error:
                     await self._save(stored, Finding.failed(str(error)))
+
+    async def _model_in_use(self, workspace_id: UUID) -> tuple[Subject, int]:
+        """The operator's has no row to change, so its settings make its id, and new ones start unchecked."""
+        async with self._db.read() as session:
+            if own := await session.scalar(Connection.of(workspace_id).filter_by(kind="model")):
+                return "connection", own.id
+        choices = []
+        for purpose in get_args(Purpose):
+            with suppress(TurnoutError):
+                choices.append(astuple(choose(self._settings, None, purpose)))
+        return "model", crc32(repr(choices).encode()) % MAX_ID
 
     async def _try_repository(self, caller: Caller, id: int) -> str:
         row = await self._repositories.get(caller, id)

@@ -49,7 +49,7 @@ class StoredFinding(Owned):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     subject: Mapped[Subject] = mapped_column(Text)
-    subject_id: Mapped[int]  # 0 for the operator's model
+    subject_id: Mapped[int]  # for the operator's model, a checksum of its settings
     status: Mapped[Status | None] = mapped_column(Text)
     detail: Mapped[str | None]
     checked_at: Mapped[datetime | None]

@@ -42,6 +42,9 @@ def test_a_refusal_names_its_cause(content, old, new, cause):
         ("a/secrets/key.txt", ["secrets/"], "protected by secrets/"),
         ("db/migrations/1.sql", ["db/**/*.sql"], "protected by db/**/*.sql"),
         ("docs/db/notes.sql", ["/db"], None),
+        ("web/a.ts", ["{web,app}/*.{js,ts}"], "protected by {web,app}/*.{js,ts}"),
+        ("web/a.css", ["{web,app}/*.{js,ts}"], None),
+        ("abab", ["{a,b}" * 40], "protected by " + "{a,b}" * 40),
         ("src/github.py", [], None),
     ],
 )

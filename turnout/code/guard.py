@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from turnout.core.errors import Invalid
 
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _GIT_FOLDER = {".git", "git~1"}
 _GIT_FILES = (
     ".gitmodules",
@@ -59,7 +60,7 @@ def why_off_limits(root: Path, name: str, protected: Sequence[str]) -> str | Non
         return "one of git's own control files"
     if any(fnmatchcase(part, pattern) for part in parts for pattern in _CI_FILES):
         return "CI configuration"
-    if glob := next((glob for glob in protected if _covers(glob, _fold(name))), None):
+    if glob := next((glob for glob in protected if _covers_any(glob, _fold(name))), None):
         return f"protected by {glob}"
     submodules = _submodules(root)
     for step in _steps(path):
@@ -95,6 +96,13 @@ def _too_long(path: PurePosixPath) -> bool:
 def _fold(name: str) -> str:
     """Spellings that macOS or Windows would take for the same name."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _covers_any(glob: str, path: str) -> bool:
+    """*.{js,ts} is two globs. Past the third, braces match anything, so that no glob takes long."""
+    pieces = _BRACES.split(glob, maxsplit=3)
+    choices = [each.split(",") if odd % 2 else [_BRACES.sub("*", each)] for odd, each in enumerate(pieces)]
+    return any(_covers(each, path) for each in {glob, *map("".join, product(*choices))})
 
 
 def _covers(glob: str, path: str) -> bool:

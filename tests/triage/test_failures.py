@@ -51,7 +51,8 @@ async def test_a_step_that_fails_twice_is_tried_again(one_team, step):
 
 
 @pytest.mark.parametrize("write", ["plan", "push", "pull", "link", "transition", "outcome"])
-async def test_a_write_whose_reply_is_lost_is_not_made_twice(team, write):
+async def test_a_write_whose_reply_is_lost_is_not_made_twice(one_team, write):
+    team = one_team
     service, path, mark = {
         "plan": (team.jira, ".*/comment", b"Fix plan"),
         "push": (team.github, ".*/git-receive-pack", b"refs/heads/fix"),
@@ -137,6 +138,18 @@ async def test_an_undo_and_a_comment_that_were_given_up_can_be_finished(one_team
     assert "Deleted the branch" in assert_undone(team, issue, finished)
     assert finished["caveats"] == []
     assert (await team.api.post(f"/api/runs/{run['id']}/finish")).status_code == 409
+
+
+async def test_an_old_undo_cannot_remove_the_work_of_a_later_attempt(one_team):
+    team = one_team
+    team.github.refuse("GET", ".*/pulls", Reply(403, {"message": "No"}))
+    _, old = await team.triage()
+    team.github.behave()
+    new = await team.ended((await team.post(f"/api/runs/{old['id']}/rerun"))["id"])
+
+    refusal = await team.api.post(f"/api/runs/{old['id']}/finish")
+    assert (old["can_finish"], refusal.status_code, team.branches()) == (True, 409, [new["branch"]])
+    assert not (await team.get(f"/api/runs/{old['id']}"))["can_finish"]
 
 
 async def test_a_persons_commit_survives_the_undo(team):

@@ -163,6 +163,10 @@ class Runs:
     async def finish(self, caller: Caller, run_id: int) -> RunView:
         caller.require_admin()
         run = await self._find(caller, run_id)
+        if later := (await self.get(caller, run_id)).next_run_id:
+            raise Conflict(
+                f"Run {later} has tried this ticket since, and may be using what run {run_id} left."
+            )
         if not run.can_finish:
             left = "Turnout is still trying to post its comment" if run.comment == "owed" else "it owes none"
             raise Conflict(f"Run {run_id} has no undo or comment to try again: {left}.")
@@ -174,15 +178,17 @@ class Runs:
             run = await Run.find(session, caller.workspace_id, run_id)
             alike = {name: getattr(run, name) for name in ("workspace_id", "site", "issue_key", "mode")}
             later = select(func.min(Run.id)).filter_by(**alike).where(Run.attempt > run.attempt)
+            next_run_id = await session.scalar(later)
+            can_finish = run.can_finish and not next_run_id
             return RunView(
-                **dict(RunRecord.model_validate(run)),
+                **dict(RunRecord.model_validate(run)) | {"can_finish": can_finish},
                 work=run.progress.journal() if run.progress else [],
                 commands=run.progress.tool_uses() if run.progress else [],
                 withheld=withheld(run.submission) if run.submission else [],
                 following=await following_of(session, run),
                 usage=await usage_of(session, ModelCall.run_id == run_id),
-                next_run_id=await session.scalar(later),
-                next_step=_how_to_go_on(run),
+                next_run_id=next_run_id,
+                next_step=_how_to_go_on(run, can_finish),
                 temporal_url=temporal_url(self._settings, run.workflow_id),
             )
 
@@ -269,9 +275,9 @@ class Runs:
             raise Conflict(f"Another triage of {run.issue_key} has just started.") from None
 
 
-def _how_to_go_on(run: Run) -> str | None:
+def _how_to_go_on(run: Run, can_finish: bool) -> str | None:
     if run.ending:
-        finish = f"Finish what is owed with: turnout runs finish {run.id}. " if run.can_finish else ""
+        finish = f"Finish what is owed with: turnout runs finish {run.id}. " if can_finish else ""
         return finish + next_step(run, run.ending)
     if run.waiting_for == APPROVAL:
         return f"turnout runs approve {run.id}, or turnout runs reject {run.id}"

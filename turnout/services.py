@@ -197,6 +197,7 @@ class Services:
             self.trackers,
             self.workflows,
             self.models,
+            limiter,
         )
         commands = Commands(db, self.repositories, attempt_of, self.runs, self.control, self.steering)
         tickets = TicketPoll(settings, db, connections, inbox)

@@ -169,3 +169,6 @@ async def test_the_operators_model_is_unchecked_again_once_its_settings_change(o
     monkeypatch.setitem(settings, "openai_api_key", SecretStr("sk-\N{HORIZONTAL ELLIPSIS}"))
     assert "Copy it again" in (await team.get("/api/model"))["health"]["detail"]
     assert not (await team.post("/api/model/test"))["ok"]
+
+    monkeypatch.setattr("turnout.operation.setup_checks.MODEL_CHECKS_PER_MINUTE", 1)
+    assert [(await team.api.post("/api/model/test")).status_code for _ in range(2)] == [200, 429]

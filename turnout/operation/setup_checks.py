@@ -28,11 +28,13 @@ from turnout.operation.health import Check, Health, check
 from turnout.routing.tables import Trigger
 from turnout.workspaces.connections import Connections
 from turnout.workspaces.findings import Finding, StoredFinding, Subject, findings_of
+from turnout.workspaces.rates import RateLimiter
 from turnout.workspaces.repositories import Repositories, RepositoryView
 from turnout.workspaces.tables import Connection, take_turn
 
 Trial = Callable[[], Awaitable[str]]
 
+MODEL_CHECKS_PER_MINUTE = 6  # of the operator's model, since no budget counts them
 _MODEL_REMEDY = "Check OPENAI_API_KEY, OPENAI_BASE_URL and TURNOUT_MODEL, or run `turnout setup`."
 
 
@@ -53,6 +55,7 @@ class SetupChecks:
         trackers: Trackers,
         workflows: Workflows,
         models: Models,
+        limiter: RateLimiter,
     ) -> None:
         self._settings = settings
         self._db = db
@@ -62,6 +65,7 @@ class SetupChecks:
         self._trackers = trackers
         self._workflows = workflows
         self._models = models
+        self._limiter = limiter
 
     async def everything(self, caller: Caller) -> AsyncIterator[Check]:
         yield await self.model(caller)
@@ -94,6 +98,8 @@ class SetupChecks:
         caller.require_admin()
         workspace_id = caller.workspace_id
         subject, id = await self._model_in_use(workspace_id)
+        if subject == "model":
+            await self._limiter.admit("model check", str(workspace_id), MODEL_CHECKS_PER_MINUTE)
         kept = self._keep(workspace_id, subject, id, partial(self._health.models, workspace_id))
         return await check("Model", kept, _MODEL_REMEDY)
 

@@ -4,6 +4,7 @@ import hmac
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from activities.shares import require_slots
 from api.dependencies import App, device_of
 from turnout.core.errors import Unauthenticated
 from turnout.core.fields import reveal
@@ -23,8 +24,9 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz")
 async def ready(app: App, request: Request) -> dict[str, str]:
-    """Needs the database and a free thread. A worker also needs Temporal; the API does not."""
-    is_worker = getattr(request.app.state, "is_worker", False)
+    """Needs the database and a free thread. A worker also needs Temporal, and slots that are not stuck."""
+    if is_worker := getattr(request.app.state, "is_worker", False):
+        require_slots()
     await asyncio.gather(app.db.ping(), require_free_thread(), *([app.runner.ping()] if is_worker else []))
     return {"status": "ready"}
 

@@ -1,10 +1,11 @@
 import asyncio
 import threading
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 
 import httpx2
 import pytest
 
+from activities import shares
 from api.server import listen, monitoring
 from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.serve import url_of
@@ -45,12 +46,26 @@ async def test_a_process_with_no_free_thread_is_not_ready(one_team, monkeypatch)
     assert (await one_team.api.get("/readyz")).status_code == 200
 
 
-async def test_a_worker_without_temporal_is_not_ready(on_sqlite):
-    async def readiness(services):
-        listener = listen(LOOPBACK, 0)
-        async with monitoring(listener, services), httpx2.AsyncClient(trust_env=False, timeout=90) as http:
-            return await http.get(f"{url_of(listener)}/readyz")
+async def readiness(services):
+    """Of a worker."""
+    listener = listen(LOOPBACK, 0)
+    async with monitoring(listener, services), httpx2.AsyncClient(trust_env=False, timeout=90) as http:
+        return await http.get(f"{url_of(listener)}/readyz")
 
+
+async def test_a_worker_whose_slots_all_hang_is_not_ready(on_sqlite, monkeypatch):
+    slots = shares.Slots(1)
+    async with AsyncExitStack() as hanging:
+        for tenant in range(shares.CEILING):
+            await hanging.enter_async_context(slots.take(tenant, None))
+        assert (await readiness(on_sqlite.services)).status_code == 200
+        monkeypatch.setattr(shares, "STUCK_SECONDS", 0)
+        assert "Every slot" in (await readiness(on_sqlite.services)).text
+
+    assert (await readiness(on_sqlite.services)).status_code == 200
+
+
+async def test_a_worker_without_temporal_is_not_ready(on_sqlite):
     closed = ReservedPort()
     astray = on_sqlite.services.settings.model_copy(
         update={"temporal_address": f"{LOOPBACK}:{closed.number}"}

@@ -32,9 +32,9 @@ async def connection_names(visit: Visitor, role: type[Credentials]) -> dict[int,
 
 def health_of(connection: ConnectionView) -> Finding | None:
     """A call that failed counts for more than an earlier check."""
-    found = connection.health
-    if connection.last_failure and not (found and found.status == "failed"):
-        return Finding.failed(f"The last call failed. {connection.last_failure}")
+    found, failure = connection.health, connection.last_failure
+    if failure and not (found and failure in found.detail):
+        return Finding.failed(f"The last call failed. {failure}")
     return found
 
 

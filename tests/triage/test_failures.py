@@ -6,9 +6,19 @@ from cli.demo import project
 from cli.standins.server import Reply, lose_reply
 from tests.deployment import deployed, eventually, own_comments
 from tests.triage.checks import assert_fixed_once, assert_undone, hold
+from turnout.core.jobs import Timing
 from turnout.triage.records import Step
 
 COMMENT = ("POST", r".*/comment")
+
+
+@pytest.fixture
+def impatient_team(one_team, monkeypatch):
+    """It gives up an owed comment after a second."""
+    services = one_team.services
+    monkeypatch.setitem(vars(services.settings), "owed_seconds", 1)
+    monkeypatch.setattr(services.runs, "_timing", Timing.of(services.settings))
+    return one_team
 
 
 def refuse_comment(team, words):
@@ -16,7 +26,8 @@ def refuse_comment(team, words):
 
 
 @pytest.mark.parametrize("step", list(Step)[:-1])
-async def test_a_refused_step_undoes_the_work_and_says_so(team, step):
+async def test_a_refused_step_undoes_the_work_and_says_so(one_team, step):
+    team = one_team
     team.world.refuse(step)
     issue, run = await team.triage()
 
@@ -68,7 +79,8 @@ async def test_a_write_whose_reply_is_lost_is_not_made_twice(one_team, write):
     assert sum(step["tries"] for step in run["steps"]) == 7
 
 
-async def test_the_undo_and_its_comment_also_survive_lost_replies(team):
+async def test_the_undo_and_its_comment_also_survive_lost_replies(one_team):
+    team = one_team
     team.world.refuse(Step.PR)
     deletion = b" " + b"0" * 40 + b" refs/heads/fix"
     team.github.interfere(
@@ -123,8 +135,8 @@ async def test_a_cancellation_during_the_move_says_that_the_ticket_has_moved(one
     assert "was moved to In Review" in own_comments(issue)[-1]
 
 
-async def test_an_undo_and_a_comment_that_were_given_up_can_be_finished(one_team):
-    team = one_team
+async def test_an_undo_and_a_comment_that_were_given_up_can_be_finished(impatient_team):
+    team = impatient_team
     team.github.refuse("GET", ".*/pulls", Reply(403, {"message": "No"}))
     refuse_comment(team, b"stopped")
     issue, run = await team.triage()
@@ -140,19 +152,23 @@ async def test_an_undo_and_a_comment_that_were_given_up_can_be_finished(one_team
     assert (await team.api.post(f"/api/runs/{run['id']}/finish")).status_code == 409
 
 
-async def test_an_old_undo_cannot_remove_the_work_of_a_later_attempt(one_team):
-    team = one_team
+async def test_an_old_run_is_finished_without_its_stale_comment(impatient_team):
+    team = impatient_team
     team.github.refuse("GET", ".*/pulls", Reply(403, {"message": "No"}))
-    _, old = await team.triage()
+    refuse_comment(team, b"stopped")
+    issue, old = await team.triage()
     team.github.behave()
+    team.jira.behave()
     new = await team.ended((await team.post(f"/api/runs/{old['id']}/rerun"))["id"])
 
-    refusal = await team.api.post(f"/api/runs/{old['id']}/finish")
-    assert (old["can_finish"], refusal.status_code, team.branches()) == (True, 409, [new["branch"]])
-    assert not (await team.get(f"/api/runs/{old['id']}"))["can_finish"]
+    finished = await team.post(f"/api/runs/{old['id']}/finish")
+    assert (finished["can_finish"], team.branches(), len(team.pulls())) == (False, [new["branch"]], 1)
+    assert "ready for review" in own_comments(issue)[-1]
 
 
-async def test_a_persons_commit_survives_the_undo(team):
+async def test_a_persons_commit_survives_the_undo(one_team):
+    team = one_team
+
     def push_then_refuse(request, serve):
         team.github.commit_as_person(project.NAME, "fix/PILOT-1", {"notes.txt": "mine"})
         return Reply(403, {"message": "No"})
@@ -164,7 +180,8 @@ async def test_a_persons_commit_survives_the_undo(team):
     assert "somebody else has pushed" in own_comments(issue)[-1]
 
 
-async def test_a_workflow_with_no_way_to_review_is_reported_truthfully(team):
+async def test_a_workflow_with_no_way_to_review_is_reported_truthfully(one_team):
+    team = one_team
     team.jira.remove_way_to("In Review")
     issue, run = await team.triage()
 

@@ -126,12 +126,12 @@ class Pipeline:
         if attempt.run.comment == "owed":
             await attempt.save(comment="abandoned")
 
-    async def finish_owed(self, job: TriageJob) -> None:
+    async def finish_owed(self, job: TriageJob, *, with_comment: bool) -> None:
         """Retries a failed undo, and a closing comment that was given up, once and now."""
         attempt = await self._take(job)
         if attempt.run.cleanup.owed:
             await _undo(attempt)
-        if attempt.run.comment == "abandoned":
+        if with_comment and attempt.run.comment == "abandoned":
             await _comment_on_ending(attempt)
 
     async def _follow_pull(self, job: TriageJob, run: Run) -> None:

@@ -163,14 +163,13 @@ class Runs:
     async def finish(self, caller: Caller, run_id: int) -> RunView:
         caller.require_admin()
         run = await self._find(caller, run_id)
-        if later := (await self.get(caller, run_id)).next_run_id:
-            raise Conflict(
-                f"Run {later} has tried this ticket since, and may be using what run {run_id} left."
-            )
+        view = await self.get(caller, run_id)
         if not run.can_finish:
             left = "Turnout is still trying to post its comment" if run.comment == "owed" else "it owes none"
             raise Conflict(f"Run {run_id} has no undo or comment to try again: {left}.")
-        await self._pipeline.finish_owed(run.job(self._timing))
+        if not view.can_finish:
+            raise Conflict(f"Run {view.next_run_id} has taken over from run {run_id}.")
+        await self._pipeline.finish_owed(run.job(self._timing), with_comment=not view.next_run_id)
         return await self.get(caller, run_id)
 
     async def get(self, caller: Caller, run_id: int) -> RunView:
@@ -178,8 +177,10 @@ class Runs:
             run = await Run.find(session, caller.workspace_id, run_id)
             alike = {name: getattr(run, name) for name in ("workspace_id", "site", "issue_key", "mode")}
             later = select(func.min(Run.id)).filter_by(**alike).where(Run.attempt > run.attempt)
-            next_run_id = await session.scalar(later)
-            can_finish = run.can_finish and not next_run_id
+            next_run_id, can_finish = await session.scalar(later), run.can_finish
+            if can_finish and next_run_id:  # the comment is out of date, and the branch may be in use again
+                is_in_use = await session.scalar(later.where(Run.branch == run.branch))
+                can_finish = bool(run.cleanup.owed and not is_in_use)
             return RunView(
                 **dict(RunRecord.model_validate(run)) | {"can_finish": can_finish},
                 work=run.progress.journal() if run.progress else [],

@@ -25,7 +25,7 @@ def test_spaces_at_the_ends_of_lines_need_not_be_quoted():
         (b"x = 1\ny = 2\nx = 1\n", "x = 1", "", "first at lines 1 and 3"),
         (b"aaa", "aa", "", "more than once"),
         (b"a\n    total = count + 1\n", "total = count+1", "", "line 2:\n    total = count \\+ 1"),
-        (b"# caf\xe9\nx = 1\n", "1", "'€'", "cannot hold '€'"),
+        (b"# caf\xe9\nx = 1\n", "1", "'→'", "cannot hold '→'"),
     ],
 )
 def test_a_refusal_names_its_cause(content, old, new, cause):

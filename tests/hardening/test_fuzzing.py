@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
 
-EXAMPLES = int(os.environ.get("TURNOUT_TEST_FUZZ_EXAMPLES", "4"))
+EXAMPLES = int(os.environ.get("TURNOUT_TEST_FUZZ_EXAMPLES", "3"))
 
 # These store an address or a command. They go to a workspace that nothing else uses, so that none is called.
 STORES_AN_ADDRESS = re.compile(

@@ -123,7 +123,7 @@ CALLS = {
         lambda size: {"json": {"question": "All?", "max_rows": size}},
         [1001, 10**30],
         422,
-        "equal to 1000",
+        "at most 1000",
     ),
     "text as JSON": (f"{UPLOAD}/text", text("content", name="a"), [1_000_001], 422, "1000000 characters"),
     "document bytes": (UPLOAD, file("a.txt", bytes), [25 * MIB + 1, 64 * MIB], 413, "25 MiB"),

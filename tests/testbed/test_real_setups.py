@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.proof.cases import Case, made_up
 from tests.commands import turnout
+from tests.sandboxes import slow
 
 pytestmark = pytest.mark.timeout(400)  # the first run fetches programs from conda-forge
 
@@ -39,7 +40,13 @@ def case(*parts):
     return Case("shop", *({path: text.encode() for path, text in files.items()} for files in parts))
 
 
-@pytest.mark.parametrize("name", ["mocha", "jest", "pnpm-workspace", "django-on-postgresql"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mocha",
+        *(pytest.param(each, marks=slow) for each in ("jest", "pnpm-workspace", "django-on-postgresql")),
+    ],
+)
 async def test_a_fix_is_proven_with_no_override(prove, name):
     proof = await prove(next(each for each in made_up() if each.name == name))
     assert (proof["status"], proof["weak"], len(proof["fixed"])) == ("proven", False, 1), proof

@@ -31,8 +31,8 @@ async def test_one_ticket_delivered_ten_times_at_once_is_triaged_once(team):
     await team.api.delete(f"/api/triggers/{trigger['id']}")
 
 
-async def test_webhooks_are_kept_while_temporal_and_redis_are_down(database_url, tmp_path):
-    async with deployed(tmp_path, database_url) as deployment, deployment.team(tmp_path) as team:
+async def test_webhooks_are_kept_while_temporal_and_redis_are_down(postgres_url, tmp_path):
+    async with deployed(tmp_path, postgres_url) as deployment, deployment.team(tmp_path) as team:
         await deployment.temporal.stop()
         await deployment.redis.stop()
         issue = team.world.report_bug()

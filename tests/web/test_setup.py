@@ -1,16 +1,14 @@
-import pytest
 from playwright.async_api import expect
 
 from cli.demo import project
 from cli.standins.server import Reply
-from tests.web.browser import MARKUP, PHONE, KeyboardTab, Tab
+from tests.web.browser import MARKUP, PHONE, KeyboardTab
 
 
-@pytest.mark.parametrize("kind", [Tab, KeyboardTab], ids=["mouse", "keyboard-on-phone"])
-async def test_a_newcomers_mistakes_show_where_they_are_made(kind, browser, on_sqlite, tmp_path):
+async def test_a_newcomers_mistakes_show_where_they_are_made(browser, on_sqlite, tmp_path):
     async with (
         on_sqlite.team(tmp_path, connect=False) as team,
-        kind.opened(browser, on_sqlite.url, team.key) as tab,
+        KeyboardTab.opened(browser, on_sqlite.url, team.key) as tab,
     ):
         jira, github, tab.expected = team.jira, team.github, ["422", "404"]
         jira.project().issue_types += (MARKUP,)

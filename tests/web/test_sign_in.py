@@ -46,7 +46,7 @@ async def test_a_page_that_fails_unexpectedly_is_still_a_page(web, one_team, mon
         raise RuntimeError("an inner detail")
 
     await sign_in(web, one_team.key)
-    monkeypatch.setattr(one_team.services.agents, "page", fail)
+    monkeypatch.setattr(one_team.services.rules, "page", fail)
     page = await web.get("/routing/rules")
 
     assert (page.status_code, page.headers["Content-Type"]) == (500, "text/html; charset=utf-8")

@@ -31,10 +31,11 @@ def _add_tracker(kind: type[TrackerCredentials]) -> None:
             if event.commented_on:
                 later.add_task(app.poller.read_commands, workspace_id, site, event.commented_on)
             if event.pulls:
-                later.add_task(app.waking.wake, await app.waking.make_due(workspace_id, event.pulls))
+                due = await app.db.promptly(app.waking.make_due(workspace_id, event.pulls))
+                later.add_task(app.waking.wake, due)
 
         headers, body = request.headers, await request.body()
-        return await app.db.promptly(app.webhooks.from_tracker(kind, connection_id, headers, body, on_event))
+        return await app.webhooks.from_tracker(kind, connection_id, headers, body, on_event)
 
 
 def _add_forwarder(kind: type[ForwarderCredentials]) -> None:
@@ -42,7 +43,7 @@ def _add_forwarder(kind: type[ForwarderCredentials]) -> None:
 
     @router.post(f"/{name}/webhook", name=f"{name}_webhook", description=getdoc(kind.ingestor))
     async def deliver(app: App, request: Request) -> Receipt:
-        return await app.db.promptly(app.webhooks.from_forwarder(kind, request.headers, await request.body()))
+        return await app.webhooks.from_forwarder(kind, request.headers, await request.body())
 
 
 def _add_channel(kind: type[ChannelCredentials]) -> None:

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from contextlib import AsyncExitStack, aclosing
 
 import httpx2
@@ -11,6 +12,7 @@ from cli.runtime.ports import LOOPBACK, ReservedPort
 from cli.serve import url_of
 from turnout.core import threads
 from turnout.core.db import database
+from turnout.intake import inbox
 from turnout.services import Services
 from worker.temporal import Temporal
 
@@ -28,6 +30,16 @@ async def test_a_frozen_database_gives_503_and_nothing_is_lost(team, postgres, m
     assert {reply.status_code for reply in replies} == {503}
     assert (await team.deliver(issue)).status_code == 200
     assert len(await team.items("/api/events")) == 1
+
+
+@pytest.mark.parametrize("deployment", ["postgres"], indirect=True)
+async def test_a_body_that_is_slow_to_redact_is_not_blamed_on_the_database(team, monkeypatch):
+    redact = inbox.redact
+    monkeypatch.setattr(database, "PROMPT_SECONDS", 2)
+    monkeypatch.setattr(inbox, "redact", lambda text: time.sleep(2.1) or redact(text))
+    issue = team.jira.add_issue("A long log", "Nothing happened. " * 1000, issue_type="Story")
+
+    assert (await team.deliver(issue)).status_code == 200
 
 
 async def test_a_process_with_no_free_thread_is_not_ready(one_team, monkeypatch):

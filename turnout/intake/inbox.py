@@ -1,6 +1,7 @@
 import asyncio
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -25,6 +26,7 @@ from turnout.core.roles.feed import Event, Reporter
 from turnout.core.settings import Settings
 from turnout.core.threads import Lanes
 from turnout.routing.subscriptions import matching_trigger, triggers_for, why_unwanted
+from turnout.routing.tables import Trigger
 from turnout.workspaces.tables import Connection
 
 RUSH_PER_SECOND = 40  # more than one process can route
@@ -91,8 +93,7 @@ class Inbox:
         size, ticket, reason = len(to_json(payload)), event.ticket, event.ignored_because
         envelope = await self._lanes.run(origin.workspace_id, size, lambda: _envelope(origin, event, payload))
         if ticket and ticket.labels_are_types:
-            async with self._db.read() as session:
-                triggers = await triggers_for(session, envelope)
+            triggers = await self._db.promptly(self._triggers_for(envelope))
             # The wanted label may come later, and must not find the ticket known already.
             if triggers and not matching_trigger(triggers, ticket.types):
                 reason, ticket = why_unwanted(triggers, ticket.types), None
@@ -117,12 +118,16 @@ class Inbox:
             if duplicate := await self._check(terms | keys | {"workspace_id": origin.workspace_id}):
                 return duplicate
         if not ticket:
-            await self._forget_old_ignored(origin.workspace_id)
+            await self._db.promptly(self._forget_old_ignored(origin.workspace_id))
         elif origin.workspace_id not in self.held_back():
             self.arrived.set()
         metrics.EVENTS.labels("stored").inc()
         log.debug("An event arrived", request_id=request.id, name=event.name)
         return Receipt(request_id=request.id, status=request.status, reason=request.reason)
+
+    async def _triggers_for(self, envelope: RequestEnvelope) -> Sequence[Trigger]:
+        async with self._db.read() as session:
+            return await triggers_for(session, envelope)
 
     async def _forget_old_ignored(self, workspace_id: UUID) -> None:
         """They never leave the backlog, so to count them in it would in the end shut out tickets."""

@@ -84,10 +84,10 @@ class Webhooks:
         try:
             event, payload = await self._read(kind.ingestor, headers, body, None)
         except Invalid:
-            await self._signers(kind, headers, body, None)
+            await self._db.promptly(self._signers(kind, headers, body, None))
             raise
-        trigger = await self._trigger(event.trigger_id or "")
-        signers = await self._signers(kind, headers, body, trigger)
+        trigger = await self._db.promptly(self._trigger(event.trigger_id or ""))
+        signers = await self._db.promptly(self._signers(kind, headers, body, trigger))
         owners = [connection for connection, user_id in signers if event.user_id in (None, user_id)]
         tracker = self._connections.kinds(TrackerCredentials)[kind.tracker_kind]
 
@@ -100,7 +100,8 @@ class Webhooks:
         if len(owners) != 1 or not (trigger or event.user_id):
             log.warning(f"A {kind.title} delivery belongs to no workspace", trigger_id=event.trigger_id)
             return Receipt(status="ignored", reason="No workspace has this delivery's trigger or user.")
-        return await self._inbox.store(await self._origin(tracker, owners[0], trigger), event, payload)
+        origin = await self._db.promptly(self._origin(tracker, owners[0], trigger))
+        return await self._inbox.store(origin, event, payload)
 
     async def _read(
         self, ingestor: Ingestor, headers: Mapping[str, str], body: bytes, sender: UUID | None

@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
-from weakref import WeakSet
 
 import structlog
 from sqlalchemy import (
@@ -68,7 +67,6 @@ class Database:
         self.is_sqlite = address.get_backend_name() == "sqlite"
         self._writer_queue: AbstractAsyncContextManager[None] = nullcontext()
         self._slow_lane: AbstractAsyncContextManager[None] = nullcontext()
-        self._timed = WeakSet[asyncio.Task[Any]]()  # the tasks that `promptly` is timing already
         if self.is_sqlite:
             self.engine = create_async_engine(address, connect_args={"timeout": 5}, **_EITHER_ENGINE)
             event.listen(self.engine.sync_engine, "connect", _set_up_sqlite)
@@ -122,10 +120,9 @@ class Database:
 
     async def promptly(self, work: Coroutine[Any, Any, Result]) -> Result:
         """For a few quick statements that somebody waits for. If it gives up, a write may still land."""
-        # A file does not hang, and a writer only waits for its turn.
-        if self.is_sqlite or asyncio.current_task() in self._timed:
+        if self.is_sqlite:  # a file does not hang, and a writer only waits for its turn
             return await work
-        self._timed.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
         try:
             done, _ = await asyncio.wait([task], timeout=PROMPT_SECONDS)
         finally:

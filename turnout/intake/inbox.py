@@ -1,7 +1,6 @@
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -125,7 +124,7 @@ class Inbox:
         log.debug("An event arrived", request_id=request.id, name=event.name)
         return Receipt(request_id=request.id, status=request.status, reason=request.reason)
 
-    async def _triggers_for(self, envelope: RequestEnvelope) -> Sequence[Trigger]:
+    async def _triggers_for(self, envelope: RequestEnvelope) -> list[Trigger]:
         async with self._db.read() as session:
             return await triggers_for(session, envelope)
 

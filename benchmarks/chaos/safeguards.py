@@ -22,7 +22,7 @@ from turnout.triage.following.followed import Followed
 from turnout.triage.late_writes import LateWrites
 from turnout.triage.records import Cleanup
 
-_insert, _store = Database.insert, Inbox.store
+_insert, _store, _take = Database.insert, Inbox.store, Slots.take
 
 
 async def _insert_later(db, row, *when, **terms):
@@ -49,9 +49,7 @@ SAFEGUARDS = {
     "look-before-commenting": patch.object(JiraClient, "comments", AsyncMock(return_value=[])),
     "look-before-replying": patch.object(Followed, "posted", Mock(return_value=set())),
     "deadlines": patch.object(Http, "deadline", lambda http, action: nullcontext()),
-    "fair-shares": patch.object(
-        Slots, "_has_room_for", lambda slots, tenant: slots._held.total() < slots._number
-    ),
+    "fair-shares": patch.object(Slots, "take", lambda slots, tenant, timeout: _take(slots, None, timeout)),
     "rechecks": patch.object(LateWrites, "start_rechecks", AsyncMock()),
     "undo": patch.object(pipeline, "undo_writes", AsyncMock(return_value=Cleanup())),
 }

@@ -84,7 +84,8 @@ async def test_a_push_that_lands_after_the_undo_is_removed_and_the_ticket_says_s
     team.jira.behave()
     await recheck(team, run)
     await eventually(lambda: ["Deleted the branch" in each for each in own_comments(issue)] == [False, True])
-    assert_undone(team, issue, await team.ended(run["id"]))
+    # Not the comments again: the workflow's own recheck may post the same, and remove it at its next one.
+    assert (team.pulls(), team.branches(), issue.status) == ([], [], "To Do")
 
 
 async def test_a_quotation_by_the_owner_of_turnouts_account_is_no_duplicate(team):

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import fix
 from benchmarks.bugs import load_cases
 from cli.standins.model import Calls, ModelStandIn
-from tests.sandboxes import needs, sandbox  # noqa: F401
+from tests.sandboxes import needs, sandbox, slow  # noqa: F401
 
 CASES = {case.name: case for case in load_cases()}
 
@@ -40,6 +40,7 @@ def model(monkeypatch):
         yield server
 
 
+@slow
 async def test_a_fix_is_told_from_one_that_only_passes_its_own_test(sandbox, model):  # noqa: F811
     needs(sandbox, "node")
     right, wrong = CASES["courier-zero-retries"], CASES["billing-blank-tax"]

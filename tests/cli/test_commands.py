@@ -10,6 +10,7 @@ from cli.demo.world import stand_ins
 from cli.standins.composio import ComposioStandIn
 from tests.commands import dev_stack, running, turnout, variables_of
 from tests.deployment import own_comments
+from tests.sandboxes import slow
 
 
 def git(folder, *arguments):
@@ -43,6 +44,7 @@ async def test_the_demo_runs_in_a_folder_that_has_packages_named_like_ours(tmp_p
     assert lacks_sandbox or pull["body"].index("9999 != 10000") < pull["body"].index("\nOK\n")
 
 
+@slow
 async def test_the_demo_takes_an_issue_to_its_merge_on_a_real_gitea(tmp_path):
     demo = await turnout("demo", "--gitea", "--merge", "--exit", "--json", "--data-dir", "demo", cwd=tmp_path)
 

@@ -90,6 +90,7 @@ async def test_an_install_may_write_git_hooks_and_leaves_the_real_ones_alone(pro
     assert not (tmp_path / "repo/.git/hooks/pre-commit").exists()
 
 
+@slow
 async def test_a_development_tool_that_cannot_be_installed_is_left_out_and_named(prove):
     base = PYTHON | {"requirements.txt": "", "requirements-dev.txt": "pytest\nsix==0.0.999\n"}
     proof = await prove(case(base, PYTHON_TEST, PYTHON_FIX))
@@ -97,6 +98,7 @@ async def test_a_development_tool_that_cannot_be_installed_is_left_out_and_named
     assert "without six==0.0.999" in " ".join(proof["notes"])
 
 
+@slow
 async def test_the_python_that_the_repository_asks_for_is_used_and_redis_starts_empty(prove):
     workflow = "jobs:\n  test:\n    services:\n      cache:\n        image: redis:7\n"
     base = PYTHON | {

@@ -6,6 +6,7 @@ from cli.demo.script import FIX, PLAN, SUBMIT, TEST
 from cli.demo.world import stand_ins, subscribe_triage
 from tests.commands import dev_stack, running, variables_of
 from tests.deployment import deployed, eventually, own_comments
+from tests.sandboxes import slow
 from tests.triage.checks import assert_fixed_once, calls, hold
 
 
@@ -77,6 +78,7 @@ async def test_a_killed_workers_fix_is_finished_by_another_which_repeats_one_cal
         assert "test_no_cent_is_lost" in run["patch"]
 
 
+@slow
 async def test_a_killed_dev_stack_finishes_its_run_when_started_again(tmp_path):
     variables = {"TURNOUT_HEARTBEAT_TIMEOUT_SECONDS": "4", "TURNOUT_FIRST_RETRY_SECONDS": "0.05"}
     with stand_ins(tmp_path / "github") as world:

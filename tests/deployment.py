@@ -24,6 +24,7 @@ from cli.serve import url_of
 from cli.standins.composio import ComposioStandIn
 from turnout.core.caller import Caller
 from turnout.core.jobs import WORKER_QUEUES
+from turnout.core.outside.http import authorities
 from turnout.core.roles.feed import PullNews
 from turnout.core.settings import Settings
 from turnout.operation.workspaces import NewWorkspace
@@ -71,7 +72,9 @@ class Deployment:
 
     def client(self, key=None):
         headers = {"X-API-Key": key} if key else {}
-        return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=90, trust_env=False)
+        return httpx2.AsyncClient(
+            base_url=self.url, headers=headers, timeout=90, trust_env=False, verify=authorities()
+        )
 
     @asynccontextmanager
     async def team(self, folder, *, connect=True):

@@ -11,6 +11,7 @@ import httpx2
 
 from cli.standins.github_answers import Answers, Json, error
 from cli.standins.server import Reply, Request, is_local
+from turnout.core.outside.http import authorities
 
 
 class Webhooks:
@@ -68,4 +69,4 @@ class Webhooks:
 
 def _deliver(url: str, body: bytes, headers: dict[str, str]) -> None:
     with suppress(httpx2.HTTPError):  # GitHub does not try again either
-        httpx2.post(url, content=body, headers=headers, timeout=10, trust_env=False)
+        httpx2.post(url, content=body, headers=headers, timeout=10, trust_env=False, verify=authorities())

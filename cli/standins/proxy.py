@@ -1,6 +1,7 @@
 import httpx2
 
 from cli.standins.server import Reply, Request, StandIn
+from turnout.core.outside.http import authorities
 
 _OF_ONE_HOP = ("host", "connection", "content-length", "transfer-encoding")
 
@@ -10,7 +11,7 @@ class Proxy(StandIn):
 
     def __init__(self, target: str) -> None:
         super().__init__()
-        self._http = httpx2.Client(base_url=target, timeout=60, trust_env=False)
+        self._http = httpx2.Client(base_url=target, timeout=60, trust_env=False, verify=authorities())
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()

@@ -22,6 +22,8 @@ from turnout.integrations.gitea.client import GiteaClient
 from turnout.integrations.github.client import GitHubClient
 from turnout.integrations.jira.client import JiraClient
 from turnout.llm import encoder_endpoint
+from turnout.llm.vendors import Endpoint
+from turnout.llm.wire import http as model_http
 from turnout.workspaces import oidc
 from turnout.workspaces.oidc_flow import Attempt, CodeFlow
 
@@ -149,12 +151,16 @@ async def test_your_own_authority_is_trusted_once_it_is_named(tmp_path, monkeypa
     server._server.socket = context.wrap_socket(server._server.socket, server_side=True)
     server.route("GET", "/user", lambda request: Reply(json={"login": "turnout"}))
     url = server.url.replace("http:", "https:")
-    monkeypatch.setattr(http, "_authorities", http._authorities.__wrapped__)
+    uncached = http.authorities.__wrapped__
+    for module in (http, model_http):
+        monkeypatch.setattr(module, "authorities", uncached)
     with server:
         with pytest.raises(Refused, match="certificate is not trusted"):
             await github(url, 60)
         monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
         assert await github(url, 60) == "turnout"
+        async with model_http.http_client(Endpoint(vendor="compatible", name="m", base_url=url), 60) as model:
+            assert (await model.get(f"{url}/user")).json() == {"login": "turnout"}
 
 
 async def test_what_git_says_is_read_up_to_a_limit(server, monkeypatch):

@@ -13,6 +13,7 @@ import httpx2
 from cli.standins.jira.records import STATUS_IDS, Issue, Webhook
 from cli.standins.jira.shapes import Json, Shapes
 from cli.standins.server import Reply, Request, is_local
+from turnout.core.outside.http import authorities
 
 
 class Webhooks:
@@ -78,7 +79,9 @@ class Webhooks:
 
     def deliver(self, event: Json, webhook: Webhook) -> httpx2.Response:
         body, headers = self.sign(event, webhook.secret)
-        return httpx2.post(webhook.url, content=body, headers=headers, timeout=30, trust_env=False)
+        return httpx2.post(
+            webhook.url, content=body, headers=headers, timeout=30, trust_env=False, verify=authorities()
+        )
 
     def subscribers(self, event: Json) -> list[Webhook]:
         return [webhook for webhook in self.registered if event["webhookEvent"] in webhook.events]

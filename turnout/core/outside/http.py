@@ -54,7 +54,7 @@ class Http:
         limit = SizeLimit(self.server, MAX_REPLY_MB)
         return {
             "timeout": None,
-            "verify": _authorities(),
+            "verify": authorities(),
             "event_hooks": {"response": [limit, whole_characters]},
         }
 
@@ -128,7 +128,7 @@ async def _body(response: httpx2.Response, max_bytes: int) -> bytes:
 
 
 @cache
-def _authorities() -> ssl.SSLContext:
+def authorities() -> ssl.SSLContext:
     """Loading them takes longer than most calls."""
     context = httpx2.create_ssl_context()
     # SSL_CERT_FILE would replace the public ones. The other two are what users of `requests` set.

@@ -6,6 +6,7 @@ from typing import Any
 import httpx2
 
 from turnout.core.errors import Refused
+from turnout.core.outside.http import authorities
 from turnout.core.outside.reply_size import SizeLimit
 from turnout.llm.vendors import Endpoint
 from turnout.llm.wire.sloppy import mend_reply
@@ -53,4 +54,5 @@ def http_client(endpoint: Endpoint, idle_seconds: float) -> httpx2.AsyncClient:
         timeout=httpx2.Timeout(idle_seconds, connect=min(idle_seconds, 20), pool=None),
         limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
         event_hooks=hooks,
+        verify=authorities(),
     )

@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 from tokenizers import Tokenizer, Truncation
 
 from turnout.core.errors import NotConfigured
@@ -63,6 +65,12 @@ def load_encoder(name: str | None = None, *, url: str | None = None, api_key: st
 def unit_rows(vectors: NDArray[np.floating]) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
+
+
+@cache
+def keep_to_one_core() -> None:
+    """For the whole process: left alone, BLAS spins on every core and starves the requests."""
+    threadpool_limits(1, "blas")
 
 
 class LocalEncoder:

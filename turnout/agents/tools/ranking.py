@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from turnout.code.terms import count_terms
 from turnout.core.bm25 import Bm25, matching
-from turnout.llm.encoder import Encoder, Vectors, unit_rows
+from turnout.llm.encoder import Encoder, Vectors, keep_to_one_core, unit_rows
 
 MAX_QUERY_CHARS = 1000
 
@@ -64,6 +64,7 @@ class _Meaning:
 
     def __init__(self, embedded: Embedded) -> None:
         self._encoder = embedded.encoder
+        keep_to_one_core()
         _, strengths, self._axes = np.linalg.svd(embedded.spread, full_matrices=False)
         variances = strengths**2
         floor = _SPREAD_FLOOR * variances.sum() / embedded.encoder.dimensions + 1e-9

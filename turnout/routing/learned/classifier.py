@@ -13,13 +13,12 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array
 
 from turnout.core.errors import Conflict, Malformed
-from turnout.llm.encoder import Vectors, unit_rows
+from turnout.llm.encoder import Vectors, keep_to_one_core, unit_rows
 from turnout.routing.learned.probation import ENOUGH_EXAMPLES, Closeness, closeness, is_near
 from turnout.routing.learned.similarity import (
     Matrix,
     bucket_value,
     by_meaning,
-    keep_to_one_core,
     ngrams,
     spellings,
 )

@@ -7,14 +7,12 @@ import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from turnout.routing.alike import normalise
 
@@ -104,9 +102,3 @@ def by_spelling(rows: csr_array, text: str) -> Matrix:
     buckets, spelling = ngrams(text), np.zeros(BUCKETS, np.float32)
     spelling[buckets] = bucket_value(len(buckets))
     return np.asarray(rows @ spelling)
-
-
-@cache
-def keep_to_one_core() -> None:
-    """For the whole process: left alone, BLAS spins on every core and starves the requests."""
-    threadpool_limits(1, "blas")

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turnout.core.errors import Invalid, TooLarge
-from turnout.llm.encoder import Vectors
+from turnout.llm.encoder import Vectors, keep_to_one_core
 from turnout.routing.learned.classifier import Classifier, Header
 from turnout.routing.learned.examples import NOISE, Example, select, select_turns
 from turnout.routing.learned.probation import History
 from turnout.routing.learned.ridge import ridge
-from turnout.routing.learned.similarity import Matrix, keep_to_one_core, spellings_of
+from turnout.routing.learned.similarity import Matrix, spellings_of
 from turnout.routing.learned.turns import TurnClassifier, train_turns
 
 MAX_ROUTES = 1_000

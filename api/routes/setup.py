@@ -7,7 +7,7 @@ from api.dependencies import App, Paged, PathId, Who
 from turnout.core.db.paging import Page
 from turnout.core.errors import Unavailable
 from turnout.core.fields import Id, ProjectKey
-from turnout.intake.trackers import Choice, Listed
+from turnout.intake.trackers import Choices, Listed
 from turnout.intake.triggers import NewTrigger, TriggerView, Webhook, WebhookOptions
 from turnout.intake.webhook_secrets import ChangedConnection, Rotated, Rotation
 from turnout.operation.health import Check
@@ -50,9 +50,9 @@ async def list_choices(
     of: Listed = "projects",
     connection_id: Id | None = None,
     project_key: ProjectKey | None = None,
-) -> Page[Choice]:
+) -> Choices:
     """What the connected sites have, on one page. Types and statuses need `project_key`."""
-    return Page(items=await app.trackers.choices(caller, of, connection_id, project_key))
+    return await app.trackers.choices(caller, of, connection_id, project_key)
 
 
 @router.post("/connections", status_code=201)

@@ -42,10 +42,15 @@ async def test_a_newcomers_mistakes_show_where_they_are_made(browser, on_sqlite,
         await tab.sees("It now delivers to https://turnout.example/api/jira/webhook/")
 
         await team.post("/api/connections", kind="github", base_url=github.url, token=github.token)
+        jira.refuse("GET", ".*/project/search", Reply(403, {"errorMessages": ["Not today"]}))
         await tab.fill(
             "/setup/repositories/new", full_name=f"{github.url}/acme/billing.git", project_key="pilot"
         )
         await offers("full_name", project.NAME)
+        await offers("project_key", project.NAME)
+        await tab.sees(f"Jira ({jira.url}) is left out.")
+        await tab.sees("Not today")
+        jira.behave()
         jira.remove_way_to("In Review")
         await save()
         await tab.sees("has no status In Review")

@@ -59,7 +59,8 @@ function offer(field, query) {
     const answer = isReady ? await call("GET", `/api/choices?${asked}`).then((it) => it.json()).catch((error) => ({ error })) : {};
     if (latest !== String(asked)) return;
     choices.replaceChildren(...(answer.items ?? []).map(choice));
-    Object.assign(trouble, { hidden: !answer.error, textContent: `Nothing to pick from. ${answer.error?.message ?? ""}` });
+    const failures = answer.error ? [`Nothing to pick from. ${answer.error.message}`] : (answer.failures ?? []);
+    Object.assign(trouble, { hidden: !failures.length, textContent: failures.join(" ") });
     mark();
   }
   field.addEventListener("input", mark);

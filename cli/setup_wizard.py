@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 import typer
+from pydantic import SecretStr
 
 from cli.doctor import show_check
 from cli.setup_dialogue import Dialogue
@@ -26,6 +27,7 @@ from turnout.core.roles.credentials import (
 )
 from turnout.intake.triggers import NewTrigger, WebhookOptions
 from turnout.integrations.composio.credentials import ComposioCredentials
+from turnout.integrations.github.credentials import GitHubCredentials
 from turnout.integrations.jira.sign_in import is_gateway
 from turnout.integrations.slack.credentials import SlackCredentials
 from turnout.integrations.slack.manifest import manifest
@@ -274,11 +276,32 @@ class Wizard(Dialogue):
         return await self._store(credentials)
 
     async def _store(self, credentials: Kind) -> tuple[int, Kind]:
+        connections = self.services.connections
+        _, known = await connections.at_same_place(self.caller.workspace_id, credentials)
+        if known and self._keeps_app(known, credentials):
+            credentials = checked(type(known), **dict(known) | self.author)
         answer = await self.services.health.try_out(credentials)
-        id = await self.services.connections.put(self.caller, credentials)
+        id = await connections.put(self.caller, credentials)
         await self.services.setup_checks.note_connection(self.caller, id, answer)
         self.done(f"Connection {id} ({credentials.kind})", answer)
+        left = (await connections.get(self.caller, id)).stored_secrets
+        for name, value in known or ():
+            if isinstance(value, SecretStr) and name not in left:
+                self.screen.say(("! ", "yellow"), f"Its stored {name.replace('_', ' ')} has been removed.")
         return id, credentials
+
+    def _keeps_app(self, known: Credentials, new: Credentials) -> bool:
+        """A token may only be left over in the environment, and GitHub hands out an App's key just once."""
+        if not (isinstance(known, GitHubCredentials) and known.app_id and dict(new)["token"]):
+            return False
+        if self.asks:
+            return not typer.confirm(f"Replace GitHub App {known.app_id} with the token, and delete its key?")
+        self.screen.say(
+            ("! ", "yellow"),
+            f"GitHub App {known.app_id} is kept, and the token is not used. "
+            "To change to the token, run `turnout setup` in a terminal, or enter it under Set-up.",
+        )
+        return True
 
 
 def given(**fields: object) -> dict[str, object]:

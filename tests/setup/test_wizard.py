@@ -55,3 +55,29 @@ async def test_a_wrong_answer_is_asked_again_and_the_rest_is_kept(on_sqlite, tmp
         "failed",
         [],
     )
+
+
+async def test_a_token_replaces_a_stored_app_only_if_a_person_agrees(
+    on_sqlite, tmp_path, monkeypatch, capsys
+):
+    async with on_sqlite.team(tmp_path, connect=False) as team:
+        github = team.github
+        site, token = {"base_url": github.url}, {"token": github.token}
+
+        async def secrets_after(flags, *answers):
+            replies = iter(answers)
+            monkeypatch.setattr(typer, "confirm", lambda *_, **__: next(replies))
+            wizard = Wizard(bool(answers), team.services, team.caller, Sites({"github": flags}), AUTHOR)
+            await wizard.tracker("github", None)
+            (connection,) = await team.items("/api/connections")
+            return connection["stored_secrets"][0], " ".join(capsys.readouterr().out.split())
+
+        await secrets_after(site | {"app_id": github.app_id, "private_key": github.private_key})
+        for flags in (token, site | token):
+            secret, said = await secrets_after(flags)
+            assert secret == "private_key"
+            assert f"GitHub App {github.app_id} is kept, and the token is not used" in said
+        assert (await secrets_after(site | token, False))[0] == "private_key"
+        secret, said = await secrets_after(site | token, True)
+        assert secret == "token"
+        assert "Its stored private key has been removed" in said

@@ -163,18 +163,20 @@ class Connections:
 
     async def put(self, caller: Caller, credentials: Credentials) -> int:
         """Replace the connection to the same place, keeping its finer settings, or else make one."""
-        for id, known in (await self.of_kind(caller.workspace_id, type(credentials))).items():
-            place = {"base_url", "user_id", "name"}
-            if credentials.kind == "model" or known.model_dump(include=place) == credentials.model_dump(
-                include=place
-            ):
-                changes = {
-                    name: value
-                    for name, value in credentials
-                    if name not in _KEPT_UNLESS_GIVEN - credentials.model_fields_set
-                }
-                return (await self.update(caller, id, changes)).id
-        return (await self.create(caller, credentials)).id
+        id, _ = await self.at_same_place(caller.workspace_id, credentials)
+        if id is None:
+            return (await self.create(caller, credentials)).id
+        kept = _KEPT_UNLESS_GIVEN - credentials.model_fields_set
+        await self.update(caller, id, {name: value for name, value in credentials if name not in kept})
+        return id
+
+    async def at_same_place(self, workspace_id: UUID, new: Kind) -> tuple[int, Kind] | tuple[None, None]:
+        """The connection that `put` would replace."""
+        place = {"base_url", "user_id", "name"}
+        for id, known in (await self.of_kind(workspace_id, type(new))).items():
+            if new.kind == "model" or known.model_dump(include=place) == new.model_dump(include=place):
+                return id, known
+        return None, None
 
     async def get(self, caller: Caller, connection_id: int) -> ConnectionView:
         caller.require_admin()

@@ -186,9 +186,9 @@ class SetupChecks:
         triage = await self._workflows.bug_triage(Caller.operator(workspace_id))
         types = [name for each in triggers if each.workflow_id == triage.id for name in each.issue_types]
         feed, found = tracker.feed(self._settings), []
-        for status, from_new in ((options.review_status, True), (options.merged_status, False)):
+        for status, after in ((options.review_status, None), (options.merged_status, options.review_status)):
             if status:
-                found.append(await feed.check_status(key, status, types or ["Bug"], from_new=from_new))
+                found.append(await feed.check_status(key, status, types or ["Bug"], after=after))
         return ". ".join(filter(None, found))
 
     async def _try_trigger(self, trigger: Trigger) -> str:

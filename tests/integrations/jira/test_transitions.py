@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from cli.standins.jira import Transition
@@ -77,3 +79,25 @@ async def test_passes_on_a_validators_objection(jira, client, issue):
     jira.refuse("POST", TRANSITIONS, Reply(400, {"errorMessages": ["Log your work first."]}))
     with pytest.raises(Refused, match=r"move PILOT-1 to In Review.*Log your work first"):
         await client.move_to(issue.key, "In Review")
+
+
+@pytest.mark.parametrize("after", [None, "In Review"])
+async def test_the_check_of_a_status_agrees_with_the_move(jira, client, issue, after):
+    start = after or "To Do"
+    jira.project().transitions = [
+        Transition("1", "Ship", "Done", only_from=start),
+        Transition("2", "Resume", "In Progress", only_from="Done"),
+    ]
+    for target, works in {"Done": True, "ship": True, "Shipp": False, "In Progress": False}.items():
+        issue.status = start
+        for step in (
+            client.check_status("PILOT", target, ["Bug"], after=after),
+            client.move_to(issue.key, target),
+        ):
+            with nullcontext() if works else pytest.raises(Refused, match=target):
+                assert "Warning" not in (await step or "")
+
+
+async def test_a_merged_status_that_may_be_a_transition_is_a_warning_until_it_can_be_tried(client, issue):
+    found = await client.check_status("PILOT", "Finish", ["Bug"], after="In Review")
+    assert found.startswith("Warning: A Bug in PILOT has no status Finish")

@@ -97,9 +97,9 @@ class TicketFeed(Protocol):
         """For set-up: says what works, or refuses with what is missing."""
 
     async def check_status(
-        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+        self, project_key: str, status: str, issue_types: list[str], *, after: str | None
     ) -> str:
-        """For set-up: checks that such tickets can move there; with `from_new`, from their first status."""
+        """For set-up: checks that such tickets can move there from `after`, or if None, when new."""
 
     async def projects(self) -> dict[str, str]:
         """The names of the first `MAX_CHOICES`, by key."""

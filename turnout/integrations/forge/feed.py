@@ -39,7 +39,7 @@ class ForgeFeed:
         return f"{found}. Warning: it has no label {', '.join(unknown)} of its own" if unknown else found
 
     async def check_status(
-        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+        self, project_key: str, status: str, issue_types: list[str], *, after: str | None
     ) -> str:
         return ""  # a label, which is made if need be
 

@@ -112,11 +112,11 @@ class JiraClient:
 
         return await self._call(f"list the statuses of {key}", read)
 
-    async def check_status(self, key: str, status: str, issue_types: list[str], *, from_new: bool) -> str:
+    async def check_status(self, key: str, status: str, issue_types: list[str], *, after: str | None) -> str:
         _require_project_key(key)
         return await self._call(
             f"list the statuses of {key}",
-            lambda jira: projects.check_status(jira, key, status, issue_types, from_new=from_new),
+            lambda jira: projects.check_status(jira, key, status, issue_types, after=after),
         )
 
     async def issue(self, key: str) -> Issue:

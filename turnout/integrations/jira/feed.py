@@ -29,9 +29,9 @@ class JiraFeed:
         return f"{project.name} can be read and commented on"
 
     async def check_status(
-        self, project_key: str, status: str, issue_types: list[str], *, from_new: bool
+        self, project_key: str, status: str, issue_types: list[str], *, after: str | None
     ) -> str:
-        return await self._client.check_status(project_key, status, issue_types, from_new=from_new)
+        return await self._client.check_status(project_key, status, issue_types, after=after)
 
     async def projects(self) -> dict[str, str]:
         return await self._client.projects()

@@ -10,7 +10,7 @@ from turnout.integrations.jira import search
 from turnout.integrations.jira.models import Json
 from turnout.integrations.jira.transitions import describe, is_called, required_fields, ways_to
 
-_NEWEST = 50  # tickets among which to look for one that has not been started
+_NEWEST = 50  # tickets among which to look for one to try
 
 
 def listed(jira: JIRA) -> dict[str, str]:
@@ -30,35 +30,48 @@ def statuses_by_type(jira: JIRA, key: str) -> dict[str, list[Json]]:
     return {each["name"]: each["statuses"] for each in jira._get_json(f"project/{key}/statuses")}
 
 
-def check_status(jira: JIRA, key: str, target: str, issue_types: list[str], *, from_new: bool) -> str:
-    """Only an administrator may read a workflow, so this checks the transitions of a new ticket."""
+def check_status(jira: JIRA, key: str, target: str, issue_types: list[str], *, after: str | None) -> str:
+    """Only an administrator may read a workflow, so this checks the transitions of a ticket.
+
+    As in a run, `target` may name a transition, which only a ticket that is offered it can confirm.
+    """
     by_type = statuses_by_type(jira, key)
     taken = {name: has for name, has in by_type.items() if takes_type(issue_types, [name])} or by_type
     lacking = [name for name, has in taken.items() if not any(is_called(each, target) for each in has)]
-    if from_new and (ticket := _new_ticket(jira, key, list(taken), target)):
+    sample = "new ticket" if after is None else "ticket in review"
+    if ticket := _ticket_to_try(jira, key, list(taken), target, after):
         offered = jira.transitions(ticket["key"], expand="transitions.fields")
-        if ways := ways_to(offered, target):  # which may be a transition's name
+        ways = ways_to(offered, target)
+        if ways and not (lacking and is_called(ways[0]["to"], target)):
             if required := min(map(required_fields, ways), key=len):
                 return f"Warning: a ticket moves to {target} only if it has {', '.join(required)} filled in"
-            return f"A new ticket can be moved to {target}"
+            return f"A {sample} can be moved to {target}"
         if not lacking:
             raise Refused(
                 f"There is no direct way from {ticket['fields']['status']['name']} to {target}: "
                 f"{ticket['key']} is offered {describe(offered) or 'no transition'}. "
-                "Add a transition in Jira, or choose another review status, or none."
+                "Add a transition in Jira, or choose another status, or none."
             )
-    if lacking:
-        has = ", ".join(dict.fromkeys(each["name"] for each in taken[lacking[0]]))
-        raise Refused(f"A {lacking[0]} in {key} has no status {target}. Its statuses are: {has}.")
-    untried = ", but no new ticket on which to try the way there" if from_new else ""
-    return f"{key} has the status {target}{untried}"
+    if not lacking:
+        return f"{key} has the status {target}, but no {sample} on which to try the way there"
+    has = ", ".join(dict.fromkeys(each["name"] for each in taken[lacking[0]]))
+    missing = f"A {lacking[0]} in {key} has no status {target}. Its statuses are: {has}."
+    if ticket:
+        raise Refused(missing)
+    untried = f"{missing} If it names a transition, there is no {sample} on which to try it"
+    if after is None:  # a wrong review status fails every run, once it is paid for
+        raise Refused(f"{untried}: file one, or give the status that it leads to.")
+    return f"Warning: {untried}"
 
 
-def _new_ticket(jira: JIRA, key: str, issue_types: list[str], target: str) -> Json | None:
+def _ticket_to_try(
+    jira: JIRA, key: str, issue_types: list[str], target: str, after: str | None
+) -> Json | None:
     jql = f"project = {quote(key)} ORDER BY created DESC"
     for ticket in search.find(jira, jql, ["status", "issuetype"], _NEWEST).issues:
         status = ticket["fields"]["status"]
         is_new = status.get("statusCategory", {}).get("key", "new") == "new"
-        if is_new and ticket["fields"]["issuetype"]["name"] in issue_types and not is_called(status, target):
+        fits = is_new if after is None else is_called(status, after)
+        if fits and ticket["fields"]["issuetype"]["name"] in issue_types and not is_called(status, target):
             return ticket
     return None

@@ -105,7 +105,7 @@ def _setting(pair: str) -> tuple[str, object]:
     name = name.strip().lower().replace("-", "_")
     if not equals or name not in RepositoryOptions.model_fields:
         raise Invalid(f"{pair!r} is not NAME=VALUE with one of: {', '.join(RepositoryOptions.model_fields)}.")
-    if name == "review_status" and text.lower() == "none":
+    if name in ("review_status", "merged_status") and text.lower() == "none":
         return name, None
     if not text:
         return name, getattr(RepositoryOptions(), name)

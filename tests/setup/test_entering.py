@@ -88,6 +88,11 @@ def test_a_boards_address_gives_its_project_and_commas_make_a_list():
     assert _setting("jql=labels in (a, b)") == ("jql", "labels in (a, b)")
 
 
+@pytest.mark.parametrize("name", ["review_status", "merged_status"])
+def test_none_on_the_command_line_is_no_status(name):
+    assert _setting(f"{name}=None") == (name, None)
+
+
 def test_a_mistaken_review_status_is_told_once_and_in_words():
     with pytest.raises(Invalid, match=r"^review_status: can have at most 200 characters$"):
         checked(RepositoryOptions, review_status="x" * 201)

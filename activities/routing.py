@@ -19,7 +19,8 @@ class RoutingActivities:
 
     @activity.defn(name="ask_routing_model")
     async def ask_model(self, question: ModelQuestion) -> Route:
-        return await self._services.router.ask_model(question.job, question.audited_agent_id)
+        again = activity.info().attempt > 1
+        return await self._services.router.ask_model(question.job, question.audited_agent_id, again=again)
 
     @activity.defn(name="route_without_model")
     async def give_up(self, failure: RequestFailure) -> Route:

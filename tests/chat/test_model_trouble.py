@@ -22,6 +22,13 @@ async def test_a_retry_is_announced_with_its_reason(office):
     assert notice["text"].endswith("Slow down. Trying again in 1 s.")
 
 
+async def test_each_retry_of_the_routing_model_is_announced_before_the_decision(office):
+    office.team.model.refuse("POST", CHAT, Reply(503, {"error": "Overloaded"}), times=4)
+    turn = await office.team.chat("Something that no rule takes")
+    assert turn.kinds[:5] == ["accepted", "retry", "retry", "retry", "decision"]
+    assert all("Overloaded" in each["text"] for each in turn.all("retry"))
+
+
 async def test_a_retry_in_a_recipe_s_first_step_is_announced_though_its_text_is_not_shown(office):
     steps = [{"agent_id": each, "prompt": "Do it {{input}}"} for each in (office.billing, office.travel)]
     recipe = await office.team.post("/api/workflows", name="Trip", steps=steps)

@@ -11,6 +11,7 @@ from turnout.core.envelope import TICKET_SOURCES, RequestEnvelope
 from turnout.core.errors import GaveUp, Invalid, Refused, Unavailable
 from turnout.core.redaction import redact
 from turnout.core.settings import Settings
+from turnout.llm.calls import Listener
 from turnout.llm.json_replies import parse_reply
 from turnout.llm.ledger import Account
 from turnout.llm.messages import Message
@@ -21,7 +22,7 @@ from turnout.routing.decision import RoutingDecision
 MESSAGE_CHARS = 2000
 CONTEXT_CHARS = 300
 REASONING_CHARS = 300
-LONGEST_WAIT_IN_PERSON = 10  # seconds that a person may be kept waiting, with no sign of why
+LONGEST_WAIT_IN_PERSON = 10  # seconds that a person may be kept waiting for another try
 REPLY_TOKENS = 1000  # the answer takes 50; a reasoning model needs the rest
 
 _TASK = """\
@@ -64,7 +65,7 @@ class ModelTier:
         self._models = models
 
     async def ask(
-        self, catalogue: Catalogue, envelope: RequestEnvelope, history: Sequence[Message]
+        self, catalogue: Catalogue, envelope: RequestEnvelope, history: Sequence[Message], listener: Listener
     ) -> Answer:
         settings, previous = self._settings, catalogue.previous(envelope)
         task = _TASK.format(agents=agent_list(catalogue, settings.max_prompt_chars // 2))
@@ -77,7 +78,9 @@ class ModelTier:
         account = Account(envelope.workspace_id, "routing", request_id=envelope.id)
         try:
             async with asyncio.timeout(settings.routing_timeout_seconds):
-                reply = await self._models.complete(account, prompt, schema=Choice, max_tokens=REPLY_TOKENS)
+                reply = await self._models.complete(
+                    account, prompt, schema=Choice, max_tokens=REPLY_TOKENS, listener=listener
+                )
             choice = parse_reply(reply.text, Choice)
         except TimeoutError:
             raise Unavailable(

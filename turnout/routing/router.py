@@ -8,12 +8,13 @@ from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.agents.history import history_of
+from turnout.agents.speaker import Silent
 from turnout.core import metrics
 from turnout.core.caller import Caller
 from turnout.core.db.base import now
 from turnout.core.db.database import Database
 from turnout.core.envelope import CHAT_SOURCES, TICKET_SOURCES, ChannelSource, RequestEnvelope
-from turnout.core.errors import NotConfigured
+from turnout.core.errors import NotConfigured, Unavailable
 from turnout.core.fields import Id, Input, Prose
 from turnout.core.jobs import RequestJob
 from turnout.core.payloads import Route, Tier
@@ -83,7 +84,7 @@ class Router:
         await self._streams.publish(request.id, ASKING_MODEL, "")
         return Route(next="ask_model", agent_id=result.decision.agent_id)
 
-    async def ask_model(self, job: RequestJob, audited_agent_id: int | None) -> Route:
+    async def ask_model(self, job: RequestJob, audited_agent_id: int | None, *, again: bool) -> Route:
         async with self._db.read() as session:
             if not (found := await self._load(session, job)):
                 return Route()
@@ -91,9 +92,13 @@ class Router:
             if request.status != "pending":  # an earlier try recorded its answer
                 return await _first_route(session, request, catalogue)
             history = await history_of(session, request)
-        envelope = request.envelope
+        envelope, listener = request.envelope, Silent(self._streams, request.id)
         try:
-            answer = await self._model_tier.ask(catalogue, envelope, history)
+            answer = await self._model_tier.ask(catalogue, envelope, history, listener)
+        except Unavailable as error:
+            if not again and job.timing.step_attempts > 1:  # the workflow asks again, just once in a chat
+                await listener.retrying(str(error), error.retry_after or job.timing.first_retry_seconds)
+            raise
         except NotConfigured as error:  # running with no model is supported
             return await self.give_up(job, str(error))
         decision = answer.decision

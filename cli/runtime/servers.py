@@ -81,6 +81,7 @@ class TemporalServer(Server):
             "--dynamic-config-value=system.enableEagerWorkflowStart=true",
             "--dynamic-config-value=matching.enableFairness=true",
             '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',  # else retries take 1 s
+            "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",  # else each task waits 50 ms
         ]
         if "--ui-disable-news-fetch" in await _help_text(command):
             command.append("--ui-disable-news-fetch")

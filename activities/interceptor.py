@@ -60,7 +60,7 @@ class _Activity(ActivityInboundInterceptor):
         except NoSlot:
             outcome = "postponed"
             raise ApplicationError(
-                "The worker has no place for it yet.",
+                "The worker has no free slot for it yet.",
                 type=NO_SLOT,
                 non_retryable=True,
                 category=ApplicationErrorCategory.BENIGN,

@@ -28,7 +28,8 @@ def model_for(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
         return _gemini(endpoint, http) if endpoint.vendor == "gemini" else _through_openai(endpoint, http)
     except ImportError:
         raise NotConfigured(
-            f"Models at {endpoint.vendor.title()} need their SDK: pip install 'turnout[{endpoint.vendor}]'."
+            f"Models at {endpoint.vendor.title()} need their SDK. Install Turnout with the extra "
+            f"turnout[{endpoint.vendor}]: in its checkout, run uv tool install '.[{endpoint.vendor}]'."
         ) from None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,10 +42,9 @@ def locate(
 
 
 def _cache_folder(repo: Path) -> Path:
-    from platformdirs import user_cache_path
+    from turnout.core.settings import load_settings
 
-    base = Path(os.environ.get("TURNOUT_CACHE_DIR") or user_cache_path("turnout")).expanduser()
-    return base / "index" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
+    return load_settings().cache_dir / "index" / hashlib.sha256(bytes(repo.resolve())).hexdigest()[:16]
 
 
 def _read_tickets(file: Path) -> list[tuple[str, str]]:

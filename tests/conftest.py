@@ -31,8 +31,9 @@ def pytest_collection():
 
 
 def pytest_collection_finish():
-    """Or each full collection walks all that was imported."""
+    """Or collections take a twentieth of the time, and each full one walks all that was imported."""
     gc.freeze()
+    gc.set_threshold(20_000)
     gc.enable()
 
 

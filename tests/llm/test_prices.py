@@ -1,6 +1,7 @@
 import pytest
 
 from turnout.core.errors import Invalid, NotConfigured
+from turnout.llm.ledger import Usage
 from turnout.llm.prices import Prices, Tokens
 from turnout.llm.vendors import Endpoint, split_name
 
@@ -87,3 +88,8 @@ def test_a_wrong_file_is_named_with_its_entry(file, content, cause):
 def test_a_missing_file_is_named(file):
     with pytest.raises(NotConfigured, match=r"our-prices\.toml cannot be read: No such file"):
         Prices.load(file)
+
+
+@pytest.mark.parametrize(("usd", "shown"), [(0.00123, "$0.0012"), (1265.318, "$1,265.32")])
+def test_a_cost_reads_like_every_other_amount(usd, shown):
+    assert Usage(calls=1, input_tokens=1, output_tokens=1, cost_usd=usd, unpriced_calls=0).cost == shown

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from turnout.core.db.base import now
+from turnout.core.units import dollars
 from turnout.llm.tables import ModelCall
 
 Purpose = Literal["routing", "chat", "fix"]
@@ -47,7 +48,7 @@ class Usage(BaseModel):
     @property
     def cost(self) -> str:
         """In words. A sum that leaves out some calls is not shown, since it would look like the total."""
-        return "price unknown" if self.unpriced_calls else f"${self.cost_usd:.4f}"
+        return "price unknown" if self.unpriced_calls else dollars(self.cost_usd)
 
     def __str__(self) -> str:
         return f"{self.calls} model call{'' if self.calls == 1 else 's'}, {self.tokens:,} tokens, {self.cost}"

@@ -9,6 +9,7 @@ from tests.sandboxes import commit, git, needs, write
 from turnout.sandbox import Limits
 from turnout.testbed import Bench, Project, detect_projects, proof_text, regressions, reproduction
 from turnout.testbed.proof import prove
+from turnout.testbed.results import TestRun
 
 CODE, TESTS = "shop.py", "tests/test_shop.py"
 BUGGY = "def price(): return 1\ndef tax(): return 5\n"
@@ -118,6 +119,28 @@ async def test_a_test_that_never_ends_without_the_fix_is_weaker_proof(judge, mon
     proof = (await judge({CODE: FIXED, TESTS: OLD + NEW}, {CODE: endless})).proof
 
     assert (proof.status, proof.fixed, proof.weak) == ("proven", [PRICE], True), proof.reason
+
+
+async def test_a_run_that_was_cut_off_only_once_makes_no_test_flaky(judge, monkeypatch):
+    monkeypatch.setattr(reproduction, "MIN_BATCH_SECONDS", 3)
+    slow_at_first = BUGGY + textwrap.dedent("""
+        import os, time
+        def price():
+            if not os.path.exists("/build/warm"):
+                os.mkdir("/build/warm")
+                time.sleep(600)
+            return 1
+    """)
+    passes_anyway = "    def test_type(self):\n        self.assertIsInstance(shop.price(), int)\n"
+    proof = (await judge({CODE: FIXED, TESTS: OLD + NEW + passes_anyway}, {CODE: slow_at_first})).proof
+
+    assert (proof.status, proof.fixed, proof.weak) == ("proven", [PRICE], False), proof.reason
+
+
+@pytest.mark.parametrize(("ended_by", "cap"), [(None, 90), ("time", 30)])
+def test_failures_that_are_slow_to_report_get_longer_when_they_are_repeated(ended_by, cap):
+    before = TestRun(seconds=30, ended_by=ended_by)
+    assert reproduction.Reproduction([TESTS], True, before, TestRun(seconds=2)).repeat_seconds == cap
 
 
 HIDDEN = "edits, skips or deletes them"

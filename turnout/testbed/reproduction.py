@@ -42,6 +42,11 @@ class Reproduction:
         """The cap on a run of further tests. It grows with a runner that is slow to start."""
         return max(MIN_BATCH_SECONDS, 3 * self.after.seconds)
 
+    @property
+    def repeat_seconds(self) -> float:
+        """The cap on a further run without the fix. Many failures can take a runner long to report."""
+        return max(self.batch_seconds, 0 if self.before.ended_by else 3 * self.before.seconds)
+
     def hangs(self, without: TestRun) -> bool:
         """The bug may be an endless loop, or a promise that never settles."""
         return without.ended_by == "time" and without.seconds >= 3 * self.after.seconds
@@ -74,7 +79,14 @@ async def reproduce(sides: Sides, own: list[str], users: list[str], folders: lis
         if is_capped or not attempt.doubt or (attempt.fixed and not alone):
             break
     assert found
-    return found if found.doubt else await _repeated(sides, found)
+    if found.doubt:
+        return found
+    found = await _repeated(sides, found)
+    if found.doubt and found.before.ended_by:
+        latest = await sides.run(Side.TESTS, found.files, alone=found.alone)
+        if not latest.ended_by:  # they were slow and not hung, and this run says which of them fail
+            return await reproduce(sides, own, users, folders)
+    return found
 
 
 async def _attempt(
@@ -157,7 +169,7 @@ async def _repeated(sides: Sides, found: Reproduction) -> Reproduction:
         order.reverse()  # or a test that passes every other time would look like a proof
         # The later rounds look for a test that fails now and then with the change.
         for side in order if done < ROUNDS else [Side.BOTH]:
-            cap = found.batch_seconds if side is Side.TESTS else None
+            cap = found.repeat_seconds if side is Side.TESTS else None
             again = partial(sides.run, side, found.files, alone=found.alone, seconds=cap, again=True)
             runs = await asyncio.gather(*(again() for _ in range(min(at_once, rounds - done))))
             for run in runs:

@@ -22,7 +22,8 @@ async def stepped_requests(session: AsyncSession, caller: Caller, paging: Paging
     triage = select(Workflow.id).filter_by(workspace_id=caller.workspace_id, slug=BUG_TRIAGE)
     in_steps = select(Decision.request_id).where(
         Decision.workspace_id == caller.workspace_id,
-        (Decision.route_type == "orchestrate") | (Decision.workflow_id != triage.scalar_subquery()),
+        Decision.route_type.in_(("workflow", "orchestrate")),
+        Decision.workflow_id.is_distinct_from(triage.scalar_subquery()),
     )
     query = select(Request).where(Request.id.in_(in_steps))
     if not caller.is_admin:

@@ -25,6 +25,7 @@ class Decision(Owned):
         Index(None, "workspace_id", "tier", "id"),
         Index(None, "workspace_id", "counted_as", "id"),
         Index(None, "workspace_id", "agent_id", "id"),
+        Index(None, "workspace_id", "route_type"),
         IDS_NEVER_REUSED,
     )
     noun = "decision"

@@ -148,9 +148,9 @@ async def test_doubled_comments_and_replies_go_on_both_hosts(forge):
         return await posts() == (2, 2, 2)
 
     await eventually(is_answered)
-    for serve in (late[0], *late[1], *late[2]):
-        await asyncio.to_thread(serve)
-    assert await posts() == (3, 3, 3)
+    # The host's answers show that they landed. A count could not, since a scheduled recheck may come first.
+    answers = [await asyncio.to_thread(serve) for serve in (late[0], *late[1], *late[2])]
+    assert [each.status in (200, 201) for each in answers] == [True] * 3
     await recheck(forge.team, run)
     assert await posts() == (2, 2, 2)
 

@@ -1,5 +1,6 @@
 """Where a real Gitea's reviews and checks can mislead. Turnout's token can write, and no more."""
 
+import asyncio
 import re
 
 import httpx2
@@ -37,6 +38,20 @@ async def test_a_reply_joins_its_thread_in_the_diff_and_a_person_can_resolve_tha
 
     await pull.page.review("requests_changes", "Again", [Inline(FILE, 1, "Still wrong")])
     assert await pull.reviews.resolved_threads(pull.number) == set()
+
+
+async def test_a_review_that_is_deleted_while_the_reviews_are_read_is_left_out(on_gitea):
+    pull, loop = on_gitea, asyncio.get_running_loop()
+    await pull.page.review("comments", "", [Inline(FILE, 1, "Withdrawn")])
+    await pull.page.review("comments", "", [Inline(FILE, 3, "Kept")])
+
+    def delete_it_first(request, serve):
+        review = re.search(r"/pulls/\d+/reviews/\d+", request.path)[0]
+        asyncio.run_coroutine_threadsafe(pull.forge.call("DELETE", review), loop).result()
+        return serve()
+
+    pull.forge.server.interfere("GET", r".*/reviews/\d+/comments", delete_it_first, times=1)
+    assert [each.body for each in await pull.remarks("inline")] == ["Kept"]
 
 
 async def test_a_draft_is_never_called_mergeable_and_a_persons_mark_is_known(on_gitea):

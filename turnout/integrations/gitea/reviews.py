@@ -124,12 +124,10 @@ class GiteaReviews(ForgeReviews):
 
     async def _comments_of(self, number: int, reviews: list[Review]) -> list[_Inline]:
         action = f"read the reviews of pull request {number}"
-        comments = [
-            each
-            for review in reviews
-            if review.comments_count
-            for each in await self._all(_Inline, f"/pulls/{number}/reviews/{review.id}/comments", action)
-        ]
+        comments: list[_Inline] = []
+        for review in (each for each in reviews if each.comments_count):
+            with suppress(Missing):  # deleted since it was listed
+                comments += await self._all(_Inline, f"/pulls/{number}/reviews/{review.id}/comments", action)
         return sorted(comments, key=lambda each: each.id)
 
     async def _reply_in_thread(self, number: int, remark: Remark, comment: Comment) -> None:

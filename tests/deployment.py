@@ -34,6 +34,7 @@ from turnout.triage.following.tables import FollowedPull
 from turnout.triage.tables import Run
 from turnout.workspaces.keys import NewKey
 from worker.workers import in_background, work
+from workflows.search import WORKSPACE
 
 QUICK = {
     "first_retry_seconds": 0.05,
@@ -96,13 +97,15 @@ class Deployment:
 
     async def _stop_following(self, workspace_id):
         """A later test's stand-in may get this one's port."""
-        for job in await self.services.waking.jobs(Run.workspace_id == workspace_id):
-            with suppress(RPCError):  # it has ended
-                await (await self.services.runner.client()).get_workflow_handle(job.workflow_id).terminate()
         async with self.services.db.write() as session:
-            await session.execute(
-                update(FollowedPull).filter_by(workspace_id=workspace_id).values(due_at=None)
-            )
+            for table, idle in ((FollowedPull, {"due_at": None}), (Run, {"unanswered_writes": 0})):
+                await session.execute(update(table).filter_by(workspace_id=workspace_id).values(idle))
+        client = await self.services.runner.client()
+        rechecks = client.list_workflows(f"WorkflowType='Recheck' AND {WORKSPACE.name}='{workspace_id}'")
+        pulls = await self.services.waking.jobs(Run.workspace_id == workspace_id)
+        for workflow_id in [each.workflow_id for each in pulls] + [each.id async for each in rechecks]:
+            with suppress(RPCError):  # it has ended
+                await client.get_workflow_handle(workflow_id).terminate()
 
     async def history(self, workflow_id):
         return await (await self.services.runner.client()).get_workflow_handle(workflow_id).fetch_history()

@@ -14,7 +14,10 @@ from playwright.async_api import async_playwright, expect
 from turnout.core.settings import Settings
 
 AXE = "axe-core@4.14.1"
-CHROMIUM = shutil.which(os.environ.get("TURNOUT_TEST_CHROMIUM", "chromium"))
+# The headless shell is the same engine without the browser's own windows, which are costly to open.
+CHROMIUM = shutil.which(
+    os.environ.get("TURNOUT_TEST_CHROMIUM") or shutil.which("chromium-headless-shell") or "chromium"
+)
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 MARKUP = "<img src=/static/logo.svg id=injected>"
 

@@ -19,6 +19,7 @@ async def test_the_models_answers_teach_it_and_its_own_do_not(office):
     assert (await office.preview("My passport has expired"))["tier"] == "none"
     await office.send("My passport expired last week")
     size = (await (await trained(office)).team.get("/api/routing/learning"))["trained_on"]
+    await decided(office, "My passport has expired", "learned")
 
     assert way(await office.send("My passport has expired")) == ("learned", office.travel)
     state = await office.team.get("/api/routing/learning")

@@ -93,9 +93,9 @@ class Deployment:
                 try:
                     yield team
                 finally:
-                    await self._stop_following(workspace.id)
+                    await self._stop_background_work(workspace.id)
 
-    async def _stop_following(self, workspace_id):
+    async def _stop_background_work(self, workspace_id):
         """A later test's stand-in may get this one's port."""
         async with self.services.db.write() as session:
             for table, idle in ((FollowedPull, {"due_at": None}), (Run, {"unanswered_writes": 0})):
